@@ -1,5 +1,7 @@
 package v1alpha1
 
+import "slices"
+
 // The condition types.
 const (
 	// ConditionReady sums up the others, except ConditionConsumersConform.
@@ -8,6 +10,7 @@ const (
 	ConditionQueueDeclared     = "QueueDeclared"
 	ConditionWorkersConfigured = "WorkersConfigured"
 	ConditionScalingActive     = "ScalingActive"
+	ConditionFlowing           = "Flowing"
 	ConditionConsumersConform  = "ConsumersConform"
 )
 
@@ -25,6 +28,11 @@ const (
 	ReasonPending    Reason = "Pending"
 	ReasonSuspended  Reason = "Suspended"
 )
+
+// IsNominal tells the reasons that need no attention from those that do, even on a condition that is true.
+func (r Reason) IsNominal() bool {
+	return slices.Contains([]Reason{ReasonReady, ReasonConnected, ReasonDeclared, ReasonConfigured, ReasonScaling, ReasonConform, ReasonFlowing}, r)
+}
 
 // The reasons about reaching the broker.
 const (
@@ -61,6 +69,12 @@ const (
 	ReasonOverridden         Reason = "Overridden"
 	ReasonWriteRefused       Reason = "WriteRefused"
 	ReasonRolloutStuck       Reason = "RolloutStuck"
+	ReasonSidecarOutdated    Reason = "SidecarOutdated"
+	ReasonSidecarBypassed    Reason = "SidecarBypassed"
+	ReasonSidecarRestarted   Reason = "SidecarRestarted"
+	ReasonSettingsNotInForce Reason = "SettingsNotInForce"
+	ReasonReportsMissing     Reason = "ReportsMissing"
+	ReasonIgnoresSIGTERM     Reason = "IgnoresSIGTERM"
 	ReasonPodsFailing        Reason = "PodsFailing"
 )
 
@@ -69,7 +83,21 @@ const (
 	ReasonCountsUnknown     Reason = "CountsUnknown"
 	ReasonOtherAutoscaler   Reason = "OtherAutoscaler"
 	ReasonReplicasContested Reason = "ReplicasContested"
+	ReasonTargetMissed      Reason = "TargetMissed"
+	ReasonScheduleInvalid   Reason = "ScheduleInvalid"
 	ReasonSettingsDiffer    Reason = "SettingsDiffer"
 	ReasonNotConsuming      Reason = "NotConsuming"
 	ReasonConsumersUnknown  Reason = "ConsumersUnknown"
+)
+
+// The reasons about the flow of work, beside ReasonNotConsuming.
+const (
+	ReasonFlowing            Reason = "Flowing"
+	ReasonPaused             Reason = "Paused"
+	ReasonWorkerRefused      Reason = "WorkerRefused"
+	ReasonWorkerCrashing     Reason = "WorkerCrashing"
+	ReasonStalled            Reason = "Stalled"
+	ReasonBreakerOpen        Reason = "BreakerOpen"
+	ReasonJobsFailing        Reason = "JobsFailing"
+	ReasonHandlerUnavailable Reason = "HandlerUnavailable"
 )

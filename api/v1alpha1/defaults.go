@@ -13,18 +13,21 @@ import (
 const (
 	DefaultTargetWait          = 5 * time.Second
 	DefaultScaleDownDelay      = time.Minute
+	DefaultLookback            = 15 * time.Minute
+	DefaultBreakerFailures     = 5
+	DefaultProbeInterval       = 30 * time.Second
 	DefaultSidecarDrainTimeout = 30 * time.Minute
 )
 
 // QueueName is the name of the work queue.
 func (wq *WorkQueue) QueueName() string { return cmp.Or(wq.Spec.Queue.Name, wq.Name) }
 
-// ConsumedQueues are the work queue and the extra queues, each once.
+// ConsumedQueues are the work queue and the extra queues that have a name, each once.
 func (wq *WorkQueue) ConsumedQueues() []string {
 	names := []string{wq.QueueName()}
 	if wq.Spec.Scaling != nil {
 		for _, extra := range wq.Spec.Scaling.ExtraQueues {
-			if !slices.Contains(names, extra.Name) {
+			if extra.Name != "" && !slices.Contains(names, extra.Name) {
 				names = append(names, extra.Name)
 			}
 		}
@@ -43,8 +46,19 @@ func (w *Workers) EffectiveAckMode() AckMode { return cmp.Or(w.AckMode, AckManua
 
 // EffectiveDrainTimeout is DrainTimeout or its default, and 0 where the pod's own period holds.
 func (w *Workers) EffectiveDrainTimeout() time.Duration {
-	if w.Sidecar != nil {
+	if w.EffectiveSidecar() != nil {
 		return w.DrainTimeout.Or(DefaultSidecarDrainTimeout)
 	}
 	return w.DrainTimeout.Or(0)
 }
+
+// EffectiveSidecar is Sidecar, or the one that a handler implies, or nil.
+func (w *Workers) EffectiveSidecar() *Sidecar {
+	if w.Sidecar == nil && w.Handler != nil {
+		return &Sidecar{}
+	}
+	return w.Sidecar
+}
+
+// PerSecond is the job starts that the limit allows in a second.
+func (r *RateLimit) PerSecond() float64 { return float64(r.Jobs) / r.Per.Or(time.Second).Seconds() }

@@ -18,7 +18,8 @@ import (
 // configuration, only has to parse.
 func TestEveryYAMLExampleInTheDocsIsAccepted(t *testing.T) {
 	pages, err := filepath.Glob("../../docs/*.md")
-	if err != nil {
+	guides, _ := filepath.Glob("../../docs/guides/*.md")
+	if pages = append(pages, guides...); err != nil {
 		t.Fatal(err)
 	}
 	applied := 0

@@ -52,7 +52,8 @@ type Queue struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1ms') && duration(self) <= duration('87600h')",message="must be a duration from 1ms to 87600h, such as 24h (the units are ms, s, m and h)"
 	// +optional
 	MessageTTL Duration `json:"messageTTL,omitempty"`
-	// The most messages that may wait. A full queue refuses publishes, and drops nothing.
+	// The most messages that may wait. A full queue keeps what it has and refuses publishes, which
+	// only a publisher that uses confirms learns. Retries wait for room.
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	MaxLength *int64 `json:"maxLength,omitempty"`
@@ -61,8 +62,7 @@ type Queue struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1m') && duration(self) <= duration('720h')",message="must be a duration from 1m to 720h, such as 2h (the units are ms, s, m and h)"
 	// +optional
 	AckTimeout Duration `json:"ackTimeout,omitempty"`
-	// Bindings to exchanges. A missing exchange is reported and retried, not created. A binding
-	// that is removed from this list is removed from the broker.
+	// Bindings to exchanges. One that is removed from this list is removed from the broker.
 	// +kubebuilder:validation:MaxItems=256
 	// +listType=atomic
 	// +optional
@@ -85,7 +85,32 @@ type Binding struct {
 	// +kubebuilder:validation:XValidation:rule="size(bytes(self)) <= 255",message="must have at most 255 bytes"
 	// +optional
 	RoutingKey string `json:"routingKey,omitempty"`
+
+	// With a type, a missing exchange is declared, durable. It is never changed or deleted.
+	// +optional
+	ExchangeType ExchangeType `json:"exchangeType,omitempty"`
+
+	// The binding's arguments, such as a headers exchange matches by. They are limited as the queue's are.
+	// +kubebuilder:validation:MaxProperties=32
+	// +optional
+	Arguments *BindingArguments `json:"arguments,omitempty"` // a pointer, so that a Binding stays comparable
 }
+
+// BindingArguments are booleans, numbers and strings, by name.
+type BindingArguments map[string]apiextensionsv1.JSON
+
+// ExchangeType is how an exchange routes.
+//
+// +kubebuilder:validation:Enum=Direct;Fanout;Topic;Headers
+type ExchangeType string
+
+// The exchange types.
+const (
+	ExchangeDirect  ExchangeType = "Direct"
+	ExchangeFanout  ExchangeType = "Fanout"
+	ExchangeTopic   ExchangeType = "Topic"
+	ExchangeHeaders ExchangeType = "Headers"
+)
 
 // FailureAction is what happens to a message that has failed.
 //
@@ -117,4 +142,37 @@ type Failures struct {
 	// +listType=atomic
 	// +optional
 	RetryDelays []Duration `json:"retryDelays,omitempty"`
+
+	// When present, even as {}, a pod whose jobs keep failing takes one only now and then, until one succeeds.
+	// +optional
+	Breaker *Breaker `json:"breaker,omitempty"`
+}
+
+// QueueReference names one queue of the WorkQueue's vhost, or all that match a pattern.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.name) != has(self.pattern)",message="set either name or pattern"
+// +kubebuilder:validation:XValidation:rule="!self.?declare.orValue(false) || has(self.name) && size(bytes(self.name)) <= 230 && !self.name.startsWith('amq.')",fieldPath=".declare",reason=FieldValueForbidden,message="needs a name of at most 230 bytes that does not start with amq.; a pattern's queues are never declared"
+type QueueReference struct {
+	// The queue's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=255
+	// +kubebuilder:validation:XValidation:rule="size(bytes(self)) <= 255 && !self.matches('[[:cntrl:]]')",message="must have at most 255 bytes, and no control character"
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// Instead of name: a regular expression (RE2) for queues that come and go. Dead and retry queues never match.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	Pattern string `json:"pattern,omitempty"`
+
+	// When true, it is declared with all of spec.queue but its bindings, and with spec.failures and a
+	// dead queue of its own. Otherwise it is only watched.
+	// +optional
+	Declare bool `json:"declare,omitempty"`
+
+	// How long its messages should wait. Default: scaling.targetWait.
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1ms') && duration(self) <= duration('720h')",message="must be a duration from 1ms to 720h, such as 5s (the units are ms, s, m and h)"
+	// +optional
+	TargetWait Duration `json:"targetWait,omitempty"`
 }

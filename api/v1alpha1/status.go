@@ -28,6 +28,10 @@ type WorkQueueStatus struct {
 	// The pods that the last decision asked for.
 	// +optional
 	DesiredReplicas *int32 `json:"desiredReplicas,omitempty"`
+	// Pods that hold a message.
+	// +optional
+	BusyReplicas *int32 `json:"busyReplicas,omitempty"`
+
 	// Pods that are being removed, and may be finishing jobs.
 	// +optional
 	DrainingReplicas *int32 `json:"drainingReplicas,omitempty"`
@@ -43,16 +47,33 @@ type WorkQueueStatus struct {
 	// How long a job takes, as learned. The operator starts from it after a restart.
 	// +optional
 	JobDuration Duration `json:"jobDuration,omitempty"`
+	Learned     `json:",inline"`
+
+	// The percentage of the last minute's jobs that failed, from the pods' reports.
+	// +optional
+	FailurePercent *int32 `json:"failurePercent,omitempty"`
+
+	// Each queue on its own, where there are extraQueues.
+	// +kubebuilder:validation:MaxItems=65
+	// +listType=atomic
+	// +optional
+	Queues []QueueStatus `json:"queues,omitempty"`
+
 	// When the operator last changed the replicas.
 	// +optional
 	LastScaleTime *metav1.Time `json:"lastScaleTime,omitempty"`
+	// Tells whether spec.workers has changed since the Deployment got its sidecar.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	WorkersDigest string `json:"workersDigest,omitempty"`
+
 	// What was made, and where.
 	// +optional
 	Declared *Declared `json:"declared,omitempty"`
 	// The last request to move dead messages back.
 	// +optional
 	Redrive *Redrive `json:"redrive,omitempty"`
-	// Ready, BrokerReachable, QueueDeclared, WorkersConfigured, ScalingActive and ConsumersConform.
+	// Ready, BrokerReachable, QueueDeclared, WorkersConfigured, ScalingActive, Flowing and ConsumersConform.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=map
 	// +listMapKey=type
@@ -65,12 +86,13 @@ const MaxPodStatuses = 100
 
 // PodState is what a worker pod is doing.
 //
-// +kubebuilder:validation:Enum=Starting;Idle;Busy;Draining;Unknown
+// +kubebuilder:validation:Enum=Starting;Failing;Idle;Busy;Draining;Unknown
 type PodState string
 
 // The pod states.
 const (
 	PodStarting PodState = "Starting"
+	PodFailing  PodState = "Failing"
 	PodIdle     PodState = "Idle"
 	PodBusy     PodState = "Busy"
 	PodDraining PodState = "Draining"
@@ -82,56 +104,21 @@ type PodStatus struct {
 	// The pod's name.
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
-	// Starting (not ready), Idle, Busy (holds a message), Draining, or Unknown when the broker's
-	// consumers cannot be matched to pods.
+	// Busy means that it holds a message, and Failing that it crashes or cannot start.
 	State PodState `json:"state"`
+
+	// Where that comes from: the pod's own Report, or the Broker, whose view is seconds old.
+	// +optional
+	Source PodSource `json:"source,omitempty"`
 }
 
-// Declared is what the operator made or adopted on a broker.
-type Declared struct {
-	// The broker's host and AMQP port.
-	// +kubebuilder:validation:MaxLength=300
-	Broker string `json:"broker"`
-	// The vhost.
-	// +kubebuilder:validation:MaxLength=255
-	Vhost string `json:"vhost"`
-	// The queue's actual type.
-	// +optional
-	Type QueueType `json:"type,omitempty"`
-	// The work queue, and then its dead, failed and retry queues, 128 at most.
-	// +kubebuilder:validation:MaxItems=128
-	// +kubebuilder:validation:items:MaxLength=255
-	// +listType=atomic
-	Queues []string `json:"queues"`
-	// The bindings that were made from the spec.
-	// +kubebuilder:validation:MaxItems=512
-	// +listType=atomic
-	// +optional
-	Bindings []Binding `json:"bindings,omitempty"`
-	// The policy that holds the queue's settings.
-	// +kubebuilder:validation:MaxLength=255
-	// +optional
-	Policy string `json:"policy,omitempty"`
-}
+// PodSource is where the operator learns what a pod does.
+//
+// +kubebuilder:validation:Enum=Report;Broker
+type PodSource string
 
-// Redrive is a request to move the dead messages back to the queue.
-type Redrive struct {
-	// The value of the annotation workqueue.dev/redrive, or its SHA-256 if it is longer than 64 bytes.
-	// Empty once the annotation has been removed.
-	// +kubebuilder:validation:MaxLength=64
-	Request string `json:"request"`
-	// When it began. Absent until then.
-	// +optional
-	StartTime metav1.Time `json:"startTime,omitzero"`
-	// How many messages were dead when it began. No more are moved.
-	Total int64 `json:"total"`
-	// How many have been moved.
-	Moved int64 `json:"moved"`
-	// When it ended. Absent while it runs.
-	// +optional
-	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
-	// Why it is held up, if it is. It goes on by itself.
-	// +kubebuilder:validation:MaxLength=1024
-	// +optional
-	Message string `json:"message,omitempty"`
-}
+// The sources.
+const (
+	SourceReport PodSource = "Report"
+	SourceBroker PodSource = "Broker"
+)

@@ -15,6 +15,13 @@ const (
 
 // Workers is a Deployment and how it consumes. The Deployment stays yours: the operator adds to it,
 // and leaves alone whatever its manifest states.
+//
+// +kubebuilder:validation:XValidation:rule="!self.?paused.orValue(false) || has(self.sidecar) || has(self.handler)",fieldPath=".paused",reason=FieldValueForbidden,message="only the sidecar can do this; add spec.workers.sidecar: {}, or remove paused"
+// +kubebuilder:validation:XValidation:rule="!has(self.rateLimit) || has(self.sidecar) || has(self.handler)",fieldPath=".rateLimit",reason=FieldValueForbidden,message="only the sidecar can do this; add spec.workers.sidecar: {}, or remove rateLimit"
+// +kubebuilder:validation:XValidation:rule="!has(self.jobsPerPod) || has(self.sidecar) || has(self.handler)",fieldPath=".jobsPerPod",reason=FieldValueForbidden,message="only the sidecar can do this; add spec.workers.sidecar: {}, or remove jobsPerPod"
+// +kubebuilder:validation:XValidation:rule="!has(self.handler) || self.?sidecar.?mode.orValue('Enforce') == 'Enforce'",fieldPath=".sidecar.mode",reason=FieldValueForbidden,message="a handler has no settings of its own to keep; remove mode"
+// +kubebuilder:validation:XValidation:rule="!has(self.handler) || !has(self.prefetch) || self.prefetch >= 1 && self.prefetch <= 1000",fieldPath=".prefetch",message="must be from 1 to 1000 with a handler, since the sidecar holds the messages; or remove it"
+// +kubebuilder:validation:XValidation:rule="!has(self.handler) || !has(self.handler.http) || !(self.handler.http.port in [15680, self.?sidecar.?port.orValue(5672)])",fieldPath=".handler.http.port",message="is one of the sidecar's own ports; give the port that your service listens on"
 type Workers struct {
 	// The Deployment, in this namespace.
 	TargetRef TargetReference `json:"targetRef"`
@@ -32,7 +39,8 @@ type Workers struct {
 	// +kubebuilder:validation:Maximum=65535
 	// +optional
 	Concurrency *int32 `json:"concurrency,omitempty"`
-	// How many unacked messages each consumer may hold; 0 is unlimited. Default: concurrency.
+	// How many unacked messages each consumer may hold; 0 is unlimited. Default: concurrency, which
+	// the sidecar spreads over all of a pod's consumers.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=65535
 	// +optional
@@ -57,6 +65,23 @@ type Workers struct {
 	// and ack mode, and holds back SIGTERM until the worker has no message.
 	// +optional
 	Sidecar *Sidecar `json:"sidecar,omitempty"`
+
+	// When true, pods take no new message, and running jobs finish.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+
+	// The most jobs that may start in a time, over all pods.
+	// +optional
+	RateLimit *RateLimit `json:"rateLimit,omitempty"`
+
+	// A pod takes so many jobs, and is then replaced.
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	JobsPerPod *int32 `json:"jobsPerPod,omitempty"`
+
+	// For a worker with no AMQP client: the sidecar consumes, and hands each message to it.
+	// +optional
+	Handler *Handler `json:"handler,omitempty"`
 }
 
 // TargetReference names a Deployment in the WorkQueue's namespace.
@@ -67,7 +92,7 @@ type TargetReference struct {
 	Kind string `json:"kind,omitempty"`
 	// The Deployment's name.
 	// +kubebuilder:validation:MaxLength=240
-	// +kubebuilder:validation:XValidation:rule="!format.dns1123Subdomain().validate(self).hasValue()",message="must be the name of a Deployment in this namespace: lower-case letters, digits, - and ."
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="must be the name of a Deployment in this namespace: lower-case letters, digits, - and ."
 	Name string `json:"name"`
 }
 
@@ -106,7 +131,7 @@ type Sidecar struct {
 	// +kubebuilder:validation:XValidation:rule="self != 15680",message="the sidecar serves its drain on 15680; choose another port"
 	// +optional
 	Port *int32 `json:"port,omitempty"`
-	// The sidecar's resources. Default: requests of 10m CPU and 16Mi, and a limit of 64Mi.
+	// The sidecar's resources. Defaults, each on its own: requests of 10m and 16Mi, limits of 500m and 64Mi.
 	// +optional
 	Resources *Resources `json:"resources,omitempty"`
 }

@@ -53,6 +53,8 @@ type WorkQueueList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.scaling) || has(self.workers)",fieldPath=".workers",reason=FieldValueRequired,message="spec.scaling needs spec.workers, which names the Deployment to scale"
 // +kubebuilder:validation:XValidation:rule="self.?workers.?ackMode.orValue('Manual') != 'Auto' || size(self.?failures.?retryDelays.orValue([])) == 0",fieldPath=".failures.retryDelays",reason=FieldValueForbidden,message="a worker cannot reject a message under ackMode Auto; use Manual, or remove retryDelays"
 // +kubebuilder:validation:XValidation:rule="self.?queue.?type.orValue('Quorum') != 'Classic' || !self.?failures.?deliveryLimit.hasValue()",fieldPath=".failures.deliveryLimit",reason=FieldValueForbidden,message="only a quorum queue counts deliveries; use the type Quorum, or remove deliveryLimit"
+// +kubebuilder:validation:XValidation:rule="!self.?failures.?breaker.hasValue() || self.?workers.?sidecar.hasValue() || self.?workers.?handler.hasValue()",fieldPath=".failures.breaker",reason=FieldValueForbidden,message="the sidecar keeps the breaker; add spec.workers.sidecar: {}, or remove breaker"
+// +kubebuilder:validation:XValidation:rule="!self.?workers.?handler.hasValue() || !has(self.scaling) || !has(self.scaling.extraQueues) || self.scaling.extraQueues.all(q, !has(q.pattern))",fieldPath=".scaling.extraQueues",reason=FieldValueForbidden,message="a handler consumes only queues that have a name; list them instead of a pattern"
 type WorkQueueSpec struct {
 	// The RabbitMQ to use.
 	Broker Broker `json:"broker"`
@@ -83,6 +85,10 @@ type Broker struct {
 	// host at 15672, or 15671 with TLS), ca.crt, tls.crt and tls.key. The user needs the tags
 	// monitoring and policymaker. A change is followed with no restart.
 	SecretRef SecretReference `json:"secretRef"`
+	// A Secret in this namespace with ca.crt, for a login whose Secret has none.
+	// +optional
+	CARef *SecretReference `json:"caRef,omitempty"`
+
 	// The vhost, which must exist. Default: that of the Secret's URI, else "/". Immutable.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=255
@@ -95,6 +101,6 @@ type Broker struct {
 type SecretReference struct {
 	// The Secret's name.
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:XValidation:rule="!format.dns1123Subdomain().validate(self).hasValue()",message="must be the name of a Secret in this namespace: lower-case letters, digits, - and ."
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",message="must be the name of a Secret in this namespace: lower-case letters, digits, - and ."
 	Name string `json:"name"`
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"log"
 	"maps"
@@ -35,41 +36,58 @@ func main() {
 	fmt.Printf("<!-- Written by `make generate` from the comments in api/. -->\n\n# API reference\n\n")
 	fmt.Printf("`apiVersion: %s/%s`, `kind: %s`. `kubectl explain %s.spec` shows the same text.\n\n%s\n",
 		crd.Spec.Group, version.Name, crd.Spec.Names.Kind, crd.Spec.Names.Singular, prose(root.Description))
+	fmt.Print("\nA duration is written as `90s` or `1h30m`, with the units ms, s, m and h.\n")
 	printRules(*root)
-	printObject("spec", root.Properties["spec"])
-	printObject("status", root.Properties["status"])
+	sections := sections{}
+	sections.print("spec", root.Properties["spec"])
+	sections.print("status", root.Properties["status"])
 }
 
-func printObject(path string, object schema) {
-	fmt.Printf("\n## %s\n\n", path)
-	if object.Description != "" {
-		fmt.Printf("%s\n\n", prose(object.Description))
-	}
-	fmt.Print("| Field | Type | Description |\n|---|---|---|\n")
-	names := slices.Sorted(maps.Keys(object.Properties))
-	for _, name := range names {
+// sections has the path at which each shape of object is described, so that none is described twice.
+type sections map[string]string
+
+func (s sections) pathOf(object schema, path string) string {
+	shape, _ := json.Marshal(object.Properties) // it came from JSON
+	s[string(shape)] = cmp.Or(s[string(shape)], path)
+	return s[string(shape)]
+}
+
+func (s sections) print(path string, object schema) {
+	fmt.Printf("\n## %s\n\n| Field | Type | Description |\n|---|---|---|\n", path)
+	var below []string
+	for _, name := range slices.Sorted(maps.Keys(object.Properties)) {
 		field := object.Properties[name]
-		label, kind := "`"+name+"`", typeOf(field)
+		label, kind, notes := "`"+name+"`", typeOf(field), []string{prose(field.Description)}
 		if hasSection(name, field) {
-			label = fmt.Sprintf("[%s](#%s)", label, strings.ToLower(strings.ReplaceAll(path+name, ".", "")))
+			at := s.pathOf(element(field), path+"."+name)
+			label = fmt.Sprintf("[%s](#%s)", label, strings.ToLower(strings.ReplaceAll(at, ".", "")))
+			if at == path+"."+name {
+				below = append(below, name)
+			}
 		}
-		if slices.Contains(object.Required, name) {
-			kind += ", required"
+		// What the operator writes is no user's to keep within limits.
+		if !strings.HasPrefix(path, "status") {
+			if slices.Contains(object.Required, name) {
+				kind += ", required"
+			}
+			notes = slices.Concat(notes, limits(field), rulesOn(name, object))
 		}
-		text := strings.Join(append([]string{prose(field.Description)}, limits(field)...), " ")
-		fmt.Printf("| %s | %s | %s |\n", label, kind, strings.ReplaceAll(text, "|", `\|`))
+		fmt.Printf("| %s | %s | %s |\n", label, kind, strings.ReplaceAll(strings.Join(notes, " "), "|", `\|`))
 	}
 	printRules(object)
-	for _, name := range names {
-		if field := object.Properties[name]; hasSection(name, field) {
-			printObject(path+"."+name, element(field))
-		}
+	for _, name := range below {
+		s.print(path+"."+name, element(object.Properties[name]))
 	}
 }
 
 // hasSection leaves out Kubernetes' own types, which have their own reference.
 func hasSection(name string, field schema) bool {
-	return len(element(field).Properties) > 0 && !slices.Contains([]string{"conditions", "resources", "valueFrom"}, name)
+	return len(element(field).Properties) > 0 && !isReference(field) && !slices.Contains([]string{"conditions", "resources", "valueFrom"}, name)
+}
+
+func isReference(field schema) bool {
+	_, named := field.Properties["name"]
+	return named && len(field.Properties) == 1
 }
 
 func element(field schema) schema {
@@ -83,6 +101,10 @@ func typeOf(field schema) string {
 	switch {
 	case field.Items != nil:
 		return "list of " + typeOf(element(field)) + "s"
+	case durationRule.MatchString(ruleText(field)):
+		return "duration"
+	case isReference(field):
+		return "`{name}`"
 	case field.AdditionalProperties != nil:
 		return "map"
 	case len(field.Enum) > 0:
@@ -93,51 +115,6 @@ func typeOf(field schema) string {
 		return strings.Join(values, " or ")
 	}
 	return cmp.Or(field.Type, "any")
-}
-
-func limits(field schema) []string {
-	var notes []string
-	if field.Default != nil {
-		notes = append(notes, "Default: "+literal(*field.Default)+".")
-	}
-	if field.Minimum != nil {
-		notes = append(notes, fmt.Sprintf("At least %.0f.", *field.Minimum))
-	}
-	if field.Maximum != nil {
-		notes = append(notes, fmt.Sprintf("At most %.0f.", *field.Maximum))
-	}
-	if field.MaxLength != nil {
-		notes = append(notes, fmt.Sprintf("At most %d characters.", *field.MaxLength))
-	}
-	if most := cmp.Or(field.MaxItems, field.MaxProperties); most != nil {
-		notes = append(notes, fmt.Sprintf("At most %d entries.", *most))
-	}
-	return notes
-}
-
-// printRules lists the rules on an object and on those of its fields that have no section.
-func printRules(object schema) {
-	var lines []string
-	for _, rule := range object.XValidations {
-		lines = append(lines, ruleLine(strings.TrimPrefix(rule.FieldPath, "."), rule))
-	}
-	for _, name := range slices.Sorted(maps.Keys(object.Properties)) {
-		if field := element(object.Properties[name]); len(field.Properties) == 0 {
-			for _, rule := range field.XValidations {
-				lines = append(lines, ruleLine(name, rule))
-			}
-		}
-	}
-	if len(lines) > 0 {
-		fmt.Printf("\nChecked on `kubectl apply`:\n\n%s\n", strings.Join(lines, "\n"))
-	}
-}
-
-func ruleLine(field string, rule apiextensions.ValidationRule) string {
-	if field != "" {
-		field = "`" + field + "`: "
-	}
-	return "- " + field + prose(cmp.Or(rule.Message, rule.Rule))
 }
 
 func literal(value apiextensions.JSON) string {

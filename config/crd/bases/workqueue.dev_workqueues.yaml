@@ -72,6 +72,21 @@ spec:
               broker:
                 description: The RabbitMQ to use.
                 properties:
+                  caRef:
+                    description: A Secret in this namespace with ca.crt, for a login
+                      whose Secret has none.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must be the name of a Secret in this namespace:
+                            lower-case letters, digits, - and .'
+                          rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    required:
+                    - name
+                    type: object
                   secretRef:
                     description: |-
                       A Secret in this namespace with either uri (amqp or amqps), or host, port, username and
@@ -86,7 +101,7 @@ spec:
                         x-kubernetes-validations:
                         - message: 'must be the name of a Secret in this namespace:
                             lower-case letters, digits, - and .'
-                          rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                          rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                     required:
                     - name
                     type: object
@@ -121,6 +136,29 @@ spec:
                     - DeadLetter
                     - Discard
                     type: string
+                  breaker:
+                    description: When present, even as {}, a pod whose jobs keep failing
+                      takes one only now and then, until one succeeds.
+                    properties:
+                      consecutiveFailures:
+                        description: 'After so many failed jobs in a row, the breaker
+                          opens. Default: 5.'
+                        format: int32
+                        maximum: 10000
+                        minimum: 1
+                        type: integer
+                      probeInterval:
+                        description: 'How often an open breaker lets one job through.
+                          Default: 30s.'
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 100ms to 24h, such as 30s
+                            (the units are ms, s, m and h)
+                          rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                            && duration(self) >= duration('100ms') && duration(self)
+                            <= duration('24h')
+                    type: object
                   deliveryLimit:
                     description: |-
                       How often a message may return to a quorum queue, through a crash or a requeue, before it has
@@ -170,13 +208,19 @@ spec:
                     maxProperties: 32
                     type: object
                   bindings:
-                    description: |-
-                      Bindings to exchanges. A missing exchange is reported and retried, not created. A binding
-                      that is removed from this list is removed from the broker.
+                    description: Bindings to exchanges. One that is removed from this
+                      list is removed from the broker.
                     items:
                       description: A Binding routes an exchange's messages to the
                         queue.
                       properties:
+                        arguments:
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The binding's arguments, such as a headers
+                            exchange matches by. They are limited as the queue's are.
+                          maxProperties: 32
+                          type: object
                         exchange:
                           description: The exchange's name.
                           maxLength: 255
@@ -185,6 +229,15 @@ spec:
                           x-kubernetes-validations:
                           - message: must have at most 255 bytes
                             rule: size(bytes(self)) <= 255
+                        exchangeType:
+                          description: With a type, a missing exchange is declared,
+                            durable. It is never changed or deleted.
+                          enum:
+                          - Direct
+                          - Fanout
+                          - Topic
+                          - Headers
+                          type: string
                         routingKey:
                           description: The routing key, or the pattern for a topic
                             exchange.
@@ -208,8 +261,9 @@ spec:
                     - Delete
                     type: string
                   maxLength:
-                    description: The most messages that may wait. A full queue refuses
-                      publishes, and drops nothing.
+                    description: |-
+                      The most messages that may wait. A full queue keeps what it has and refuses publishes, which
+                      only a publisher that uses confirms learns. Retries wait for room.
                     format: int64
                     minimum: 1
                     type: integer
@@ -261,14 +315,34 @@ spec:
                 description: How the workers are scaled. Without it, their replicas
                   are left alone.
                 properties:
-                  extraQueues:
+                  anticipate:
                     description: |-
-                      Further queues of the same vhost that these workers consume. Their demand adds up. They are
-                      watched, not declared.
+                      When present, even as {}, pods are kept or started ahead of the work, so that targetWait holds
+                      where they start slowly. That costs idle pods.
+                    properties:
+                      lookback:
+                        description: 'How far back arrivals count. Default: 15m.'
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1m to 6h, such as 15m (the
+                            units are ms, s, m and h)
+                          rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                            && duration(self) >= duration('1m') && duration(self)
+                            <= duration('6h')
+                    type: object
+                  extraQueues:
+                    description: Further queues of the same vhost that these workers
+                      consume. Their demand adds up.
                     items:
-                      description: QueueReference names a queue in the WorkQueue's
-                        vhost.
+                      description: QueueReference names one queue of the WorkQueue's
+                        vhost, or all that match a pattern.
                       properties:
+                        declare:
+                          description: |-
+                            When true, it is declared with all of spec.queue but its bindings, and with spec.failures and a
+                            dead queue of its own. Otherwise it is only watched.
+                          type: boolean
                         name:
                           description: The queue's name.
                           maxLength: 255
@@ -277,14 +351,42 @@ spec:
                           x-kubernetes-validations:
                           - message: must have at most 255 bytes, and no control character
                             rule: size(bytes(self)) <= 255 && !self.matches('[[:cntrl:]]')
-                      required:
-                      - name
+                        pattern:
+                          description: 'Instead of name: a regular expression (RE2)
+                            for queues that come and go. Dead and retry queues never
+                            match.'
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        targetWait:
+                          description: 'How long its messages should wait. Default:
+                            scaling.targetWait.'
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration from 1ms to 720h, such as
+                              5s (the units are ms, s, m and h)
+                            rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                              && duration(self) >= duration('1ms') && duration(self)
+                              <= duration('720h')
                       type: object
+                      x-kubernetes-validations:
+                      - message: set either name or pattern
+                        rule: has(self.name) != has(self.pattern)
+                      - fieldPath: .declare
+                        message: needs a name of at most 230 bytes that does not start
+                          with amq.; a pattern's queues are never declared
+                        reason: FieldValueForbidden
+                        rule: '!self.?declare.orValue(false) || has(self.name) &&
+                          size(bytes(self.name)) <= 230 && !self.name.startsWith(''amq.'')'
                     maxItems: 64
                     type: array
-                    x-kubernetes-list-map-keys:
-                    - name
-                    x-kubernetes-list-type: map
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: a queue is named twice
+                      reason: FieldValueDuplicate
+                      rule: self.all(a, !has(a.name) || self.exists_one(b, has(b.name)
+                        && b.name == a.name))
                   fallbackReplicas:
                     description: The fewest pods while the broker cannot be read.
                       No pod is removed in that time in any case.
@@ -320,6 +422,47 @@ spec:
                         units are ms, s, m and h)
                       rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                         >= duration('0s') && duration(self) <= duration('720h')
+                  schedules:
+                    description: Times at which more pods are kept. Of those that
+                      overlap, the highest holds.
+                    items:
+                      description: A Schedule raises minReplicas for a while.
+                      properties:
+                        cron:
+                          description: 'When it begins: minute, hour, day of the month,
+                            month and day of the week, as in "0 8 * * MON-FRI".'
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        duration:
+                          description: How long it lasts.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration from 1m to 744h, such as 10h
+                              (the units are ms, s, m and h)
+                            rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                              && duration(self) >= duration('1m') && duration(self)
+                              <= duration('744h')
+                        minReplicas:
+                          description: The fewest pods in that time.
+                          format: int32
+                          maximum: 10000
+                          minimum: 1
+                          type: integer
+                        timeZone:
+                          description: 'An IANA time zone, such as Europe/Berlin.
+                            Default: UTC.'
+                          maxLength: 64
+                          type: string
+                      required:
+                      - cron
+                      - duration
+                      - minReplicas
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
                   targetWait:
                     description: |-
                       How long a message should wait for a worker. The operator learns how long a job takes, keeps
@@ -345,6 +488,15 @@ spec:
                   message: set either targetWait or messagesPerPod, not both
                   reason: FieldValueForbidden
                   rule: '!has(self.targetWait) || !has(self.messagesPerPod)'
+                - fieldPath: .anticipate
+                  message: anticipate keeps a targetWait; remove messagesPerPod, or
+                    anticipate
+                  reason: FieldValueForbidden
+                  rule: '!has(self.anticipate) || !has(self.messagesPerPod)'
+                - fieldPath: .schedules
+                  message: a schedule's minReplicas must not be more than maxReplicas
+                  rule: '!has(self.schedules) || self.schedules.all(s, s.minReplicas
+                    <= self.maxReplicas)'
               suspend:
                 description: When true, the operator observes and reports, and changes
                   nothing on the broker or the Deployment.
@@ -413,13 +565,107 @@ spec:
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
+                  handler:
+                    description: 'For a worker with no AMQP client: the sidecar consumes,
+                      and hands each message to it.'
+                    properties:
+                      exec:
+                        description: A command is run for each message, which is its
+                          standard input. Exit code 0 means done.
+                        properties:
+                          command:
+                            description: The program and its arguments. No shell reads
+                              them.
+                            items:
+                              maxLength: 8192
+                              type: string
+                            maxItems: 256
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: atomic
+                            x-kubernetes-validations:
+                            - message: must begin with the program
+                              rule: size(self) == 0 || self[0] != ''
+                        required:
+                        - command
+                        type: object
+                      http:
+                        description: Each message is posted to the pod's loopback.
+                          An answer of 2xx means done.
+                        properties:
+                          path:
+                            description: 'The path, with any query. Default: /.'
+                            maxLength: 1024
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must start with /, and have spaces, #, % and
+                                other special characters percent-encoded'
+                              rule: self.matches('^/([!"$&-~]|%[0-9a-fA-F]{2})*$')
+                          port:
+                            description: The port that it listens on.
+                            format: int32
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                        required:
+                        - port
+                        type: object
+                      timeout:
+                        description: 'A job that takes longer has failed. Default:
+                          drainTimeout.'
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1ms to 720h, such as 10m
+                            (the units are ms, s, m and h)
+                          rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                            && duration(self) >= duration('1ms') && duration(self)
+                            <= duration('720h')
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set either http or exec
+                      rule: has(self.http) != has(self.exec)
+                  jobsPerPod:
+                    description: A pod takes so many jobs, and is then replaced.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  paused:
+                    description: When true, pods take no new message, and running
+                      jobs finish.
+                    type: boolean
                   prefetch:
-                    description: 'How many unacked messages each consumer may hold;
-                      0 is unlimited. Default: concurrency.'
+                    description: |-
+                      How many unacked messages each consumer may hold; 0 is unlimited. Default: concurrency, which
+                      the sidecar spreads over all of a pod's consumers.
                     format: int32
                     maximum: 65535
                     minimum: 0
                     type: integer
+                  rateLimit:
+                    description: The most jobs that may start in a time, over all
+                      pods.
+                    properties:
+                      jobs:
+                        description: How many jobs may start.
+                        format: int32
+                        maximum: 1000000
+                        minimum: 1
+                        type: integer
+                      per:
+                        description: 'In how long. Starts are spread evenly over it.
+                          Default: 1s.'
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1ms to 24h, such as 1m
+                            (the units are ms, s, m and h)
+                          rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                            && duration(self) >= duration('1ms') && duration(self)
+                            <= duration('24h')
+                    required:
+                    - jobs
+                    type: object
                   secretRef:
                     description: |-
                       The workers' own login, in the same form as the broker's Secret. An address that it leaves
@@ -432,7 +678,7 @@ spec:
                         x-kubernetes-validations:
                         - message: 'must be the name of a Secret in this namespace:
                             lower-case letters, digits, - and .'
-                          rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                          rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                     required:
                     - name
                     type: object
@@ -460,8 +706,8 @@ spec:
                             port
                           rule: self != 15680
                       resources:
-                        description: 'The sidecar''s resources. Default: requests
-                          of 10m CPU and 16Mi, and a limit of 64Mi.'
+                        description: 'The sidecar''s resources. Defaults, each on
+                          its own: requests of 10m and 16Mi, limits of 500m and 64Mi.'
                         properties:
                           limits:
                             description: What the container may use at most.
@@ -534,13 +780,44 @@ spec:
                         x-kubernetes-validations:
                         - message: 'must be the name of a Deployment in this namespace:
                             lower-case letters, digits, - and .'
-                          rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                          rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                     required:
                     - name
                     type: object
                 required:
                 - targetRef
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .paused
+                  message: 'only the sidecar can do this; add spec.workers.sidecar:
+                    {}, or remove paused'
+                  reason: FieldValueForbidden
+                  rule: '!self.?paused.orValue(false) || has(self.sidecar) || has(self.handler)'
+                - fieldPath: .rateLimit
+                  message: 'only the sidecar can do this; add spec.workers.sidecar:
+                    {}, or remove rateLimit'
+                  reason: FieldValueForbidden
+                  rule: '!has(self.rateLimit) || has(self.sidecar) || has(self.handler)'
+                - fieldPath: .jobsPerPod
+                  message: 'only the sidecar can do this; add spec.workers.sidecar:
+                    {}, or remove jobsPerPod'
+                  reason: FieldValueForbidden
+                  rule: '!has(self.jobsPerPod) || has(self.sidecar) || has(self.handler)'
+                - fieldPath: .sidecar.mode
+                  message: a handler has no settings of its own to keep; remove mode
+                  reason: FieldValueForbidden
+                  rule: '!has(self.handler) || self.?sidecar.?mode.orValue(''Enforce'')
+                    == ''Enforce'''
+                - fieldPath: .prefetch
+                  message: must be from 1 to 1000 with a handler, since the sidecar
+                    holds the messages; or remove it
+                  rule: '!has(self.handler) || !has(self.prefetch) || self.prefetch
+                    >= 1 && self.prefetch <= 1000'
+                - fieldPath: .handler.http.port
+                  message: is one of the sidecar's own ports; give the port that your
+                    service listens on
+                  rule: '!has(self.handler) || !has(self.handler.http) || !(self.handler.http.port
+                    in [15680, self.?sidecar.?port.orValue(5672)])'
             required:
             - broker
             type: object
@@ -561,12 +838,32 @@ spec:
                 or remove deliveryLimit
               reason: FieldValueForbidden
               rule: self.?queue.?type.orValue('Quorum') != 'Classic' || !self.?failures.?deliveryLimit.hasValue()
+            - fieldPath: .failures.breaker
+              message: 'the sidecar keeps the breaker; add spec.workers.sidecar: {},
+                or remove breaker'
+              reason: FieldValueForbidden
+              rule: '!self.?failures.?breaker.hasValue() || self.?workers.?sidecar.hasValue()
+                || self.?workers.?handler.hasValue()'
+            - fieldPath: .scaling.extraQueues
+              message: a handler consumes only queues that have a name; list them
+                instead of a pattern
+              reason: FieldValueForbidden
+              rule: '!self.?workers.?handler.hasValue() || !has(self.scaling) || !has(self.scaling.extraQueues)
+                || self.scaling.extraQueues.all(q, !has(q.pattern))'
           status:
             description: What the operator last saw and decided.
             properties:
+              arrivals:
+                description: 'For anticipate: a time, and then stretches of seconds:jobs.'
+                maxLength: 4096
+                type: string
+              busyReplicas:
+                description: Pods that hold a message.
+                format: int32
+                type: integer
               conditions:
                 description: Ready, BrokerReachable, QueueDeclared, WorkersConfigured,
-                  ScalingActive and ConsumersConform.
+                  ScalingActive, Flowing and ConsumersConform.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -643,6 +940,13 @@ spec:
                       description: A Binding routes an exchange's messages to the
                         queue.
                       properties:
+                        arguments:
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The binding's arguments, such as a headers
+                            exchange matches by. They are limited as the queue's are.
+                          maxProperties: 32
+                          type: object
                         exchange:
                           description: The exchange's name.
                           maxLength: 255
@@ -651,6 +955,15 @@ spec:
                           x-kubernetes-validations:
                           - message: must have at most 255 bytes
                             rule: size(bytes(self)) <= 255
+                        exchangeType:
+                          description: With a type, a missing exchange is declared,
+                            durable. It is never changed or deleted.
+                          enum:
+                          - Direct
+                          - Fanout
+                          - Topic
+                          - Headers
+                          type: string
                         routingKey:
                           description: The routing key, or the pattern for a topic
                             exchange.
@@ -669,6 +982,41 @@ spec:
                     description: The broker's host and AMQP port.
                     maxLength: 300
                     type: string
+                  cluster:
+                    description: The cluster's identity, which is the same at each
+                      of its addresses.
+                    maxLength: 64
+                    type: string
+                  extraQueues:
+                    description: The extraQueues that were declared.
+                    items:
+                      description: A DeclaredQueue is a work queue that the operator
+                        made or adopted.
+                      properties:
+                        helpers:
+                          description: Its dead, failed and retry queues.
+                          items:
+                            maxLength: 255
+                            type: string
+                          maxItems: 127
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        name:
+                          description: The queue's name.
+                          maxLength: 255
+                          type: string
+                        type:
+                          description: Its actual type.
+                          enum:
+                          - Quorum
+                          - Classic
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
                   policy:
                     description: The policy that holds the queue's settings.
                     maxLength: 255
@@ -705,6 +1053,11 @@ spec:
                 description: Pods that are being removed, and may be finishing jobs.
                 format: int32
                 type: integer
+              failurePercent:
+                description: The percentage of the last minute's jobs that failed,
+                  from the pods' reports.
+                format: int32
+                type: integer
               jobDuration:
                 description: How long a job takes, as learned. The operator starts
                   from it after a restart.
@@ -735,6 +1088,10 @@ spec:
                 description: The generation of the spec that this status is about.
                 format: int64
                 type: integer
+              podStartDuration:
+                description: How long a pod takes from its creation to taking work.
+                maxLength: 32
+                type: string
               pods:
                 description: The first 100 pods by name, and what each was doing a
                   few seconds ago.
@@ -745,12 +1102,19 @@ spec:
                       description: The pod's name.
                       maxLength: 253
                       type: string
+                    source:
+                      description: 'Where that comes from: the pod''s own Report,
+                        or the Broker, whose view is seconds old.'
+                      enum:
+                      - Report
+                      - Broker
+                      type: string
                     state:
-                      description: |-
-                        Starting (not ready), Idle, Busy (holds a message), Draining, or Unknown when the broker's
-                        consumers cannot be matched to pods.
+                      description: Busy means that it holds a message, and Failing
+                        that it crashes or cannot start.
                       enum:
                       - Starting
+                      - Failing
                       - Idle
                       - Busy
                       - Draining
@@ -761,6 +1125,48 @@ spec:
                   - state
                   type: object
                 maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              queues:
+                description: Each queue on its own, where there are extraQueues.
+                items:
+                  description: QueueStatus is one consumed queue, or the sum of those
+                    that match a pattern.
+                  properties:
+                    jobDuration:
+                      description: How long its jobs take, as learned.
+                      maxLength: 32
+                      type: string
+                    matches:
+                      description: How many queues match the pattern.
+                      format: int32
+                      type: integer
+                    messagesDead:
+                      description: Messages in its dead queue.
+                      format: int64
+                      type: integer
+                    messagesReady:
+                      description: Messages that wait for a worker.
+                      format: int64
+                      type: integer
+                    messagesRetrying:
+                      description: Messages that wait out a retry delay.
+                      format: int64
+                      type: integer
+                    messagesUnacked:
+                      description: Messages that workers hold.
+                      format: int64
+                      type: integer
+                    name:
+                      description: The queue's name.
+                      maxLength: 255
+                      type: string
+                    pattern:
+                      description: Instead of name, the pattern.
+                      maxLength: 255
+                      type: string
+                  type: object
+                maxItems: 65
                 type: array
                 x-kubernetes-list-type: atomic
               redrive:
@@ -778,6 +1184,31 @@ spec:
                     description: How many have been moved.
                     format: int64
                     type: integer
+                  queues:
+                    description: Both counts for each queue.
+                    items:
+                      description: RedrivenQueue is one queue's part of a redrive.
+                      properties:
+                        moved:
+                          description: Those moved.
+                          format: int64
+                          type: integer
+                        name:
+                          description: The work queue.
+                          maxLength: 255
+                          type: string
+                        total:
+                          description: Its dead messages at the start.
+                          format: int64
+                          type: integer
+                      required:
+                      - moved
+                      - name
+                      - total
+                      type: object
+                    maxItems: 65
+                    type: array
+                    x-kubernetes-list-type: atomic
                   request:
                     description: |-
                       The value of the annotation workqueue.dev/redrive, or its SHA-256 if it is longer than 64 bytes.
@@ -802,6 +1233,16 @@ spec:
                 description: The Deployment's pods, without those that drain.
                 format: int32
                 type: integer
+              waitP95:
+                description: The 95th percentile of the time from publish to job start,
+                  over five minutes. Absent without jobs.
+                maxLength: 32
+                type: string
+              workersDigest:
+                description: Tells whether spec.workers has changed since the Deployment
+                  got its sidecar.
+                maxLength: 64
+                type: string
             type: object
         required:
         - spec

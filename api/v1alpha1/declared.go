@@ -1,0 +1,152 @@
+package v1alpha1
+
+import "slices"
+
+// The reasons about bindings and extra queues.
+const (
+	ReasonExchangeConflict Reason = "ExchangeConflict"
+	ReasonPatternInvalid   Reason = "PatternInvalid"
+)
+
+// Declared is what the operator made or adopted on a broker.
+type Declared struct {
+	// The broker's host and AMQP port.
+	// +kubebuilder:validation:MaxLength=300
+	Broker string `json:"broker"`
+	// The cluster's identity, which is the same at each of its addresses.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	Cluster string `json:"cluster,omitempty"`
+	// The vhost.
+	// +kubebuilder:validation:MaxLength=255
+	Vhost string `json:"vhost"`
+	// The queue's actual type.
+	// +optional
+	Type QueueType `json:"type,omitempty"`
+	// The work queue, and then its dead, failed and retry queues, 128 at most.
+	// +kubebuilder:validation:MaxItems=128
+	// +kubebuilder:validation:items:MaxLength=255
+	// +listType=atomic
+	Queues []string `json:"queues"`
+	// The bindings that were made from the spec.
+	// +kubebuilder:validation:MaxItems=512
+	// +listType=atomic
+	// +optional
+	Bindings []Binding `json:"bindings,omitempty"`
+	// The policy that holds the queue's settings.
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	Policy string `json:"policy,omitempty"`
+	// The extraQueues that were declared.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	// +optional
+	ExtraQueues []DeclaredQueue `json:"extraQueues,omitempty"`
+}
+
+// A DeclaredQueue is a work queue that the operator made or adopted.
+type DeclaredQueue struct {
+	// The queue's name.
+	// +kubebuilder:validation:MaxLength=255
+	Name string `json:"name"`
+	// Its actual type.
+	// +optional
+	Type QueueType `json:"type,omitempty"`
+	// Its dead, failed and retry queues.
+	// +kubebuilder:validation:MaxItems=127
+	// +kubebuilder:validation:items:MaxLength=255
+	// +listType=atomic
+	// +optional
+	Helpers []string `json:"helpers,omitempty"`
+}
+
+// All are the main queue and then the extra ones. A nil Declared has none.
+func (d *Declared) All() []DeclaredQueue {
+	if d == nil || len(d.Queues) == 0 {
+		return nil
+	}
+	return append([]DeclaredQueue{{Name: d.Queues[0], Type: d.Type, Helpers: d.Queues[1:]}}, d.ExtraQueues...)
+}
+
+// Queue is one of All, or the zero value.
+func (d *Declared) Queue(work string) DeclaredQueue {
+	for _, queue := range d.All() {
+		if queue.Name == work {
+			return queue
+		}
+	}
+	return DeclaredQueue{}
+}
+
+// WorkQueues are the names of All.
+func (d *Declared) WorkQueues() []string {
+	var names []string
+	for _, queue := range d.All() {
+		names = append(names, queue.Name)
+	}
+	return names
+}
+
+// HelpersOf are a work queue's dead, failed and retry queues.
+func (d *Declared) HelpersOf(work string) []string { return d.Queue(work).Helpers }
+
+// DeclaredQueues are the work queue and the extra queues that the spec declares, each once.
+func (wq *WorkQueue) DeclaredQueues() []string {
+	names := []string{wq.QueueName()}
+	for _, extra := range wq.QueueReferences()[1:] {
+		if extra.Declare {
+			names = append(names, extra.Name)
+		}
+	}
+	return names
+}
+
+// QueueReferences are the work queue and then the extra queues, each name and pattern once.
+func (wq *WorkQueue) QueueReferences() []QueueReference {
+	all := []QueueReference{{Name: wq.QueueName(), Declare: true}}
+	if wq.Spec.Scaling != nil {
+		for _, extra := range wq.Spec.Scaling.ExtraQueues {
+			if !slices.ContainsFunc(all, func(r QueueReference) bool { return r.Name == extra.Name && r.Pattern == extra.Pattern }) {
+				all = append(all, extra)
+			}
+		}
+	}
+	return all
+}
+
+// QueueStatus is one consumed queue, or the sum of those that match a pattern.
+type QueueStatus struct {
+	// The queue's name.
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// Instead of name, the pattern.
+	// +kubebuilder:validation:MaxLength=255
+	// +optional
+	Pattern string `json:"pattern,omitempty"`
+
+	// How many queues match the pattern.
+	// +optional
+	Matches *int32 `json:"matches,omitempty"`
+
+	// Messages that wait for a worker.
+	// +optional
+	MessagesReady *int64 `json:"messagesReady,omitempty"`
+
+	// Messages that workers hold.
+	// +optional
+	MessagesUnacked *int64 `json:"messagesUnacked,omitempty"`
+
+	// Messages that wait out a retry delay.
+	// +optional
+	MessagesRetrying *int64 `json:"messagesRetrying,omitempty"`
+
+	// Messages in its dead queue.
+	// +optional
+	MessagesDead *int64 `json:"messagesDead,omitempty"`
+
+	// How long its jobs take, as learned.
+	// +optional
+	JobDuration Duration `json:"jobDuration,omitempty"`
+}
