@@ -35,6 +35,9 @@ const (
 	ArgAckMode  = "x-workqueue-ack-mode"
 )
 
+// PropertyEnforced is a server property of a sidecar that sets prefetch and ack mode for its worker.
+const PropertyEnforced = "x-workqueue-enforced"
+
 // The headers that a failed message gets when it is moved.
 const (
 	// HeaderAttempt is the attempt that the next delivery will be. Without it, that is 1.

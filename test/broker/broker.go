@@ -151,7 +151,8 @@ auth_mechanisms.3 = EXTERNAL
 }
 
 func (b *Broker) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(b.bin, program), args...)
+	// By the PATH, which starts with b.bin: RabbitMQ's generic build has no epmd of its own.
+	cmd := exec.Command("env", append([]string{program}, args...)...)
 	cmd.Env, cmd.Dir = b.env, b.dir
 	return cmd
 }

@@ -1,0 +1,78 @@
+package rabbitmq
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"syscall"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/problem"
+)
+
+// A Guard limits where a Secret can send the operator. The zero value refuses only link-local
+// and other addresses where cloud metadata lives.
+type Guard struct {
+	names    []string
+	networks []netip.Prefix
+}
+
+// The metadata services that are not link-local: those of AWS, Google, Azure and Alibaba.
+var metadataAddresses = []netip.Addr{
+	netip.MustParseAddr("fd00:ec2::254"), netip.MustParseAddr("fd20:ce::254"),
+	netip.MustParseAddr("168.63.129.16"), netip.MustParseAddr("100.100.100.200"),
+}
+
+// Set adds a comma-separated list of host names, *.suffixes, addresses and CIDRs. It is for flag.Func.
+func (g *Guard) Set(list string) error {
+	for entry := range strings.SplitSeq(strings.ToLower(list), ",") {
+		entry = strings.TrimSpace(entry)
+		if network, err := netip.ParsePrefix(entry); err == nil {
+			g.networks = append(g.networks, network)
+		} else if addr, err := netip.ParseAddr(entry); err == nil {
+			g.networks = append(g.networks, netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen()))
+		} else if name := strings.TrimSuffix(entry, "."); hostName.MatchString(strings.TrimPrefix(name, "*.")) {
+			g.names = append(g.names, name)
+		} else if entry != "" {
+			return fmt.Errorf("%q is not a host name, a *.suffix or a CIDR", entry)
+		}
+	}
+	return nil
+}
+
+// Check judges a host by its name and by the address that the name led to.
+func (g Guard) Check(host string, addr netip.Addr) error {
+	addr = addr.Unmap().WithZone("")
+	if addr.IsLinkLocalUnicast() || addr.IsMulticast() || addr.IsUnspecified() || slices.Contains(metadataAddresses, addr) {
+		return problem.New(v1alpha1.ReasonAddressNotAllowed,
+			"Host %q is at %s, a link-local or reserved address. Put the broker's own address in the Secret.", host, addr)
+	}
+	name := strings.TrimSuffix(strings.ToLower(host), ".")
+	named := slices.ContainsFunc(g.names, func(allowed string) bool {
+		suffix, wildcard := strings.CutPrefix(allowed, "*")
+		return name == allowed || wildcard && strings.HasSuffix(name, suffix)
+	})
+	inNetwork := slices.ContainsFunc(g.networks, func(network netip.Prefix) bool { return network.Contains(addr) })
+	if named || inNetwork || len(g.names)+len(g.networks) == 0 {
+		return nil
+	}
+	return problem.New(v1alpha1.ReasonAddressNotAllowed,
+		"Host %q (%s) is not in the operator's --allowed-broker-hosts. Use another broker, or have this one added.", host, addr)
+}
+
+// dialer checks each address as it is dialled, so that DNS cannot change its answer in between.
+func (g Guard) dialer(host string) *net.Dialer {
+	return &net.Dialer{Timeout: Patience, Control: func(_, address string, _ syscall.RawConn) error {
+		target, err := netip.ParseAddrPort(address)
+		if err != nil {
+			return err
+		}
+		return g.Check(host, target.Addr())
+	}}
+}
+
+// PodDialer reaches a pod by its IP. It refuses the reserved addresses that any Guard does, and
+// knows no list of allowed hosts, which is for brokers.
+func PodDialer() *net.Dialer { return Guard{}.dialer("pod") }

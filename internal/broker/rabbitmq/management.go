@@ -1,0 +1,148 @@
+package rabbitmq
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/problem"
+)
+
+const (
+	// A listing of 10,000 queues has about 2 MB.
+	maxAnswerBytes = 16 << 20
+	maxRows        = 100_000
+	readLimit      = 8 * time.Second
+	// The broker matches every queue against every policy before it answers a policy write.
+	writeLimit = 2 * time.Minute
+)
+
+// statusError is an answer other than success. Its body is never read, since the Secret may have
+// pointed the operator at something that its author could not read themselves.
+type statusError int
+
+func (s statusError) Error() string { return fmt.Sprintf("HTTP %d", int(s)) }
+
+func (c *Client) vhostPath(kind string) string { return kind + "/" + url.PathEscape(c.Endpoint.Vhost) }
+
+// call sends one request to a path below /api/, and hands a successful answer to read, if there is one.
+func (c *Client) call(ctx context.Context, method, path string, body []byte, read func(*json.Decoder) error) error {
+	limit := writeLimit
+	if method == http.MethodGet {
+		limit = readLimit
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, method, c.Endpoint.ManagementURL+"/api/"+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	req.SetBasicAuth(c.Endpoint.managementUser, c.Endpoint.managementPassword)
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return c.explainManagement(err)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return fmt.Errorf("%w: %w", statusError(resp.StatusCode), c.explainStatus(resp.StatusCode, path))
+	}
+	answer := io.LimitReader(resp.Body, maxAnswerBytes)
+	if read != nil {
+		decoder := json.NewDecoder(answer)
+		decoder.UseNumber()
+		err = read(decoder)
+	}
+	if err == nil {
+		_, err = io.Copy(io.Discard, answer) // so that the connection is used again
+	}
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return c.explainManagement(ctx.Err())
+	}
+	return problem.New(v1alpha1.ReasonManagementUnreachable,
+		"The answer from %s is not RabbitMQ's, or has more than %d MB or %d rows. Check the Secret's managementUri.",
+		c.Endpoint.ManagementURL, maxAnswerBytes>>20, maxRows)
+}
+
+// get reads one object.
+func get[T any](ctx context.Context, c *Client, path string) (object T, err error) {
+	err = c.call(ctx, http.MethodGet, path, nil, func(decoder *json.Decoder) error { return decoder.Decode(&object) })
+	return object, err
+}
+
+// list reads a whole listing a row at a time. It asks for no page, so no row can slip between two.
+func list[Row any](ctx context.Context, c *Client, path string) ([]Row, error) {
+	var rows []Row
+	err := c.call(ctx, http.MethodGet, path, nil, func(decoder *json.Decoder) error {
+		if open, err := decoder.Token(); err != nil || open != json.Delim('[') {
+			return errors.New("not a list")
+		}
+		for len(rows) < maxRows && decoder.More() {
+			var row Row
+			if err := decoder.Decode(&row); err != nil {
+				return err
+			}
+			rows = append(rows, row)
+		}
+		if end, err := decoder.Token(); err != nil || end != json.Delim(']') {
+			return errors.New("the list does not end")
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return rows, nil
+}
+
+func (c *Client) explainManagement(err error) problem.Problem {
+	return explainTransport(err, v1alpha1.ReasonManagementUnreachable, "The management API at "+c.Endpoint.ManagementURL, "managementUri")
+}
+
+func (c *Client) explainStatus(status int, path string) problem.Problem {
+	e := c.Endpoint
+	refused := status == http.StatusUnauthorized || status == http.StatusForbidden
+	switch {
+	case refused && strings.HasPrefix(path, "policies"):
+		return e.noPolicies()
+	case refused:
+		return problem.New(v1alpha1.ReasonLoginRefused,
+			"The management API at %s refused user %q. Check its password, and that it has the tags monitoring and policymaker and permissions on vhost %q.",
+			e.ManagementURL, e.managementUser, e.Vhost)
+	case status == http.StatusNotFound && (strings.HasPrefix(path, "queues") || strings.HasPrefix(path, "exchanges")):
+		return problem.New(v1alpha1.ReasonVhostNotFound,
+			"Vhost %q does not exist at %s. Create it, name another, or check the path in the Secret's managementUri.", e.Vhost, e.ManagementURL)
+	case status == http.StatusBadRequest && strings.HasPrefix(path, "policies"):
+		return problem.New(v1alpha1.ReasonDeclareRefused, "The broker refused the queue's policy. Its log says which key is wrong.")
+	case status == http.StatusBadRequest && (strings.HasPrefix(path, "consumers") || strings.HasPrefix(path, "vhosts")):
+		return problem.New(v1alpha1.ReasonConsumersUnknown,
+			"The broker lists no consumers, because its metrics collector is off. Set management_agent.disable_metrics_collector "+
+				"and management.disable_stats to false.")
+	case status < http.StatusBadRequest:
+		return problem.New(v1alpha1.ReasonManagementUnreachable,
+			"The management API at %s redirects (HTTP %d), which is not followed. Put the final address in the Secret's managementUri.", e.ManagementURL, status)
+	}
+	return problem.New(v1alpha1.ReasonManagementUnreachable,
+		"The management API at %s answered HTTP %d. Check the broker's log, and the Secret's managementUri.", e.ManagementURL, status)
+}
+
+// object reads a JSON object that the broker writes as [] or "" while it has nothing to say.
+type object[T any] struct{ value T }
+
+func (o *object[T]) UnmarshalJSON(data []byte) error {
+	if !bytes.HasPrefix(data, []byte("{")) {
+		return nil
+	}
+	return json.Unmarshal(data, &o.value)
+}

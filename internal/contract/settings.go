@@ -1,0 +1,68 @@
+package contract
+
+import "time"
+
+// KeySettings is the key of the workers' Secret that holds the Settings, as JSON.
+const KeySettings = "settings.json"
+
+// SettingsVersion is raised when a sidecar that ignored a new field would do harm. A sidecar refuses
+// settings of a later version, and keeps the last good ones.
+const SettingsVersion = 1
+
+// Settings are the operator's orders to all sidecars of a Deployment.
+type Settings struct {
+	Version int `json:"version"`
+	// Revision changes with the rest. A Report names the one in force.
+	Revision string `json:"revision"`
+
+	// Queues hold the work; the first is the main one. Consumers of any other are neither changed nor drained.
+	Queues  []Queue `json:"queues"`
+	Mode    Mode    `json:"mode"`
+	AckMode AckMode `json:"ackMode"`
+	// Concurrency is the jobs that a pod runs at once, and without Prefetch the messages that it holds.
+	Concurrency uint16 `json:"concurrency"`
+	// Prefetch is for each consumer; 0 is unlimited.
+	Prefetch *uint16 `json:"prefetch,omitempty"`
+
+	Paused  bool     `json:"paused,omitempty"`
+	Rate    *Rate    `json:"rate,omitempty"`
+	Breaker *Breaker `json:"breaker,omitempty"`
+	// JobsPerPod is 0 for no limit.
+	JobsPerPod int      `json:"jobsPerPod,omitempty"`
+	Handler    *Handler `json:"handler,omitempty"`
+}
+
+// Mode says how much the sidecar changes.
+type Mode string
+
+// The modes.
+const (
+	Enforce   Mode = "Enforce"
+	DrainOnly Mode = "DrainOnly"
+)
+
+// A Queue is one work queue, or all that match a pattern and are no helper.
+type Queue struct {
+	Name    string `json:"name,omitempty"`
+	Pattern string `json:"pattern,omitempty"`
+	// Declared is true if the operator declares it, so that a worker's own declaration need not count.
+	Declared bool `json:"declared,omitempty"`
+	// SetAside is true if a message that crashes the worker may be rejected: it is then kept, and no
+	// stated delivery limit counts for it.
+	SetAside bool `json:"setAside,omitempty"`
+}
+
+// Rate shares a limit on job starts.
+type Rate struct {
+	// Shares are starts a second, by the pod's name without its namespace. A pod with none starts no job.
+	Shares map[string]float64 `json:"shares"`
+	// Fallback is the share of a pod that has not been named by a minute after its start, as when
+	// the operator is away.
+	Fallback float64 `json:"fallback,omitempty"`
+}
+
+// Breaker opens after so many Failures in a row, and then lets one job through each Probe.
+type Breaker struct {
+	Failures int           `json:"failures"`
+	Probe    time.Duration `json:"probe"`
+}
