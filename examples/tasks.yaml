@@ -37,6 +37,8 @@ spec:
     secretRef: {name: rabbitmq}
   queue:
     type: Quorum
+  failures:
+    retryDelays: [2s, 4s]
   workers:
     targetRef: {name: tasks-worker}
     prefetch: 1

@@ -11,8 +11,8 @@ import (
 var errExited = errors.New("the handler ended its goroutine without returning")
 
 // run does one job and settles its message, however the handler ends.
-func (w *worker) run(d *amqp.Delivery) {
-	if w.AckMode == Auto && d.Ack(false) != nil {
+func (w *worker) run(d *amqp.Delivery, mode AckMode) {
+	if mode == Auto && d.Ack(false) != nil {
 		return // the channel has closed, so the message is back in the queue
 	}
 	m, err := newMessage(d), errExited
@@ -23,7 +23,7 @@ func (w *worker) run(d *amqp.Delivery) {
 		if err != nil {
 			w.Logger.Error("Job failed", "messageID", m.MessageID, "attempt", m.Attempt, "error", err)
 		}
-		if w.AckMode == Manual {
+		if mode == Manual {
 			w.settle(d, err)
 		}
 	}()

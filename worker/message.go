@@ -5,7 +5,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/retry"
+	"workqueue.dev/operator/internal/broker/origin"
 )
 
 // A Message is one job's input.
@@ -29,11 +29,11 @@ type Message struct {
 }
 
 func newMessage(d *amqp.Delivery) Message {
-	origin := retry.OriginOf(d)
+	from := origin.Of(d)
 	return Message{
 		Body:    d.Body,
-		Attempt: origin.Attempt, Redelivered: d.Redelivered,
-		Exchange: origin.Exchange, RoutingKey: origin.RoutingKey,
+		Attempt: from.Attempt, Redelivered: d.Redelivered,
+		Exchange: from.Exchange, RoutingKey: from.RoutingKey,
 		Headers:     d.Headers,
 		ContentType: d.ContentType, ContentEncoding: d.ContentEncoding,
 		MessageID: d.MessageId, CorrelationID: d.CorrelationId, ReplyTo: d.ReplyTo,

@@ -57,7 +57,7 @@ func (c *contest) run(messages, size int, timeEach bool) (direct, proxied time.D
 		turn(c.proxied, &c.proxiedTimes)
 	}
 	c.b.ReportMetric(0, "ns/op")
-	c.b.ReportMetric(c.peakResidentMB(), "peak-MB")
+	c.b.ReportMetric(peakResidentMB(c.b, c.sidecar), "peak-MB")
 	c.sidecar.Signal(syscall.SIGTERM)
 	c.sidecar.ExitCode()
 	cpu := c.sidecar.ProcessState.UserTime() + c.sidecar.ProcessState.SystemTime()
@@ -70,13 +70,13 @@ func median(times []time.Duration) time.Duration {
 	return times[len(times)/2]
 }
 
-func (c *contest) peakResidentMB() float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.sidecar.Process.Pid))
-	must(c.b, err)
+func peakResidentMB(t testing.TB, p *sidecartest.Process) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
+	must(t, err)
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")
 	var kibibytes float64
 	_, err = fmt.Sscan(peak, &kibibytes)
-	must(c.b, err)
+	must(t, err)
 	return kibibytes * 1024 / 1e6
 }
 

@@ -14,26 +14,24 @@ import (
 
 func parseServe(args []string, getenv func(string) string) (sidecar.Config, error) {
 	c := sidecar.Config{
-		Policy: sidecar.Policy{Mode: sidecar.Enforce, Prefetch: 1, AckMode: contract.AckManual},
-		Port:   contract.SidecarPort,
+		Settings: contract.Settings{Version: contract.SettingsVersion, Mode: contract.Enforce, Prefetch: new(uint16(1)), AckMode: contract.AckManual},
+		Port:     contract.SidecarPort,
 	}
+	s := &c.Settings
 	flags := newFlags("serve", &c.DrainPort)
-	flags.Func("queue", "the `name` of a queue that holds work; repeat it for each", func(name string) error {
+	flags.Func("queue", "the `name` of a queue that holds work; repeat it for each. The Secret's "+contract.KeySettings+" overrides this, --prefetch, --ack-mode and --mode", func(name string) error {
 		if name == "" || len(name) > 255 {
 			return errors.New("must be 1 to 255 bytes long")
 		}
-		c.Queues = append(c.Queues, name)
+		s.Queues = append(s.Queues, contract.Queue{Name: name})
 		return nil
 	})
-	flags.Func("prefetch", "the `number` of messages that a consumer may hold; 0 is unlimited (default 1)", number(&c.Prefetch, 0))
-	flags.Func("ack-mode", "`manual` or auto (default manual)", oneOf(&c.AckMode, contract.AckManual, contract.AckAuto))
-	flags.Func("mode", "`Enforce` or DrainOnly (default Enforce)", oneOf(&c.Mode, sidecar.Enforce, sidecar.DrainOnly))
+	flags.Func("prefetch", "the `number` of messages that a consumer may hold; 0 is unlimited (default 1)", number(s.Prefetch, 0))
+	flags.Func("ack-mode", "`manual` or auto (default manual)", oneOf(&s.AckMode, contract.AckManual, contract.AckAuto))
+	flags.Func("mode", "`Enforce` or DrainOnly (default Enforce)", oneOf(&s.Mode, contract.Enforce, contract.DrainOnly))
 	flags.Func("port", fmt.Sprintf("the AMQP `port`, on the loopback (default %d)", c.Port), number(&c.Port, 1))
 	if err := parse(flags, args); err != nil {
 		return c, err
-	}
-	if len(c.Queues) == 0 {
-		return c, errors.New("name the worker's queue with --queue")
 	}
 	for _, name := range []string{contract.EnvSecretDir, contract.EnvPodNamespace, contract.EnvPodName} {
 		if getenv(name) == "" {

@@ -1,4 +1,4 @@
-// The sidecar of a worker's pod: an AMQP proxy on its loopback, and the two hooks that go with it.
+// The sidecar of a worker's pod: an AMQP proxy on its loopback, its two hooks, and the runner of a command.
 package main
 
 import (
@@ -22,8 +22,9 @@ const usage = `Usage: workqueue-sidecar COMMAND [flags]
   serve   pass AMQP between the worker and the broker
   wait    return once serve is listening (the postStart hook)
   drain   make serve take no more work (the preStop hook)
+  run     run the command after -- for each job, in the worker's container
 
-The operator puts all three in a worker's pod. For a command's flags, add --help.`
+The operator puts these in a worker's pod. For a command's flags, add --help.`
 
 const hookTimeout = 30 * time.Second
 
@@ -45,6 +46,8 @@ func run(args []string) error {
 		return hook(args, sidecar.Wait)
 	case "drain":
 		return hook(args, sidecar.Drain)
+	case "run":
+		return runJobs(args[1:])
 	case "help", "-h", "--help":
 		fmt.Println(usage)
 		return nil
@@ -63,7 +66,7 @@ func serve(args []string) error {
 	debug.SetGCPercent(25)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
-	return sidecar.NewServer(config).Run(ctx)
+	return runSidecar(ctx, config)
 }
 
 func hook(args []string, call func(context.Context, uint16) error) error {

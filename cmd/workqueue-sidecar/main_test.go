@@ -9,6 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/sidecar/sidecartest"
 	"workqueue.dev/operator/test/broker"
 )
@@ -95,6 +96,39 @@ func TestSIGTERMPassesTheLastAckAndExits(t *testing.T) {
 	sidecartest.Settles(t, v, queue, 2, 0)
 }
 
+func TestARestartedSidecarTakesNoWorkThatAPauseMayForbid(t *testing.T) {
+	t.Parallel()
+	pod, v := newPod(t)
+	sidecartest.Fill(v, queue, 3)
+	settings := contract.Settings{Queues: []contract.Queue{{Name: queue}}, Concurrency: 2, Paused: true}
+	restart := func(old *sidecartest.Process, flags ...string) *sidecartest.Process {
+		if old != nil {
+			old.Signal(syscall.SIGKILL)
+			old.ExitCode()
+		}
+		sidecar := rig.Serve(pod, flags...)
+		_, ch := pod.Connect()
+		consume(t, ch)
+		sidecartest.Settles(t, v, queue, 3, 0)
+		return sidecar
+	}
+	unusable := func(r contract.Report) bool {
+		return r.Unusable != "" && r.Revision == "" && r.Gate == contract.GatePaused
+	}
+
+	sidecar := restart(nil) // with neither flags nor a file
+	pod.AwaitReport(unusable)
+	pod.Steer(settings)
+	sidecar = restart(sidecar)
+	pod.SetSecret(contract.KeySettings, `{"version":1,"pau`)
+	restart(sidecar, "--queue="+queue)
+	pod.AwaitReport(unusable)
+
+	settings.Paused = false
+	pod.Steer(settings)
+	sidecartest.Settles(t, v, queue, 1, 1)
+}
+
 func TestItServesAndDrainsWithNoBroker(t *testing.T) {
 	t.Parallel()
 	pod := sidecartest.NewPod(t, "")
@@ -118,8 +152,8 @@ func TestBadUsageNamesTheCause(t *testing.T) {
 	t.Parallel()
 	for args, want := range map[string]string{
 		"":                                 "no command",
-		"run":                              `unknown command "run"`,
-		"serve":                            "--queue",
+		"fly":                              `unknown command "fly"`,
+		"serve":                            "WORKQUEUE_SECRET_DIR must be set",
 		"serve --queue=":                   "1 to 255 bytes",
 		"serve --queue=a b":                `not "b"`,
 		"serve --queue=a --prefetch=65536": "from 0 to 65535",

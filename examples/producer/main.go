@@ -12,8 +12,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"workqueue.dev/operator/internal/broker/dial"
 	"workqueue.dev/operator/internal/contract"
-	"workqueue.dev/operator/internal/dial"
 )
 
 // batchSize is how many tasks may await their confirms.

@@ -12,15 +12,28 @@ type channel struct {
 	closed bool
 	// lastQueue is what an empty queue name stands for.
 	lastQueue string
-	// tookWork is whether the worker has asked for work here.
+	// tookWork is whether work that is to be acked has come since the drain last made sure of the acks.
 	tookWork bool
+	// settled counts the deliveries that the worker has settled.
+	settled int
 
-	consumers map[string]*consumer
-	ledger    ledger
-	prefetch  prefetch
+	consumers []*consumer
+	// leases are by their tags, which serial keeps apart. closing counts those in that state.
+	leases          map[string]*lease
+	serial, closing int
+	ledger          ledger
+	prefetch        prefetch
+	// muted is set while the frames of a message pass that the worker is not to get.
+	muted bool
+
+	// settlements wait to be released, and renewed are the leases that they will give credit.
+	settlements []byte
+	renewed     []*lease
+	// endsInOldest is whether the last of them is an ack that left nothing older unsettled.
+	endsInOldest, touched bool
 
 	// The requests that the broker has yet to answer, oldest first. True hides the answer.
-	cancels       []cancel
+	probes        []probe
 	gets          []source
 	qos, recovers []bool
 
@@ -31,7 +44,9 @@ type channel struct {
 }
 
 func newChannel(t *tracker, id uint16) *channel {
-	return &channel{tracker: t, id: id, consumers: map[string]*consumer{}}
+	c := &channel{tracker: t, id: id, leases: map[string]*lease{}}
+	c.ledger.gone = c.gone
+	return c
 }
 
 func (c *channel) fromWorker(f frame) error {
@@ -40,11 +55,16 @@ func (c *channel) fromWorker(f frame) error {
 	}
 	d := &decoder{rest: f.payload()}
 	m := d.method()
+	if m == basicAck || m == basicNack || m == basicReject {
+		return c.settle(m, d)
+	}
+	if m != channelClose && len(c.settlements) > 0 {
+		c.pod.obey()
+		c.release()
+	}
 	switch m {
-	case basicAck, basicNack, basicReject:
-		return c.settle(f, m, d)
 	case basicQos:
-		return c.setQos(f, d)
+		return c.setQos(d)
 	case basicConsume:
 		return c.consume(d)
 	case basicCancel:
@@ -53,23 +73,25 @@ func (c *channel) fromWorker(f frame) error {
 		return c.get(f, d)
 	case basicRecover, basicRecoverAsync:
 		return c.recover(m, d)
+	case queueDeclare:
+		return c.declare(f, d)
 	case basicPublish:
 		c.publishing = true
-	case queueDeclare:
-		d.short()
-		if queue, flags := d.shortString(), d.octet(); len(queue) > 0 || flags&declarePassive == 0 {
-			c.lastQueue = string(queue)
-		}
 	case channelClose:
-		c.close()
+		c.close(orderly)
 	case txSelect:
+		c.releaseNow()
 		c.ledger.transactional = true
 	case txRollback:
+		c.releaseNow()
 		c.ledger.rollback()
 	case txCommit:
-		c.pass(f)
+		// It is the commit that renews the leases, so it goes as the last of the settlements.
+		c.settlements, c.endsInOldest = append(c.settlements, f...), false
 		c.ledger.commit()
-		c.confirmLastSettlement()
+		c.repark()
+		c.pod.obey()
+		c.releaseNow()
 		return nil
 	}
 	c.pass(f)
@@ -95,35 +117,36 @@ func (c *channel) content(f frame) error {
 }
 
 func (c *channel) fromBroker(f frame) error {
+	if f.kind() != frameMethod {
+		if !c.muted {
+			c.show(f)
+		}
+		return nil
+	}
 	d := &decoder{rest: f.payload()}
 	m, hidden := d.method(), false
-	switch m {
+	switch c.muted = false; m {
 	case basicDeliver:
-		if from, tag := c.consumers[string(d.shortString())], d.longLong(); from != nil {
-			c.deliver(tag, from.source, c.policy.Prefetch > 0)
-		} else {
-			c.ledger.partial = true
-		}
+		c.deliver(f, d)
+		hidden = true
 	case basicGetOk:
 		if len(c.gets) > 0 {
-			c.deliver(d.longLong(), shift(&c.gets), false)
+			c.record(&delivery{tag: d.longLong(), redelivered: d.octet() != 0, source: c.polled()})
 		}
 	case basicGetEmpty:
-		shift(&c.gets)
+		c.polled()
 	case basicQosOk:
 		hidden = shift(&c.qos)
 	case basicRecoverOk:
 		// Deliveries that crossed the request were requeued too, so it counts from its answer.
 		c.ledger.requeueAll()
-		hidden = shift(&c.recovers)
-	case basicCancelOk:
-		hidden = c.cancelled(string(d.shortString()))
-	case basicCancel:
-		if gone := c.consumers[string(d.shortString())]; gone != nil {
-			gone.cancelled = true
-		}
+		c.touch()
+		hidden, c.pod.due = shift(&c.recovers), true
+	case basicCancelOk, basicCancel:
+		hidden = c.aboutConsumer(m, string(d.shortString()))
 	case channelClose:
-		c.closed = true
+		c.pod.refused(fmt.Errorf("broker: closed a channel: %d %s", d.short(), d.shortString()))
+		c.end()
 	}
 	if !hidden {
 		c.show(f)
@@ -131,48 +154,66 @@ func (c *channel) fromBroker(f frame) error {
 	return d.err(m)
 }
 
-// pass sends the worker's own frame on.
-func (c *channel) pass(f frame) { c.toBroker = append(c.toBroker, f...) }
-
-// request begins a method of the sidecar's making, which send ends.
-func (c *channel) request(m method) encoder { return begin(*c.outbox(), c.id, m) }
-func (c *channel) send(e encoder)           { *c.outbox() = e.end() }
-
-func (c *channel) outbox() *[]byte {
-	if c.publishing {
-		return &c.deferred
+// aboutConsumer reports whether the tag is one of the sidecar's.
+func (c *channel) aboutConsumer(m method, tag string) bool {
+	switch l := c.leases[tag]; {
+	case l == nil && m == basicCancelOk && tag == probeTag:
+		c.probed()
+	case l == nil:
+		return false
+	case m == basicCancel:
+		l.started()
+		c.revoke(l)
+	case l.state == leaseCancelled:
+		l.ended()
 	}
-	return &c.toBroker
+	return true
 }
 
+// busy reports whether the worker holds work, or some can be on its way.
 func (c *channel) busy() bool {
-	for _, from := range c.consumers {
-		if from.work && !from.cancelled {
+	for _, l := range c.leases {
+		if l.consumer.work() {
 			return true
 		}
 	}
-	return c.ledger.work > 0 ||
-		slices.ContainsFunc(c.gets, func(s source) bool { return s.work }) ||
-		slices.ContainsFunc(c.cancels, func(r cancel) bool { return r.awaited })
+	return c.ledger.work > 0 || c.tookWork ||
+		slices.ContainsFunc(c.gets, source.work) ||
+		slices.ContainsFunc(c.probes, func(r probe) bool { return r.answer == 0 })
 }
 
 // close is for when the worker's side ends the channel.
-func (c *channel) close() {
-	// Without this, the acks below would draw messages that can only be requeued.
-	for tag, from := range c.consumers {
-		if from.auto && !from.cancelled {
-			c.send(c.request(basicCancel).shortString(tag).octet(cancelNoWait))
+func (c *channel) close(how ending) {
+	c.judge(how)
+	c.ackAutoDeliveries()
+	if len(c.settlements) > 0 {
+		c.cancelWork() // or they would draw messages that can only be requeued
+		c.releaseNow()
+	}
+	c.end()
+}
+
+// end lets go of all that the channel held. Answers to the sidecar's requests may still come.
+func (c *channel) end() {
+	c.closed = true
+	for len(c.consumers) > 0 {
+		c.forget(c.consumers[0])
+	}
+	for _, from := range c.gets {
+		if from.work() {
+			c.pod.polling--
 		}
 	}
-	c.ackAutoDeliveries()
-	c.closed = true
+	c.ledger.rollback()
+	c.ledger.requeueAll()
+	c.gets, c.settlements, c.pod.due = nil, nil, true
 }
 
 // shift takes the first element off a queue, or gives the zero value.
 func shift[T any](queue *[]T) (first T) {
 	if len(*queue) > 0 {
 		first = (*queue)[0]
-		*queue = slices.Delete(*queue, 0, 1)
+		cut(queue, 0, 1)
 	}
 	return first
 }

@@ -3,128 +3,144 @@ package sidecar
 import (
 	"cmp"
 	"crypto/rand"
-	"maps"
 	"slices"
+
+	"workqueue.dev/operator/internal/sidecar/gate"
 )
 
 // probeTag names no consumer. The broker confirms a cancel of it all the same, which makes a
 // round trip that changes nothing.
 const probeTag = "workqueue.probe"
 
-type consumer struct {
-	source
-	// cancelled is set as soon as a cancel is under way.
-	cancelled bool
-}
-
-// A cancel is a basic.cancel that the broker has yet to confirm.
-type cancel struct {
-	tag string
-	// answer is what the worker gets for the confirmation, or 0 for nothing. Answering by way
-	// of the broker keeps answers in order, and out of the middle of a delivery.
+// A probe is such a round trip. Answering the worker by way of the broker keeps answers in order,
+// and out of the middle of a delivery.
+type probe struct {
+	// answer is what the worker then gets, about tag. Without one, it is the drain that waits.
 	answer method
-	// awaited is whether the drain must see the confirmation.
-	awaited bool
+	tag    string
+	// starts is the lease that was asked for just before.
+	starts *lease
+	// after is a consumer whose leases must have gone first, since each queue confirms in its own time.
+	after *consumer
 }
 
 func (c *channel) consume(d *decoder) error {
-	reserved, queue, tag, flags := d.short(), string(d.shortString()), string(d.shortString()), d.octet()
-	from := c.policy.source(cmp.Or(queue, c.lastQueue), flags&consumeNoAck != 0)
-	arguments := d.tableWith(c.policy.arguments(from)...)
+	_, queue, tag, flags := d.short(), cmp.Or(string(d.shortString()), c.lastQueue), string(d.shortString()), d.octet()
+	arguments := encoder{}.longString(d.tableWith()).buffer
 	if err := d.err(basicConsume); err != nil {
 		return err
 	}
-	if tag == "" {
-		// Made here and not by the broker, the tag can be cancelled before the consume is answered.
-		tag = "amq.ctag-" + rand.Text()
+	c.dropConsumer(tag)
+	p := c.pod
+	from := &consumer{
+		channel: c, source: p.source(queue, flags&consumeNoAck != 0), queue: queue, tag: cmp.Or(tag, "amq.ctag-"+rand.Text()),
+		flags: flags, arguments: arguments, asked: c.prefetch.perConsumer, leased: p.now - leaseGap, turn: p.now,
 	}
-	if from.work && c.draining {
-		if flags&consumeNoWait == 0 {
-			c.sendCancel(cancel{tag: tag, answer: basicConsumeOk})
-		}
-		return nil
+	if from.work() {
+		c.prefetch.consuming = true
 	}
-	if len(c.cancels) == 0 {
-		maps.DeleteFunc(c.consumers, func(_ string, old *consumer) bool { return old.cancelled })
+	c.consumers, p.consumers = append(c.consumers, from), append(p.consumers, from)
+	p.due, p.respread = true, true
+	p.obey()
+	if !from.greeted && flags&consumeNoWait == 0 {
+		c.sendProbe(probe{answer: basicConsumeOk, tag: from.tag})
 	}
-	c.consumers[tag] = &consumer{source: from}
-	c.tookWork = c.tookWork || from.work
-	c.withPrefetch(from, func() {
-		c.send(c.request(basicConsume).short(reserved).shortString(queue).shortString(tag).octet(flags).longString(arguments))
-	})
+	from.greeted = true
 	return nil
 }
 
+// get is held to the gate's room. As at the broker, no prefetch limits it.
 func (c *channel) get(f frame, d *decoder) error {
 	_, queue, flags := d.short(), string(d.shortString()), d.octet()
 	if err := d.err(basicGet); err != nil {
 		return err
 	}
-	from := c.policy.source(cmp.Or(queue, c.lastQueue), flags&getNoAck != 0)
-	if from.work && c.draining {
-		c.sendCancel(cancel{tag: probeTag, answer: basicGetEmpty})
-		return nil
+	p := c.pod
+	from := p.source(cmp.Or(queue, c.lastQueue), flags&getNoAck != 0)
+	if from.work() {
+		from.use.Polls++
+		p.due = p.due || p.room != gate.Unlimited
+		if p.obey(); p.free() <= 0 {
+			c.sendProbe(probe{answer: basicGetEmpty})
+			return nil
+		}
+		p.polling++
 	}
-	c.tookWork = c.tookWork || from.work
 	c.gets = append(c.gets, from)
 	c.pass(f)
 	return nil
 }
 
-// cancelForWorker always asks for a confirmation, since nothing else says that deliveries have ended.
+// polled gives the source of the basic.get that has just been answered.
+func (c *channel) polled() source {
+	from := shift(&c.gets)
+	if p := c.pod; from.work() {
+		p.polling, p.tally.Refusal, p.due = p.polling-1, "", p.due || p.room != gate.Unlimited
+	}
+	return from
+}
+
 func (c *channel) cancelForWorker(d *decoder) error {
-	request, flags := cancel{tag: string(d.shortString())}, d.octet()
+	tag, flags := string(d.shortString()), d.octet()
 	if err := d.err(basicCancel); err != nil {
 		return err
 	}
-	if flags&cancelNoWait == 0 {
-		request.answer = basicCancelOk
+	if from := c.dropConsumer(tag); flags&cancelNoWait == 0 {
+		c.sendProbe(probe{answer: basicCancelOk, tag: tag, after: from})
 	}
-	if from := c.consumers[request.tag]; from != nil {
-		from.cancelled, request.awaited = true, from.work
-	}
-	c.sendCancel(request)
-	c.resizeSharedLimit()
 	return nil
 }
 
-func (c *channel) drain() {
-	for tag, from := range c.consumers {
-		if from.work && !from.cancelled {
-			from.cancelled = true
-			c.sendCancel(cancel{tag: tag, awaited: true})
+// revoke passes on the broker's basic.cancel. RabbitMQ 4.3 sends one for an ack timeout and yet
+// keeps the consumer, so the sidecar cancels it in earnest.
+func (c *channel) revoke(l *lease) {
+	if from := l.consumer; slices.Contains(c.consumers, from) {
+		from.revoked = true
+		c.dropConsumer(from.tag)
+		c.toWorker = begin(c.toWorker, c.id, basicCancel).shortString(from.tag).octet(cancelNoWait).end()
+	}
+}
+
+// dropConsumer ends the worker's consumer with this tag, if there is one.
+func (c *channel) dropConsumer(tag string) *consumer {
+	i := slices.IndexFunc(c.consumers, func(from *consumer) bool { return from.tag == tag })
+	if i < 0 {
+		return nil
+	}
+	from := c.consumers[i]
+	for _, l := range from.leases {
+		l.cancel()
+	}
+	c.forget(from)
+	c.touch()
+	return from
+}
+
+func (c *channel) forget(from *consumer) {
+	remove(&c.consumers, from)
+	remove(&c.pod.consumers, from)
+	c.pod.due, c.pod.respread = true, true
+}
+
+func (c *channel) sendProbe(request probe) {
+	c.probes = append(c.probes, request)
+	c.send(c.request(basicCancel).shortString(probeTag).octet(0))
+}
+
+func (c *channel) probed() {
+	switch request := shift(&c.probes); {
+	case request.starts != nil:
+		request.starts.started()
+	case request.after != nil && len(request.after.leases) > 0:
+		request.after.owedCancelOk = true
+	case request.answer != 0:
+		if c.answer(request.answer, request.tag); request.answer == basicConsumeOk {
+			c.pod.tally.Refusal = ""
 		}
 	}
-	c.confirmLastSettlement()
 }
 
-// confirmLastSettlement holds the drain until the broker has read the last ack. One that blocks
-// publishers reads nothing, and would deliver a finished job again once the pod had gone.
-func (c *channel) confirmLastSettlement() {
-	if c.draining && c.tookWork && c.ledger.work == 0 {
-		c.tookWork = false
-		c.sendCancel(cancel{tag: probeTag, awaited: true})
-	}
-}
-
-func (c *channel) sendCancel(request cancel) {
-	c.cancels = append(c.cancels, request)
-	c.send(c.request(basicCancel).shortString(request.tag).octet(0))
-}
-
-// cancelled handles a confirmation, and reports whether the sidecar was waiting for it. They are
-// matched by tag, since each queue confirms in its own time.
-func (c *channel) cancelled(tag string) bool {
-	i := slices.IndexFunc(c.cancels, func(r cancel) bool { return r.tag == tag })
-	if i < 0 {
-		return false
-	}
-	switch answer := c.cancels[i].answer; answer {
-	case basicCancelOk, basicConsumeOk:
-		c.toWorker = begin(c.toWorker, c.id, answer).shortString(tag).end()
-	case basicGetEmpty:
-		c.toWorker = begin(c.toWorker, c.id, answer).shortString("").end()
-	}
-	c.cancels = slices.Delete(c.cancels, i, i+1)
-	return true
+// answer gives the worker one of the methods whose only field is a tag.
+func (c *channel) answer(m method, tag string) {
+	c.toWorker = begin(c.toWorker, c.id, m).shortString(tag).end()
 }

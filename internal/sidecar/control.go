@@ -57,6 +57,7 @@ func (s *Server) control(ctx context.Context, conn net.Conn) {
 	defer closeWith(ctx, conn)()
 	command := make([]byte, len(drainCommand))
 	if _, err := io.ReadFull(conn, command); err == nil && string(command) == drainCommand {
+		s.shared.with((*pod).drain)
 		s.drain.begin()
 		_, _ = conn.Write(command) // the hook reports a missing answer
 	}

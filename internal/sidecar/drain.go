@@ -30,12 +30,12 @@ func newDrain(log *slog.Logger) *drain {
 }
 
 // hold keeps the drain from being done until release is called, which may be more than once. A
-// connection that comes too late for that is told so, and must take no work.
-func (d *drain) hold() (release func(), draining bool) {
+// connection that comes too late for that finds the gate shut.
+func (d *drain) hold() (release func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.draining {
-		return func() {}, true
+		return func() {}
 	}
 	d.holders++
 	return sync.OnceFunc(func() {
@@ -43,7 +43,7 @@ func (d *drain) hold() (release func(), draining bool) {
 		defer d.mu.Unlock()
 		d.holders--
 		d.finishIfIdle()
-	}), false
+	})
 }
 
 func (d *drain) begin() {

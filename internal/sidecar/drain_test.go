@@ -156,3 +156,33 @@ func TestConnectionsThatLingerAfterTheDrainAreClosed(t *testing.T) {
 	}
 	f.settles(tasks, 8, 0)
 }
+
+func TestEveryContainersHookWaitsForTheDrain(t *testing.T) {
+	t.Parallel()
+	w := start(t).dial(0)
+	w.takeTwo("a")
+	hooks := []*sidecartest.Hook{w.PreStop(), w.terminate(), w.PreStop()}
+	for _, hook := range hooks {
+		hook.Blocks()
+	}
+	w.send(one.settle(basicAck, 2, ackMultiple))
+	for _, hook := range append(hooks, w.PreStop()) {
+		hook.Returns("drained")
+	}
+}
+
+func TestASecondConnectionStaysWhileAnyMessageIsHeld(t *testing.T) {
+	t.Parallel()
+	f := start(t, func(s *Server) { s.drain.linger = sidecartest.Glance / 3 })
+	sidecartest.Fill(f.vhost, other, 1)
+	job, publisher := f.dial(0), f.dial(0)
+	job.send(one.get(other, 0))
+	job.expect(basicGetOk)
+	f.terminate().Returns("drained")
+	f.settles(other, 0, 0)
+	publisher.send(one.publish(other), one.header(2), one.body("hi"))
+	publisher.expectNothing()
+	job.send(one.settle(basicAck, 1, 0))
+	publisher.expect(connectionClose)
+	f.settles(other, 1, 0)
+}

@@ -18,7 +18,7 @@ const (
 	framePrefix   = 7
 	frameOverhead = framePrefix + 1
 
-	// maxFrame is the most that a worker may negotiate, and so the most of a body that is in memory.
+	// maxFrame is the most that a worker may negotiate.
 	maxFrame = 128 << 10
 	// RabbitMQ never splits a message's headers, whatever was negotiated.
 	maxBrokerFrame = 1 << 20
@@ -36,16 +36,24 @@ func (f frame) kind() byte      { return f[0] }
 func (f frame) channel() uint16 { return binary.BigEndian.Uint16(f[1:]) }
 func (f frame) payload() []byte { return f[framePrefix : len(f)-1] }
 
-// A frameReader cuts a stream into frames. A frame is valid until the next fill.
+// A frameReader cuts a stream into frames. A frame is valid until the next fill. A body frame may
+// come out as several, which AMQP allows, so that none has to fit in memory.
 type frameReader struct {
 	source     io.Reader
 	maxPayload int
-	buffer     []byte
-	start, end int
+	// buffer is own, or one that is borrowed, or one that was made for a long header.
+	buffer, own []byte
+	borrowed    bool
+	start, end  int
+	// more is whether the last read filled the buffer.
+	more bool
+	// rest is the beginning of what is left of a body frame that was cut.
+	rest []byte
 }
 
 func newFrameReader(source io.Reader, maxPayload int) *frameReader {
-	return &frameReader{source: source, maxPayload: maxPayload, buffer: make([]byte, 16<<10)}
+	own := make([]byte, smallBuffer)
+	return &frameReader{source: source, maxPayload: maxPayload, buffer: own, own: own}
 }
 
 // next waits for a frame.
@@ -60,13 +68,16 @@ func (r *frameReader) next() (frame, error) {
 	}
 }
 
-// buffered returns the next frame if all of it has been read, and otherwise nil.
+func (r *frameReader) unread() int { return r.end - r.start }
+
+// buffered returns the next frame if it has been read, and otherwise nil.
 func (r *frameReader) buffered() (frame, error) {
 	data := r.buffer[r.start:r.end]
 	if len(data) < framePrefix {
 		return nil, nil
 	}
-	if kind := data[0]; kind != frameMethod && kind != frameHeader && kind != frameBody && kind != frameHeartbeat {
+	kind := data[0]
+	if kind != frameMethod && kind != frameHeader && kind != frameBody && kind != frameHeartbeat {
 		return nil, fmt.Errorf("%w: unknown type %d", errMalformed, kind)
 	}
 	size := binary.BigEndian.Uint32(data[3:])
@@ -75,10 +86,18 @@ func (r *frameReader) buffered() (frame, error) {
 	}
 	whole := int(size) + frameOverhead
 	if len(data) < whole {
-		return nil, nil
+		if kind != frameBody || len(data) <= smallBuffer/2 {
+			return nil, nil
+		}
+		// The last byte that was read gives way to an end marker, and begins the next frame.
+		whole = len(data)
+		part := uint32(whole - frameOverhead)
+		r.rest = encoder{buffer: r.rest[:0]}.raw(data[:3]).long(size - part).octet(data[whole-1]).buffer
+		binary.BigEndian.PutUint32(data[3:], part)
+		data[whole-1] = frameEnd
 	}
 	if data[whole-1] != frameEnd {
-		return nil, fmt.Errorf("%w: no end marker after %d bytes", errMalformed, size)
+		return nil, fmt.Errorf("%w: no end marker", errMalformed)
 	}
 	r.start += whole
 	return frame(data[:whole:whole]), nil
@@ -87,16 +106,44 @@ func (r *frameReader) buffered() (frame, error) {
 // fill reads once. It is for when buffered has returned neither a frame nor an error.
 func (r *frameReader) fill() error {
 	rest := r.buffer[r.start:r.end]
-	if len(rest) >= framePrefix {
-		if whole := int(binary.BigEndian.Uint32(rest[3:])) + frameOverhead; whole > len(r.buffer) {
-			r.buffer = make([]byte, max(whole, maxFrame))
+	if len(r.rest) > 0 {
+		rest, r.rest = r.rest, r.rest[:0]
+	}
+	need := 0
+	if len(rest) >= framePrefix && rest[0] != frameBody {
+		need = int(binary.BigEndian.Uint32(rest[3:])) + frameOverhead
+	}
+	next, borrowed := r.own, false
+	switch {
+	case need > smallBuffer && need <= len(r.buffer), r.more && r.borrowed && need <= largeBuffer:
+		next, borrowed = r.buffer, r.borrowed
+	case need > smallBuffer:
+		next = make([]byte, need)
+	case r.more:
+		select {
+		case loans <- struct{}{}:
+			next, borrowed = takeLarge()[:largeBuffer], true
+		default:
 		}
 	}
-	r.start, r.end = 0, copy(r.buffer, rest)
-	n, err := r.source.Read(r.buffer[r.end:])
-	r.end += n
+	kept := copy(next, rest)
+	if !borrowed {
+		r.giveBack()
+	}
+	r.buffer, r.borrowed = next, borrowed
+	n, err := r.source.Read(next[kept:])
+	r.start, r.end, r.more = 0, kept+n, kept+n == len(next)
 	if n > 0 {
 		return nil
 	}
 	return err
+}
+
+// giveBack returns a borrowed buffer, with whatever is in it.
+func (r *frameReader) giveBack() {
+	if r.borrowed {
+		putLarge(r.buffer)
+		<-loans
+		r.buffer, r.borrowed, r.start, r.end = r.own, false, 0, 0
+	}
 }

@@ -25,7 +25,7 @@ func greet(worker net.Conn) error {
 	}
 	if string(header) != protocolHeader && string(header) != olderProtocolHeader {
 		_, err := io.WriteString(worker, protocolHeader)
-		return errors.Join(fmt.Errorf("the worker began with %q: it must speak AMQP 0-9-1, without TLS", header), err)
+		return errors.Join(fmt.Errorf("began with %q: it must speak AMQP 0-9-1, without TLS", header), err)
 	}
 	return nil
 }
@@ -37,11 +37,15 @@ type handshake struct {
 	err            error
 }
 
-func shakeHands(worker, broker *peer, up upstream, pod string) error {
+func shakeHands(worker, broker *peer, up upstream, pod string, enforced bool) error {
 	h := &handshake{worker: worker, broker: broker}
 	h.write(broker, []byte(protocolHeader))
 	h.relay(broker, worker, connectionStart, func(d *decoder, e encoder) encoder {
-		version, properties, _ := d.short(), d.longString(), d.longString()
+		var ours []entry
+		if enforced {
+			ours = append(ours, textEntry(contract.PropertyEnforced, "true"))
+		}
+		version, properties, _ := d.short(), d.tableWith(ours...), d.longString()
 		return e.short(version).longString(properties).longString([]byte("PLAIN AMQPLAIN EXTERNAL")).raw(d.rest)
 	})
 	h.relay(worker, broker, connectionStartOk, func(d *decoder, e encoder) encoder {
@@ -100,7 +104,7 @@ func (h *handshake) relay(from, to *peer, want method, rewrite func(*decoder, en
 		h.write(to, rewritten)
 	case f.kind() == frameMethod && got == connectionClose:
 		h.write(to, f)
-		h.err = from.blame(fmt.Errorf("refused the connection: %d %q", d.short(), d.shortString()))
+		h.err = from.blame(fmt.Errorf("refused the connection: %d %s", d.short(), d.shortString()))
 	default:
 		h.err = from.blame(fmt.Errorf("%w: expected method %s, not %s", errMalformed, want, got))
 	}

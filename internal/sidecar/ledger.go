@@ -3,31 +3,50 @@ package sidecar
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // A delivery is a message that the worker has yet to settle.
 type delivery struct {
 	tag uint64
 	source
+	// lease is nil for a basic.get.
+	lease *lease
+	// came is when it passed the sidecar, and began when its job is taken to have started.
+	came, began         time.Duration
+	redelivered, parked bool
 	// acked is whether the sidecar has acked it already.
 	acked bool
-	// settled marks one that stays only until the transaction commits.
-	settled bool
+	// With a verdict, it stays only until the transaction commits.
+	verdict verdict
 }
+
+// A verdict is what the worker made of a message.
+type verdict uint8
+
+const (
+	unsettled verdict = iota
+	acked
+	rejected
+	// returned is a job that a handler did not start.
+	returned
+)
 
 // A ledger holds a channel's deliveries, in the order of their tags.
 type ledger struct {
-	deliveries []delivery
-	// work counts those from the policy's queues.
+	deliveries []*delivery
+	// gone is told of each that leaves.
+	gone func(*delivery)
+	// work counts those from work queues.
 	work          int
 	transactional bool
 	// partial is set once a delivery has come for no known consumer, and so is missing here.
 	partial bool
 }
 
-func (l *ledger) add(d delivery) {
+func (l *ledger) add(d *delivery) {
 	l.deliveries = append(l.deliveries, d)
-	if d.work {
+	if d.work() {
 		l.work++
 	}
 }
@@ -36,12 +55,12 @@ func (l *ledger) add(d delivery) {
 func (l *ledger) find(tag uint64, multiple bool) (from, to int) {
 	if multiple && tag == 0 {
 		to = len(l.deliveries)
-		for to > 0 && l.deliveries[to-1].settled {
+		for to > 0 && l.deliveries[to-1].verdict != unsettled {
 			to--
 		}
 		return 0, to
 	}
-	i, found := slices.BinarySearchFunc(l.deliveries, tag, func(d delivery, tag uint64) int { return cmp.Compare(d.tag, tag) })
+	i, found := slices.BinarySearchFunc(l.deliveries, tag, func(d *delivery, tag uint64) int { return cmp.Compare(d.tag, tag) })
 	switch {
 	case !found && multiple && l.partial:
 		return 0, i
@@ -53,37 +72,38 @@ func (l *ledger) find(tag uint64, multiple bool) (from, to int) {
 	return i, i + 1
 }
 
-func (l *ledger) settle(from, to int) {
-	for i := from; i < to; i++ {
-		if l.transactional {
-			l.deliveries[i].settled = true
-		} else if l.deliveries[i].work {
-			l.work--
+func (l *ledger) settle(from, to int, v verdict) {
+	for _, d := range l.deliveries[from:to] {
+		if d.verdict = cmp.Or(d.verdict, v); !l.transactional {
+			l.leave(d)
 		}
 	}
-	switch {
-	case l.transactional:
-	case from == 0 && to < len(l.deliveries):
-		l.deliveries = l.deliveries[to:] // the usual case, which must not cost more with a long backlog
-	default:
-		l.deliveries = slices.Delete(l.deliveries, from, to)
+	if !l.transactional {
+		cut(&l.deliveries, from, to)
 	}
 }
 
-func (l *ledger) commit()     { l.remove(func(d delivery) bool { return d.settled }) }
-func (l *ledger) requeueAll() { l.remove(func(d delivery) bool { return !d.settled }) }
+func (l *ledger) commit()     { l.remove(func(d *delivery) bool { return d.verdict != unsettled }) }
+func (l *ledger) requeueAll() { l.remove(func(d *delivery) bool { return d.verdict == unsettled }) }
 
 func (l *ledger) rollback() {
-	for i := range l.deliveries {
-		l.deliveries[i].settled = false
+	for _, d := range l.deliveries {
+		d.verdict = unsettled
 	}
 }
 
-func (l *ledger) remove(gone func(delivery) bool) {
-	l.deliveries = slices.DeleteFunc(l.deliveries, func(d delivery) bool {
-		if gone(d) && d.work {
-			l.work--
+func (l *ledger) remove(which func(*delivery) bool) {
+	l.deliveries = slices.DeleteFunc(l.deliveries, func(d *delivery) bool {
+		if which(d) {
+			l.leave(d)
 		}
-		return gone(d)
+		return which(d)
 	})
+}
+
+func (l *ledger) leave(d *delivery) {
+	if d.work() {
+		l.work--
+	}
+	l.gone(d)
 }

@@ -2,9 +2,9 @@ package sidecar
 
 import (
 	"context"
-	"flag"
 	"log"
 	"log/slog"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,20 +19,22 @@ import (
 // The work queue, and one that is not the sidecar's business.
 const tasks, other = "tasks", "other"
 
-var rabbit *broker.Broker
+const podName = "team/worker-0"
+
+// rabbit is launched by the first test that needs it.
+var (
+	rabbit *broker.Broker
+	launch = sync.OnceValue(func() (err error) {
+		rabbit, err = broker.Launch(broker.Options{TLS: true, Config: "collect_statistics_interval = 500"})
+		return err
+	})
+)
 
 func TestMain(m *testing.M) {
-	flag.Parse()
-	// Fuzzing needs no broker, and runs this in several processes.
-	if flag.Lookup("test.fuzz").Value.String() != "" {
-		m.Run()
+	m.Run()
+	if rabbit == nil {
 		return
 	}
-	var err error
-	if rabbit, err = broker.Launch(broker.Options{TLS: true, Config: "collect_statistics_interval = 500"}); err != nil {
-		log.Fatal(err)
-	}
-	m.Run()
 	rabbit.Close()
 	if err := goleak.Find(); err != nil {
 		log.Fatal(err)
@@ -42,19 +44,64 @@ func TestMain(m *testing.M) {
 // A fixture is a pod whose sidecar runs in this process, and a vhost with both queues.
 type fixture struct {
 	*sidecartest.Pod
-	t     *testing.T
-	vhost *broker.Vhost
-	wires []*wire
+	t      *testing.T
+	vhost  *broker.Vhost
+	server *Server
+	wires  []*wire
 }
 
 type option func(*Server)
 
-func withPrefetch(n uint16) option { return func(s *Server) { s.config.Prefetch = n } }
-func autoAck(s *Server)            { s.config.AckMode = contract.AckAuto }
-func drainOnly(s *Server)          { s.config.Mode = DrainOnly }
+func withPrefetch(n uint16) option { return func(s *Server) { s.config.Settings.Prefetch = &n } }
+func autoAck(s *Server)            { s.config.Settings.AckMode = contract.AckAuto }
+func drainOnly(s *Server)          { s.config.Settings.Mode = contract.DrainOnly }
 
-func testPolicy() Policy {
-	return Policy{Queues: []string{"spare", tasks}, Mode: Enforce, Prefetch: 2, AckMode: contract.AckManual, Pod: "team/worker-0"}
+func paused(s *Server)   { s.config.Settings.Paused = true }
+func setAside(s *Server) { s.config.Settings.Queues[1].SetAside = true }
+func declared(s *Server) { s.config.Settings.Queues[1].Declared = true }
+
+func withJobs(n int) option { return func(s *Server) { s.config.Settings.JobsPerPod = n } }
+
+// withConcurrency leaves the prefetch unset.
+func withConcurrency(n uint16) option {
+	return func(s *Server) { s.config.Settings.Concurrency, s.config.Settings.Prefetch = n, nil }
+}
+
+func withShare(share float64) option {
+	return func(s *Server) {
+		s.config.Settings.Rate = &contract.Rate{Shares: map[string]float64{"worker-0": share}}
+	}
+}
+
+func withQueue(queue contract.Queue) option {
+	return func(s *Server) { s.config.Settings.Queues = append(s.config.Settings.Queues, queue) }
+}
+
+// onBothTypes runs a test on a classic queue and on a quorum queue.
+func onBothTypes(t *testing.T, test func(t *testing.T, queueType string)) {
+	t.Parallel()
+	for _, queueType := range []string{"classic", "quorum"} {
+		t.Run(queueType, func(t *testing.T) {
+			t.Parallel()
+			test(t, queueType)
+		})
+	}
+}
+
+func testSettings() contract.Settings {
+	return contract.Settings{
+		Version: contract.SettingsVersion, Queues: []contract.Queue{{Name: "spare"}, {Name: tasks}},
+		Mode: contract.Enforce, AckMode: contract.AckManual, Concurrency: 1, Prefetch: new(uint16(2)),
+	}
+}
+
+// steer gives a pod that has no server its settings.
+func steer(t testing.TB, p *pod, settings contract.Settings) {
+	t.Helper()
+	policy, err := newPolicy(settings)
+	must(t, err)
+	p.configure(policy)
+	p.obey()
 }
 
 // start has a classic work queue with ten messages.
@@ -65,13 +112,20 @@ func start(t *testing.T, options ...option) *fixture {
 
 func startOn(t *testing.T, queueType string, options ...option) *fixture {
 	t.Helper()
+	must(t, launch())
 	v := rabbit.NewVhost(t)
 	v.Declare(tasks, amqp.Table{"x-queue-type": queueType})
 	v.Declare(other, nil)
 	sidecartest.Fill(v, tasks, 10)
+	return startIn(t, v, options...)
+}
+
+// startIn starts a pod for the queues that a vhost has.
+func startIn(t *testing.T, v *broker.Vhost, options ...option) *fixture {
+	t.Helper()
 	pod := sidecartest.NewPod(t, v.URL())
 	server := NewServer(Config{
-		Policy: testPolicy(), SecretDir: pod.SecretDir, Port: pod.Port, DrainPort: pod.DrainPort,
+		Settings: testSettings(), Pod: podName, SecretDir: pod.SecretDir, Port: pod.Port, DrainPort: pod.DrainPort,
 		Log: slog.New(slog.NewTextHandler(pod, nil)),
 	})
 	server.drain.linger = time.Hour
@@ -84,7 +138,38 @@ func startOn(t *testing.T, queueType string, options ...option) *fixture {
 	ctx, cancel := context.WithTimeout(t.Context(), sidecartest.Patience)
 	defer cancel()
 	must(t, Wait(ctx, pod.DrainPort))
-	return &fixture{Pod: pod, t: t, vhost: v}
+	return &fixture{Pod: pod, t: t, vhost: v, server: server}
+}
+
+// change gives the sidecar the test's settings with these changes, and waits until they are in force.
+func (f *fixture) change(changes ...option) {
+	f.t.Helper()
+	draft := &Server{config: Config{Settings: testSettings()}}
+	for _, apply := range changes {
+		apply(draft)
+	}
+	f.Steer(draft.config.Settings)
+}
+
+// counts waits until the report's totals are as wanted.
+func (f *fixture) counts(wanted func(contract.QueueReport) bool) contract.Report {
+	f.t.Helper()
+	return f.AwaitReport(func(r contract.Report) bool { return wanted(r.Total()) })
+}
+
+// holds waits until the pod holds so many messages, and checks that it takes no more.
+func (f *fixture) holds(want int64) {
+	f.t.Helper()
+	f.counts(func(q contract.QueueReport) bool { return q.Held == want })
+	time.Sleep(sidecartest.Glance)
+	if r := f.Report(); r.Total().Held != want {
+		f.t.Fatalf("the pod went on from %d to %+v", want, r)
+	}
+}
+
+func (f *fixture) gateIs(want contract.Gate) contract.Report {
+	f.t.Helper()
+	return f.AwaitReport(func(r contract.Report) bool { return r.Gate == want })
 }
 
 // terminate runs both preStop hooks.

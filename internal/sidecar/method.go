@@ -45,13 +45,15 @@ func (m method) String() string { return fmt.Sprintf("%d.%d", m>>16, m&0xFFFF) }
 
 // The bits of the methods' flag octets.
 const (
-	declarePassive = 1 << 0
-	qosGlobal      = 1 << 0
-	consumeNoAck   = 1 << 1
-	consumeNoWait  = 1 << 3
-	cancelNoWait   = 1 << 0
-	getNoAck       = 1 << 0
-	ackMultiple    = 1 << 0
+	declarePassive   = 1 << 0
+	qosGlobal        = 1 << 0
+	consumeNoAck     = 1 << 1
+	consumeExclusive = 1 << 2
+	consumeNoWait    = 1 << 3
+	cancelNoWait     = 1 << 0
+	getNoAck         = 1 << 0
+	ackMultiple      = 1 << 0
+	nackRequeue      = 1 << 1
 )
 
 // The reply codes of connection.close.

@@ -1,250 +1,205 @@
 package sidecar
 
 import (
-	"bytes"
 	"fmt"
-	"maps"
 	"math/rand/v2"
-	"slices"
 	"testing"
+	"time"
 
 	"workqueue.dev/operator/internal/contract"
 )
 
-// A model is a worker and a broker, as simple as can be, with a tracker and a slow link between
-// them. It has one channel. Each map of deliveries says, by tag, whether one is work.
+// A model is a worker that does anything that AMQP allows, an operator that keeps changing its mind,
+// and a broker, with the pod between them. What is allowed is worked out here, apart from the gate.
 type model struct {
 	*testing.T
-	random  *rand.Rand
-	tracker *tracker
+	random *rand.Rand
+	pod    *pod
+	links  []*link
+	// empty are the queues that have no message at present.
+	empty map[string]bool
+	// mostAdded is the most that the worker ever adds to a channel's prefetch.
+	mostAdded int
 
-	held     map[uint64]bool
-	verdicts map[uint64]method // how the worker settled each delivery
-	awaiting []method          // the answers that the worker is due
-
-	unacked   map[uint64]bool
-	consumers map[string]source
-	lastTag   uint64
-	// Frames that the broker has yet to read, and that it has sent and the tracker has yet to read.
-	inbound, outbound []frame
+	settings contract.Settings
+	// Since the pod reported the settings to be in force: when that was, and the work that it took.
+	inForce    bool
+	since      time.Duration
+	took, ever int
 }
 
-func TestHeldMessagesMatchASimpleModel(t *testing.T) {
-	for seed := range uint64(400) {
-		policy := testPolicy()
-		policy.Prefetch = uint16(seed % 2)
-		policy.AckMode = []contract.AckMode{contract.AckManual, contract.AckAuto}[seed/2%2]
-		m := &model{
-			T: t, random: rand.New(rand.NewPCG(seed, 0)), tracker: newTracker(&policy),
-			held: map[uint64]bool{}, verdicts: map[uint64]method{}, unacked: map[uint64]bool{}, consumers: map[string]source{},
-		}
-		m.say(one.open(), 0)
-		for step := range 400 {
-			if step == 200+int(seed%100) {
-				m.tracker.drain()
+func TestTheGateHoldsAgainstRandomWorkers(t *testing.T) {
+	t.Parallel()
+	var seed uint64
+	defer func() { t.Log("the last seed was", seed) }()
+	for seed = range uint64(250) {
+		m := &model{T: t, random: rand.New(rand.NewPCG(seed, 0)), pod: newPod(podName), empty: map[string]bool{}, mostAdded: int(seed % 2 * 2)}
+		m.links = []*link{m.newLink(), m.newLink()}
+		ackMode := pick(m, contract.AckManual, contract.AckAuto)
+		for phase := range 4 {
+			m.steer(m.randomSettings(), ackMode)
+			m.run(300)
+			if phase%2 == 1 {
+				m.steer(m.randomPrefetch(), ackMode)
+				m.fills()
 			}
-			[]func(){m.workerActs, m.brokerDelivers, m.brokerReads, m.brokerReads, m.trackerReads, m.trackerReads}[m.random.IntN(6)]()
-			m.check()
 		}
-		m.finish()
-		if t.Failed() {
-			t.Fatalf("with seed %d", seed)
-		}
+		m.pod.drain()
+		m.run(100)
+		m.drains()
 	}
-}
-
-func countWork(deliveries map[uint64]bool) (n int) {
-	for _, work := range deliveries {
-		if work {
-			n++
-		}
-	}
-	return n
-}
-
-func (m *model) check() {
-	m.tracker.endBatch()
-	m.inbound = append(m.inbound, m.take(&m.tracker.toBroker)...)
-	for _, f := range m.take(&m.tracker.toWorker) {
-		m.workerReads(f)
-	}
-	if got, want := m.tracker.channels[1].ledger.work, countWork(m.held); got != want {
-		m.Errorf("the tracker counts %d held, the model %d", got, want)
-	}
-	if m.tracker.draining && m.tracker.idle() && countWork(m.held)+countWork(m.unacked) > 0 {
-		m.Errorf("drained, though the worker holds %v and the broker awaits %v", m.held, m.unacked)
-	}
-}
-
-// finish lets the worker ack everything, after which the drain must be done.
-func (m *model) finish() {
-	for len(m.inbound)+len(m.outbound)+len(m.held) > 0 && !m.Failed() {
-		m.brokerReads()
-		m.trackerReads()
-		m.check()
-		if len(m.held) > 0 && !slices.Contains(m.awaiting, basicRecoverOk) {
-			m.settle(basicAck, 0, ackMultiple)
-			m.check()
-		}
-	}
-	if !m.tracker.idle() || len(m.awaiting) > 0 || len(m.unacked) > 0 {
-		m.Errorf("idle: %t; the worker awaits %v, the broker %v", m.tracker.idle(), m.awaiting, m.unacked)
-	}
-}
-
-func (m *model) take(outbox *[]byte) []frame {
-	if len(*outbox) == 0 {
-		return nil
-	}
-	frames, _ := readAll(bytes.NewReader(*outbox), maxFrame) // it ends with EOF
-	*outbox = nil
-	return frames
-}
-
-func (m *model) say(f frame, answer method) {
-	if answer != 0 {
-		m.awaiting = append(m.awaiting, answer)
-	}
-	must(m, m.tracker.fromWorker(f))
 }
 
 func pick[T any](m *model, from ...T) T { return from[m.random.IntN(len(from))] }
 
-func (m *model) workerActs() {
-	if slices.Contains(m.awaiting, basicRecoverOk) {
-		return // its tags are about to be void
+func (m *model) randomPrefetch() contract.Settings {
+	s := testSettings()
+	s.Prefetch, s.Concurrency = pick(m, nil, nil, new(uint16(0)), new(uint16(1)), new(uint16(3))), pick[uint16](m, 1, 6)
+	return s
+}
+
+func (m *model) randomSettings() contract.Settings {
+	s := m.randomPrefetch()
+	s.Mode = pick(m, contract.Enforce, contract.Enforce, contract.DrainOnly)
+	s.Paused = m.random.IntN(6) == 0
+	s.JobsPerPod = pick(m, 0, 0, 0, m.ever+3)
+	s.Rate = pick(m, nil, nil, &contract.Rate{Shares: map[string]float64{"worker-0": pick(m, 0, 2, 30.0)}})
+	s.Breaker = pick(m, nil, &contract.Breaker{Failures: 2, Probe: time.Second})
+	return s
+}
+
+func (m *model) steer(s contract.Settings, ackMode contract.AckMode) {
+	s.AckMode, s.Revision = ackMode, fmt.Sprint(m.random.Uint64())
+	m.settings, m.inForce = s, false
+	steer(m, m.pod, s)
+	m.check()
+}
+
+func (m *model) run(steps int) {
+	for ; steps > 0; steps-- {
+		l := pick(m, m.links...)
+		pick(m, l.workerActs, l.workerActs, l.brokerDelivers, l.brokerDelivers, l.brokerReads, l.brokerReads, l.brokerReads,
+			l.trackerReads, l.trackerReads, l.trackerReads, m.timePasses)()
+		m.check()
 	}
-	// A tag is made from what it consumes, so that using one again never changes what it means.
-	queue, noAck := pick(m, tasks, tasks, other), pick[byte](m, 0, 0, 1)
-	tag := fmt.Sprint(queue, " ", noAck, pick(m, "a", "b"))
-	noWait := pick[byte](m, 0, 1)
-	switch m.random.IntN(12) {
-	case 0, 1:
-		m.say(one.consume(queue, tag, noAck*consumeNoAck|noWait*consumeNoWait), basicConsumeOk*method(1-noWait))
-	case 2:
-		m.say(one.cancel(tag, noWait), basicCancelOk*method(1-noWait))
-	case 3:
-		m.say(one.get(queue, noAck), basicGetOk)
-	case 4:
-		m.say(one.begin(basicQos).long(0).short(pick[uint16](m, 0, 5)).octet(pick[byte](m, 0, qosGlobal)).end(), basicQosOk)
-	case 5:
-		m.say(one.recover(basicRecover), basicRecoverOk)
-	case 6:
-		m.settle(pick(m, basicAck, basicNack), 0, ackMultiple)
-	default:
-		for range 1 + m.random.IntN(3) {
-			if tags := slices.Sorted(maps.Keys(m.held)); len(tags) > 0 {
-				m.settle(pick(m, basicAck, basicAck, basicNack, basicReject), pick(m, tags[0], pick(m, tags...)), pick[byte](m, 0, 0, 1))
+}
+
+func (m *model) timePasses() {
+	m.pod.now += pick(m, time.Millisecond, 30*time.Millisecond, 400*time.Millisecond)
+	m.empty[pick(m, tasks, "spare")] = m.random.IntN(4) == 0
+}
+
+func (m *model) check() {
+	for _, l := range m.links {
+		l.tracker.endBatch()
+	}
+	for _, l := range m.links {
+		l.check()
+	}
+	if m.pod.wake <= m.pod.now {
+		m.Fatalf("at %s the pod asks to be woken at %s", m.pod.now, m.pod.wake)
+	}
+	if !m.inForce && m.pod.tally.Revision == m.settings.Revision {
+		m.inForce, m.since, m.took = true, m.pod.now, 0
+	}
+}
+
+// allows judges a message of a work queue that has reached the worker. from is nil for a basic.get.
+func (m *model) allows(from *modelConsumer) {
+	m.took, m.ever = m.took+1, m.ever+1
+	switch s := m.settings; {
+	case !m.inForce:
+	case s.Paused:
+		m.Fatal("a message came during a pause")
+	case s.JobsPerPod > 0 && m.ever > s.JobsPerPod:
+		m.Fatalf("message %d came with jobsPerPod %d", m.ever, s.JobsPerPod)
+	case s.Rate != nil && float64(m.took) > 1+s.Rate.Shares["worker-0"]*(m.pod.now-m.since+100*time.Millisecond).Seconds()+1e-9:
+		m.Fatalf("%d messages came in %s at %v", m.took, m.pod.now-m.since, s.Rate.Shares)
+	case from == nil || from.noAck || s.Mode != contract.Enforce:
+	case s.Prefetch != nil:
+		if *s.Prefetch > 0 && from.held > int(*s.Prefetch)+m.mostAdded {
+			m.Fatalf("a consumer holds %d at prefetch %d", from.held, *s.Prefetch)
+		}
+	case from.held > 1+m.mostAdded:
+		beyondOne := 0
+		for _, c := range m.workConsumers() {
+			beyondOne += max(c.held-1, 0)
+		}
+		if beyondOne > int(s.Concurrency)+len(m.links)*m.mostAdded {
+			m.Fatalf("beyond one each, the consumers hold %d at concurrency %d", beyondOne, s.Concurrency)
+		}
+	}
+}
+
+func (m *model) workConsumers() (all []*modelConsumer) {
+	for _, l := range m.links {
+		for _, c := range l.consumers {
+			if c.queue != other && !c.noAck && !c.cancelled {
+				all = append(all, c)
+			}
+		}
+	}
+	return all
+}
+
+// rest lets everything that is under way arrive, and the pod's timers fire.
+func (m *model) rest(deliver bool) {
+	for range 40 {
+		m.pod.now += 60 * time.Millisecond
+		for _, l := range m.links {
+			for deliveries := 0; deliver && deliveries < 3; deliveries++ {
+				l.brokerDelivers()
+			}
+			for m.check(); len(l.inbound)+len(l.outbound) > 0; m.check() {
+				l.brokerReads()
+				l.trackerReads()
 			}
 		}
 	}
 }
 
-func (m *model) settle(verb method, tag uint64, flags byte) {
-	for _, settled := range forget(m.held, verb, tag, flags) {
-		m.verdicts[settled] = verb
-	}
-	m.say(one.settle(verb, tag, flags), 0)
-}
-
-func forget(deliveries map[uint64]bool, verb method, tag uint64, flags byte) (forgotten []uint64) {
-	multiple := verb != basicReject && flags&ackMultiple != 0
-	for t := range deliveries {
-		if t == tag || multiple && (tag == 0 || t < tag) {
-			delete(deliveries, t)
-			forgotten = append(forgotten, t)
-		}
-	}
-	return forgotten
-}
-
-func (m *model) workerReads(f frame) {
-	d := &decoder{rest: f.payload()}
-	got := d.method()
-	switch got {
-	case basicDeliver:
-		d.shortString()
-		fallthrough
-	case basicGetOk:
-		if tag, noAck, work := d.longLong(), d.octet(), d.octet(); noAck == 0 {
-			m.held[tag] = work == 1
-		}
-	case basicGetEmpty:
-		got = basicGetOk
-	case basicRecoverOk:
-		clear(m.held)
-	}
-	if got != basicDeliver {
-		if want := shift(&m.awaiting); got != want {
-			m.Errorf("the worker got %s, and was due %s", got, want)
+func (m *model) ackAll() {
+	m.rest(false)
+	for _, l := range m.links {
+		if len(l.held) > 0 {
+			l.settle(basicAck, 0, ackMultiple)
 		}
 	}
 }
 
-func (m *model) trackerReads() {
-	if len(m.outbound) > 0 {
-		must(m, m.tracker.fromBroker(shift(&m.outbound)))
+// fills shows that nothing is stuck: under an open gate and a backlog, the worker gets all that it may hold.
+func (m *model) fills() {
+	clear(m.empty)
+	m.ackAll()
+	if m.settings.Prefetch != nil && *m.settings.Prefetch == 0 {
+		m.rest(true) // the broker must have turns enough for each
+		m.rest(true)
 	}
-}
-
-func (m *model) emit(e encoder) { m.outbound = append(m.outbound, e.end()) }
-
-// emitDelivery ends the method with two fields of its own, which tell the worker what it got.
-func (m *model) emitDelivery(e encoder, from source) {
-	m.lastTag++
-	if !from.noAck {
-		m.unacked[m.lastTag] = from.work
+	m.rest(true)
+	least, sum, consumers := 1, 0, m.workConsumers()
+	if m.settings.Prefetch != nil {
+		least = max(int(*m.settings.Prefetch), 1)
 	}
-	bit := map[bool]byte{true: 1}
-	m.emit(e.longLong(m.lastTag).octet(bit[from.noAck]).octet(bit[from.work]))
-}
-
-func (m *model) brokerDelivers() {
-	if len(m.consumers) == 0 {
-		return
-	}
-	tag := pick(m, slices.Sorted(maps.Keys(m.consumers))...)
-	m.emitDelivery(one.begin(basicDeliver).shortString(tag), m.consumers[tag])
-}
-
-func (m *model) brokerReads() {
-	if len(m.inbound) == 0 {
-		return
-	}
-	d := &decoder{rest: shift(&m.inbound).payload()}
-	switch verb := d.method(); verb {
-	case basicConsume:
-		_, queue, tag, flags := d.short(), string(d.shortString()), string(d.shortString()), d.octet()
-		m.consumers[tag] = source{work: queue == tasks, noAck: flags&consumeNoAck != 0}
-		if flags&consumeNoWait == 0 {
-			m.emit(one.begin(basicConsumeOk).shortString(tag))
+	for _, c := range consumers {
+		if sum += c.held; c.held < least {
+			m.Fatalf("a consumer is stuck at %d of %d", c.held, least)
 		}
-	case basicCancel:
-		tag := string(d.shortString())
-		delete(m.consumers, tag)
-		m.emit(one.begin(basicCancelOk).shortString(tag))
-	case basicGet:
-		_, queue, flags := d.short(), string(d.shortString()), d.octet()
-		m.emitDelivery(one.begin(basicGetOk), source{work: queue == tasks, noAck: flags&getNoAck != 0})
-	case basicQos:
-		m.emit(one.begin(basicQosOk))
-	case basicRecover:
-		clear(m.unacked)
-		m.emit(one.begin(basicRecoverOk))
-	case basicAck, basicNack, basicReject:
-		tag, flags := d.longLong(), d.octet()
-		if _, known := m.unacked[tag]; !known {
-			m.Errorf("the broker would close the channel over %s of tag %d", verb, tag)
-		}
-		work := maps.Clone(m.unacked)
-		for _, settled := range forget(m.unacked, verb, tag, flags) {
-			want := m.verdicts[settled]
-			if work[settled] && m.tracker.policy.AckMode == contract.AckAuto {
-				want = basicAck
-			}
-			if verb != want {
-				m.Errorf("the broker got %s for tag %d, want %s", verb, settled, want)
-			}
+	}
+	if m.settings.Prefetch == nil && len(consumers) > 0 && sum < int(m.settings.Concurrency) {
+		m.Fatalf("the pod is stuck at %d of %d", sum, m.settings.Concurrency)
+	}
+	if !m.inForce {
+		m.Fatal("the settings never came into force")
+	}
+}
+
+// drains lets the worker ack everything, after which the drain must be done.
+func (m *model) drains() {
+	m.ackAll()
+	m.rest(false)
+	for _, l := range m.links {
+		if !l.tracker.idle() || len(l.awaiting) > 0 || len(l.unacked) > 0 {
+			m.Fatalf("idle: %t; the worker awaits %v, the broker %d acks", l.tracker.idle(), l.awaiting, len(l.unacked))
 		}
 	}
 }

@@ -9,9 +9,12 @@ import (
 	"time"
 )
 
+// An error of a connection wraps the side that it came from.
+var errWorker, errBroker = errors.New("worker"), errors.New("broker")
+
 // A peer is the worker's or the broker's end of a session.
 type peer struct {
-	name   string
+	name   error
 	conn   net.Conn
 	frames *frameReader
 	// heartbeat is the negotiated timeout, or 0 for none.
@@ -19,7 +22,7 @@ type peer struct {
 	// patience is how long the peer may be silent, or 0 for ever.
 	patience time.Duration
 
-	// outbox is the tracker's buffer for this peer, under the session's lock.
+	// outbox is the tracker's buffer for this peer, under the pod's lock.
 	outbox *[]byte
 	// wake asks for the outbox to be written, by someone who must not wait for that.
 	wake chan struct{}
@@ -28,7 +31,7 @@ type peer struct {
 	spare   []byte
 }
 
-func newPeer(name string, conn net.Conn, maxPayload int) *peer {
+func newPeer(name error, conn net.Conn, maxPayload int) *peer {
 	return &peer{name: name, conn: conn, frames: newFrameReader(conn, maxPayload), wake: make(chan struct{}, 1)}
 }
 
@@ -45,6 +48,21 @@ func (p *peer) read() error {
 	return err
 }
 
+// makeRoom lends the outbox a large buffer, if what was read calls for one.
+func (p *peer) makeRoom(size int) {
+	if size > smallBuffer && cap(*p.outbox) < largeBuffer {
+		*p.outbox = append(takeLarge()[:0], *p.outbox...)
+	}
+}
+
+// recycle takes a buffer that has been written, and keeps it only if it is small.
+func (p *peer) recycle(buffer []byte) {
+	if cap(buffer) <= smallBuffer+headroom {
+		p.spare = buffer[:0]
+	}
+	putLarge(buffer)
+}
+
 func (p *peer) nudge() {
 	select {
 	case p.wake <- struct{}{}:
@@ -52,4 +70,4 @@ func (p *peer) nudge() {
 	}
 }
 
-func (p *peer) blame(err error) error { return fmt.Errorf("%s: %w", p.name, err) }
+func (p *peer) blame(err error) error { return fmt.Errorf("%w: %w", p.name, err) }

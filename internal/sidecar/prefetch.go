@@ -1,80 +1,86 @@
 package sidecar
 
-import "math"
+import (
+	"slices"
 
-// prefetch is what the worker has asked of basic.qos on a channel.
+	"workqueue.dev/operator/internal/contract"
+)
+
+// prefetch is a channel's basic.qos.
 type prefetch struct {
-	perConsumer, global uint16
+	// What the worker has asked for, and what the broker was last told.
+	perConsumer, global             uint16
+	brokerPerConsumer, brokerGlobal uint16
 
-	// A consumer's own limit is fixed when it starts; only the channel's can move. So a worker
-	// that set the channel's (Celery, which raises it for each task that it parks) has the policy
-	// enforced through that, shared by its consumers, plus whatever it has added to base.
-	shared bool
-	base   uint16
+	// A worker that has put a message off (Celery, for a task with an ETA) makes room for another
+	// by raising global above base, which is what that was when it began consuming.
+	consuming bool
+	base      uint16
+	parked    int
 }
 
-func (c *channel) setQos(f frame, d *decoder) error {
-	_, count, global := d.long(), d.short(), d.octet()&qosGlobal != 0
+func (p *prefetch) added() int { return max(int(p.global)-int(p.base), 0) }
+
+// setQos keeps a channel-wide limit from the broker under Enforce. A quorum queue refuses one,
+// and RabbitMQ 4.3 takes it for each consumer.
+func (c *channel) setQos(d *decoder) error {
+	_, count, flags := d.long(), d.short(), d.octet()&qosGlobal
 	if err := d.err(basicQos); err != nil {
 		return err
 	}
-	switch p := &c.prefetch; {
-	case global:
-		p.global = count
-	case !p.shared:
-		// As in RabbitMQ, this lifts the channel's limit.
-		p.perConsumer, p.global = count, 0
+	p := &c.prefetch
+	if flags == 0 {
+		p.perConsumer, p.global = count, 0 // as in RabbitMQ, this lifts the channel's limit
+	} else if p.global = count; !p.consuming || p.base == 0 {
+		p.base = count
 	}
-	if c.prefetch.shared {
-		c.sendQos(c.sharedLimit(), qosGlobal, false)
-		return nil
+	c.pod.tally.AskedPrefetch, c.pod.due = new(int(count)), true
+	c.repark()
+	if c.pod.policy.Mode == contract.Enforce {
+		count, flags = p.brokerPerConsumer, 0
 	}
-	c.qos = append(c.qos, false)
-	c.pass(f)
+	c.sendQos(count, flags, false)
 	return nil
 }
 
-// withPrefetch puts the policy's prefetch in force for the consumer that consume starts.
-func (c *channel) withPrefetch(from source, consume func()) {
+// repark marks as many messages as the worker has made room for. It does not say which, so the
+// newest are taken, and a wrong mark passes to another when its message is settled.
+func (c *channel) repark() {
 	p := &c.prefetch
-	if c.policy.limits(from) && !p.shared {
-		if p.global == 0 {
-			c.sendQos(c.policy.Prefetch, 0, true)
-			consume()
-			c.sendQos(p.perConsumer, 0, true)
-			return
-		}
-		p.shared, p.base = true, p.global
-		if p.perConsumer != 0 {
-			c.sendQos(0, 0, true)
+	if p.parked == min(p.added(), c.ledger.work) {
+		return
+	}
+	for _, d := range slices.Backward(c.ledger.deliveries) {
+		if p.parked < p.added() && d.work() && !d.parked {
+			p.parked++
+			c.pod.park(d, true)
 		}
 	}
-	c.resizeSharedLimit()
-	consume()
-}
-
-func (c *channel) resizeSharedLimit() {
-	if c.prefetch.shared {
-		c.sendQos(c.sharedLimit(), qosGlobal, true)
+	for _, d := range c.ledger.deliveries {
+		if p.parked > p.added() && d.parked {
+			p.parked--
+			c.pod.park(d, false)
+		}
 	}
 }
 
-// sharedLimit has a share for the consumers of other queues too, as a job may be waiting on one.
-func (c *channel) sharedLimit() uint16 {
-	if c.policy.Prefetch == 0 {
-		return 0
+// limitNextConsumer sets the broker's limits, unseen by the worker.
+func (c *channel) limitNextConsumer(perConsumer, global uint16) {
+	p := &c.prefetch
+	if perConsumer != p.brokerPerConsumer || global == 0 && p.brokerGlobal != 0 {
+		c.sendQos(perConsumer, 0, true)
 	}
-	consumers := 0
-	for _, from := range c.consumers {
-		if !from.noAck && !from.cancelled {
-			consumers++
-		}
+	if global != p.brokerGlobal {
+		c.sendQos(global, qosGlobal, true)
 	}
-	added := max(0, int(c.prefetch.global)-int(c.prefetch.base))
-	return uint16(min(max(1, consumers)*int(c.policy.Prefetch)+added, math.MaxUint16))
 }
 
 func (c *channel) sendQos(count uint16, flags byte, hidden bool) {
+	if p := &c.prefetch; flags == qosGlobal {
+		p.brokerGlobal = count
+	} else {
+		p.brokerPerConsumer, p.brokerGlobal = count, 0
+	}
 	c.qos = append(c.qos, hidden)
 	c.send(c.request(basicQos).long(0).short(count).octet(flags))
 }

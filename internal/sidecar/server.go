@@ -2,6 +2,7 @@ package sidecar
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -17,7 +18,10 @@ import (
 
 // Config is all that a Server needs.
 type Config struct {
-	Policy
+	// Settings are in force while the Secret has none. They may be empty.
+	Settings contract.Settings
+	// Pod is "namespace/name".
+	Pod string
 	// SecretDir is where the workers' Secret is mounted.
 	SecretDir string
 	// Port is for AMQP, on the loopback. DrainPort is for HTTP, on every address.
@@ -30,12 +34,32 @@ type Server struct {
 	config           Config
 	drain            *drain
 	handshakeTimeout time.Duration
+	run              string
+	shared           *sharedPod
+
+	// loaded is the settings file as last read, and hadFile whether there has ever been one.
+	loaded  []byte
+	hadFile bool
+
+	// The rest is under the lock of shared.
+	// superseded is closed and replaced when the settings are.
+	superseded               chan struct{}
+	unusable, handlerTrouble string
+	// handlerConns are the sidecar's ends of the handler's connections.
+	handlerConns chan net.Conn
+	readers      []chan struct{}
 }
 
 // NewServer does no I/O.
 func NewServer(config Config) *Server {
-	return &Server{config: config, drain: newDrain(config.Log), handshakeTimeout: 20 * time.Second}
+	return &Server{
+		config: config, drain: newDrain(config.Log), handshakeTimeout: 20 * time.Second,
+		run: rand.Text(), shared: newSharedPod(config.Pod), superseded: make(chan struct{}), handlerConns: make(chan net.Conn),
+	}
 }
+
+// Draining is closed once the pod is to take no more work.
+func (s *Server) Draining() <-chan struct{} { return s.drain.begun }
 
 // Run serves until ctx ends, and then closes every connection.
 func (s *Server) Run(ctx context.Context) error {
@@ -43,6 +67,10 @@ func (s *Server) Run(ctx context.Context) error {
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	defer s.shared.timer.Stop()
+
+	s.loadSettings()
+	running.Go(func() { s.followSettings(ctx) })
 
 	hook, err := net.Listen("tcp", fmt.Sprintf(":%d", s.config.DrainPort))
 	if err != nil {
@@ -50,6 +78,7 @@ func (s *Server) Run(ctx context.Context) error {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET "+contract.DrainedPath, s.drain)
+	mux.HandleFunc("GET "+contract.ReportsPath, s.streamReports)
 	web := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, MaxHeaderBytes: 4 << 10}
 	web.SetKeepAlivesEnabled(false)
 	closeWith(ctx, web)
@@ -74,10 +103,34 @@ func (s *Server) Run(ctx context.Context) error {
 	if err := listen("unix", controlAddress(s.config.DrainPort), s.control); err != nil {
 		return err
 	}
-	s.config.Log.Info("Listening", "port", s.config.Port, "queues", s.config.Queues,
-		"mode", s.config.Mode, "prefetch", s.config.Prefetch, "ackMode", s.config.AckMode)
-	<-ctx.Done()
-	return nil
+	s.config.Log.Info("Listening", "port", s.config.Port)
+	for {
+		select {
+		case conn := <-s.handlerConns:
+			running.Go(func() {
+				defer conn.Close()
+				s.proxy(ctx, handlerConn{conn})
+			})
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// A handlerConn is the connection of the sidecar's own consumer.
+type handlerConn struct{ net.Conn }
+
+// DialHandler connects to the proxy from within the process, once Run has begun. On such a
+// connection basic.nack gives back a job that was not started, which is no failure: with requeue
+// it goes to the broker, and without it is acked, since the handler has published a copy.
+func (s *Server) DialHandler(ctx context.Context) (net.Conn, error) {
+	ours, theirs := net.Pipe()
+	select {
+	case s.handlerConns <- ours:
+		return theirs, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 func (s *Server) accept(ctx context.Context, l net.Listener, running *sync.WaitGroup, handle func(context.Context, net.Conn)) {
@@ -100,10 +153,13 @@ func (s *Server) accept(ctx context.Context, l net.Listener, running *sync.WaitG
 }
 
 func (s *Server) proxy(ctx context.Context, conn net.Conn) {
-	worker := newPeer("worker", conn, maxFrame)
+	worker := newPeer(errWorker, conn, maxFrame)
+	defer worker.frames.giveBack()
 	broker, err := s.open(ctx, worker)
 	if broker != nil {
-		err = relay(ctx, worker, broker, &s.config.Policy, s.drain)
+		err = relay(ctx, worker, broker, s.shared, s.drain)
+	} else if err != nil && !errors.Is(err, errWorker) {
+		s.shared.with(func(p *pod) { p.refused(err) })
 	}
 	if err != nil && ctx.Err() == nil {
 		s.config.Log.Warn("Connection closed", "from", conn.RemoteAddr().String(), "reason", err)
@@ -123,7 +179,7 @@ func (s *Server) open(ctx context.Context, worker *peer) (_ *peer, err error) {
 	if err := greet(worker.conn); errors.Is(err, io.EOF) {
 		return nil, nil
 	} else if err != nil {
-		return nil, err
+		return nil, worker.blame(err)
 	}
 	login, err := contract.ReadLogin(s.config.SecretDir)
 	if err != nil {
@@ -138,9 +194,11 @@ func (s *Server) open(ctx context.Context, worker *peer) (_ *peer, err error) {
 		return nil, fmt.Errorf("cannot reach the broker: %w", err)
 	}
 	defer closeWith(ctx, conn)()
-	broker := newPeer("broker", conn, maxBrokerFrame)
-	if err := shakeHands(worker, broker, up, s.config.Pod); err != nil {
+	broker := newPeer(errBroker, conn, maxBrokerFrame)
+	settings, _ := s.Settings()
+	if err := shakeHands(worker, broker, up, s.config.Pod, settings.Mode == contract.Enforce); err != nil {
 		_ = conn.Close()
+		broker.frames.giveBack()
 		return nil, err
 	}
 	return broker, nil

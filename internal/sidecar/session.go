@@ -20,17 +20,19 @@ type session struct {
 	// end begins the end. The first cause is the one that is reported.
 	end context.CancelCauseFunc
 
-	mu      sync.Mutex
+	// shared guards tracker.
+	shared  *sharedPod
 	tracker *tracker
 }
 
 // relay returns once the connection has ended, with nil if that was in good order.
-func relay(ctx context.Context, worker, broker *peer, policy *Policy, d *drain) error {
+func relay(ctx context.Context, worker, broker *peer, shared *sharedPod, d *drain) error {
 	ending, end := context.WithCancelCause(context.Background())
-	s := &session{worker: worker, broker: broker, end: end, tracker: newTracker(policy)}
-	worker.outbox, broker.outbox = &s.tracker.toWorker, &s.tracker.toBroker
-	s.release, s.tracker.draining = d.hold()
+	s := &session{worker: worker, broker: broker, end: end, shared: shared, release: d.hold()}
 	defer s.release()
+	_, handler := worker.conn.(handlerConn)
+	shared.with(func(p *pod) { s.tracker = p.connect(handler, broker.nudge) })
+	worker.outbox, broker.outbox = &s.tracker.toWorker, &s.tracker.toBroker
 
 	var pumps, writers sync.WaitGroup
 	pumped := make(chan struct{})
@@ -60,12 +62,13 @@ func (s *session) supervise(ctx, ending context.Context, d *drain) {
 		select {
 		case <-begun:
 			begun = nil
-			s.update((*tracker).drain)
+			s.update(func(*tracker) {}) // it may be idle already
 		case <-done:
 			done, lingered = nil, time.After(d.linger)
 		case <-lingered:
+			// A job may hold its message on one connection, and publish on another.
 			var holding bool
-			s.update(func(t *tracker) { holding = t.holding() })
+			s.shared.with(func(p *pod) { holding = p.holding() })
 			if holding {
 				lingered = time.After(d.linger)
 				continue
@@ -99,61 +102,62 @@ func (s *session) pumpWorker() {
 }
 
 func (s *session) pumpBroker() {
-	_ = s.pump(s.broker, s.worker, s.tracker.fromBroker) // it is the session's cause
+	err := s.pump(s.broker, s.worker, s.tracker.fromBroker)
+	s.update(func(t *tracker) { t.brokerGone(err) })
 	s.flush(s.worker)
 	s.cut()
 }
 
-func (s *session) pump(from, to *peer, handle func(frame) error) error {
-	for {
-		s.mu.Lock()
-		f, err := from.frames.buffered()
-		for f != nil {
-			if err = handle(f); err != nil {
-				break
+func (s *session) pump(from, to *peer, handle func(frame) error) (err error) {
+	defer from.frames.giveBack()
+	for err == nil {
+		s.shared.with(func(*pod) {
+			to.makeRoom(from.frames.unread())
+			var f frame
+			for f, err = from.frames.buffered(); f != nil; f, err = from.frames.buffered() {
+				if err = handle(f); err != nil {
+					break
+				}
 			}
-			f, err = from.frames.buffered()
-		}
-		s.tracker.endBatch()
-		s.changed(from)
-		s.mu.Unlock()
+			s.changed(from)
+		})
 		if err == nil {
 			s.flush(to)
 			err = from.read()
 		}
-		if err != nil {
-			s.fail(from, err)
-			return err
-		}
 	}
+	s.fail(from, err)
+	return err
 }
 
 // fail ends the session. Once the connection is closing, a socket that fails is no news.
 func (s *session) fail(p *peer, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.tracker.closing {
-		p, err = s.broker, cmp.Or(s.tracker.refusal, errClosed)
-	}
-	s.end(p.blame(err))
+	s.shared.with(func(*pod) {
+		if s.tracker.ending {
+			p, err = s.broker, cmp.Or(s.tracker.refusal, errClosed)
+		}
+		s.end(p.blame(err))
+	})
 }
 
 func (s *session) update(change func(*tracker)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	change(s.tracker)
-	s.changed(s.worker, s.broker)
+	s.shared.with(func(*pod) {
+		change(s.tracker)
+		s.changed(s.worker, s.broker)
+	})
 }
 
 // changed follows a change of the tracker, which may have left frames for these peers.
 func (s *session) changed(peers ...*peer) {
+	t := s.tracker
+	t.endBatch()
 	for _, p := range peers {
 		if len(*p.outbox) > 0 {
 			p.nudge()
 		}
 	}
 	// A connection that is closing lets go only when it has ended, and its last acks have been read.
-	if t := s.tracker; t.draining && !t.closing && t.idle() {
+	if t.pod.gate.Draining() && !t.ending && t.idle() {
 		s.release()
 	}
 }
@@ -162,13 +166,15 @@ func (s *session) changed(peers ...*peer) {
 func (s *session) flush(p *peer) {
 	p.writing.Lock()
 	defer p.writing.Unlock()
-	s.mu.Lock()
-	*p.outbox, p.spare = p.spare[:0], *p.outbox
-	s.mu.Unlock()
-	if len(p.spare) == 0 {
+	s.shared.mu.Lock()
+	data := *p.outbox
+	*p.outbox, p.spare = p.spare, nil
+	s.shared.mu.Unlock()
+	defer p.recycle(data)
+	if len(data) == 0 {
 		return
 	}
-	if _, err := p.conn.Write(p.spare); err != nil {
+	if _, err := p.conn.Write(data); err != nil {
 		s.fail(p, err)
 	}
 }
@@ -179,9 +185,7 @@ func (s *session) keepAlive(p *peer, stop <-chan struct{}) {
 	for {
 		select {
 		case <-beat:
-			s.mu.Lock()
-			*p.outbox = append(*p.outbox, heartbeatFrame...)
-			s.mu.Unlock()
+			s.shared.with(func(*pod) { *p.outbox = append(*p.outbox, heartbeatFrame...) })
 		case <-p.wake:
 		case <-stop:
 			return

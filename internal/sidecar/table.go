@@ -16,20 +16,27 @@ func numberEntry(name string, n uint16) entry {
 	return entry{name, encoder{}.octet('I').long(uint32(n)).buffer}
 }
 
-// tableWith reads a field table and returns it with the given entries in the place of any of
-// the same name. The other entries keep their bytes.
-func (d *decoder) tableWith(entries ...entry) []byte {
-	var out encoder
+// table reads a field table, and visits the name and the bytes of each entry.
+func (d *decoder) table(visit func(name string, whole []byte)) {
 	table := decoder{rest: d.longString()}
 	for len(table.rest) > 0 {
 		from := table.rest
 		name := string(table.shortString())
 		table.skipValue()
-		if !slices.ContainsFunc(entries, func(e entry) bool { return e.name == name }) {
-			out = out.raw(from[:len(from)-len(table.rest)])
-		}
+		visit(name, from[:len(from)-len(table.rest)])
 	}
 	d.broken = d.broken || table.broken
+}
+
+// tableWith reads a field table and returns it with the given entries in the place of any of
+// the same name. The other entries keep their bytes.
+func (d *decoder) tableWith(entries ...entry) []byte {
+	var out encoder
+	d.table(func(name string, whole []byte) {
+		if !slices.ContainsFunc(entries, func(e entry) bool { return e.name == name }) {
+			out = out.raw(whole)
+		}
+	})
 	for _, e := range entries {
 		out = out.shortString(e.name).raw(e.value)
 	}

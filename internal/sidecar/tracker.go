@@ -11,22 +11,36 @@ var errClosed = errors.New("connection closed")
 // A tracker follows one open connection. It is given the frames of both sides, and leaves in
 // toBroker and toWorker the whole frames that each side is to get.
 type tracker struct {
-	policy             *Policy
+	pod                *pod
 	toBroker, toWorker []byte
-	channels           map[uint16]*channel
-	draining           bool
-	// closing is set once a connection.close has gone to the broker or come from it.
-	closing bool
+	// nudge asks for toBroker to be written.
+	nudge func()
+	// handler is set for the sidecar's own consumer. See DialHandler.
+	handler  bool
+	channels map[uint16]*channel
+	// batch has the channels to release once the frames that were read together have been handled.
+	batch []*channel
+	// ending is set once a connection.close has gone to the broker or come from it.
+	ending bool
 	// refusal is the reason in the broker's connection.close.
 	refusal error
 	// detached is set once the worker is to get nothing more from the broker.
 	detached bool
-	// lastAck is the ack that a later one of the same batch may replace.
-	lastAck queuedAck
 }
 
-func newTracker(policy *Policy) *tracker {
-	return &tracker{policy: policy, channels: map[uint16]*channel{}}
+func (p *pod) connect(handler bool, nudge func()) *tracker {
+	t := &tracker{pod: p, handler: handler, nudge: nudge, channels: map[uint16]*channel{}}
+	p.trackers = append(p.trackers, t)
+	p.tally.Connects++
+	return t
+}
+
+func (t *tracker) open(yield func(*channel) bool) {
+	for _, c := range t.channels {
+		if !c.closed && !yield(c) {
+			return
+		}
+	}
 }
 
 func (t *tracker) fromWorker(f frame) error {
@@ -36,10 +50,12 @@ func (t *tracker) fromWorker(f frame) error {
 	if f.channel() == 0 {
 		return t.connectionFromWorker(f)
 	}
-	if f.kind() == frameMethod && methodOf(f) == channelOpen {
-		t.channels[f.channel()] = newChannel(t, f.channel())
+	c := t.channels[f.channel()]
+	if (c == nil || c.closed) && !t.ending && f.kind() == frameMethod && methodOf(f) == channelOpen {
+		c = newChannel(t, f.channel())
+		t.channels[c.id] = c
 	}
-	if c := t.channels[f.channel()]; c != nil && !c.closed {
+	if c != nil && !c.closed {
 		return c.fromWorker(f)
 	}
 	t.toBroker = append(t.toBroker, f...)
@@ -53,7 +69,7 @@ func (t *tracker) connectionFromWorker(f frame) error {
 	case t.detached && (m == connectionClose || m == connectionCloseOk):
 		return errClosed
 	case m == connectionClose:
-		t.closeChannels()
+		t.closeChannels(orderly)
 	}
 	t.toBroker = append(t.toBroker, f...)
 	return nil
@@ -63,21 +79,18 @@ func (t *tracker) fromBroker(f frame) error {
 	if f.kind() == frameHeartbeat {
 		return nil
 	}
-	if f.kind() != frameMethod {
-		t.show(f)
-		return nil
-	}
 	if c := t.channels[f.channel()]; c != nil && !t.detached {
 		return c.fromBroker(f)
 	}
 	t.show(f)
+	if f.kind() != frameMethod {
+		return nil
+	}
 	switch methodOf(f) {
 	case connectionClose:
 		d := &decoder{rest: f.payload()[4:]}
-		t.closing, t.refusal = true, fmt.Errorf("closed the connection: %d %q", d.short(), d.shortString())
-		for _, c := range t.channels {
-			c.closed = true
-		}
+		t.refusal = fmt.Errorf("closed the connection: %d %s", d.short(), d.shortString())
+		t.brokerGone(t.refusal)
 	case connectionCloseOk:
 		return errClosed
 	}
@@ -92,42 +105,29 @@ func (t *tracker) show(f frame) {
 
 func methodOf(f frame) method { return (&decoder{rest: f.payload()}).method() }
 
-// endBatch must be called before anything else touches toBroker.
-func (t *tracker) endBatch() { t.lastAck = queuedAck{} }
-
-// drain stops the flow of work for good.
-func (t *tracker) drain() {
-	t.draining = true
-	for _, c := range t.channels {
-		if !c.closed {
-			c.drain()
-		}
+// endBatch must follow whatever was done to the tracker.
+func (t *tracker) endBatch() {
+	t.pod.obey()
+	for _, c := range t.batch {
+		c.touched = false
+		c.release()
 	}
+	t.batch = t.batch[:0]
 }
 
-// idle reports whether the worker holds no work, and none can be on its way.
+// idle reports whether a draining worker holds no work, and none can be on its way.
 func (t *tracker) idle() bool {
-	for _, c := range t.channels {
-		if !c.closed && c.busy() {
+	for c := range t.open {
+		if c.busy() {
 			return false
 		}
 	}
 	return true
 }
 
-// holding reports whether the worker has a delivery of any queue to settle, work or not.
-func (t *tracker) holding() bool {
-	for _, c := range t.channels {
-		if !c.closed && len(c.ledger.deliveries) > 0 {
-			return true
-		}
-	}
-	return false
-}
-
 // dismissWorker closes the worker's side as a broker would. Its last acks still pass.
 func (t *tracker) dismissWorker(code uint16, reason string) {
-	if !t.detached && !t.closing {
+	if !t.detached && !t.ending {
 		t.toWorker = appendClose(t.toWorker, code, reason)
 	}
 	t.detached = true
@@ -135,18 +135,31 @@ func (t *tracker) dismissWorker(code uint16, reason string) {
 
 // workerGone closes the broker's side in good order, so that no ack is lost in a reset.
 func (t *tracker) workerGone() {
-	t.detached = true
-	if !t.closing {
-		t.closeChannels()
+	how := abrupt
+	if t.detached {
+		how = imposed
+	}
+	if t.detached = true; !t.ending {
+		t.closeChannels(how)
 		t.toBroker = appendClose(t.toBroker, replySuccess, "the worker has gone")
+	}
+	remove(&t.pod.trackers, t)
+}
+
+// brokerGone is for a connection that the broker has ended or lost, which is no fault of the worker's.
+func (t *tracker) brokerGone(why error) {
+	if !t.ending {
+		t.pod.refused(fmt.Errorf("broker: %w", why))
+	}
+	t.ending = true
+	for c := range t.open {
+		c.end()
 	}
 }
 
-func (t *tracker) closeChannels() {
-	t.closing = true
-	for _, c := range t.channels {
-		if !c.closed {
-			c.close()
-		}
+func (t *tracker) closeChannels(how ending) {
+	t.ending = true
+	for c := range t.open {
+		c.close(how)
 	}
 }

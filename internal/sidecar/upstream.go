@@ -1,12 +1,10 @@
 package sidecar
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
 	"net"
-	"net/url"
 	"strings"
 
 	"workqueue.dev/operator/internal/contract"
@@ -21,29 +19,15 @@ type upstream struct {
 }
 
 func upstreamOf(login contract.Login) (upstream, error) {
-	u, err := url.Parse(strings.TrimSpace(login.URL))
-	if err != nil || u.Hostname() == "" || (u.Scheme != "amqp" && u.Scheme != "amqps") {
-		// The parser's own error would quote the password.
-		return upstream{}, fmt.Errorf("the Secret's %q is not an escaped amqp:// or amqps:// URL", contract.KeyURL)
+	login.URL = strings.TrimSpace(login.URL)
+	target, err := login.Target()
+	if err != nil {
+		return upstream{}, fmt.Errorf("the workers' Secret: %w", err)
 	}
-	user := cmp.Or(u.User, url.UserPassword("guest", "guest"))
-	password, _ := user.Password()
-	up := upstream{
-		vhost:     cmp.Or(strings.TrimPrefix(u.Path, "/"), "/"),
-		mechanism: "PLAIN", response: "\x00" + user.Username() + "\x00" + password,
+	up := upstream{address: target.Address, vhost: target.Vhost, tls: target.TLS, mechanism: "EXTERNAL"}
+	if !target.External {
+		up.mechanism, up.response = "PLAIN", "\x00"+target.Username+"\x00"+target.Password
 	}
-	if strings.EqualFold(u.Query().Get("auth_mechanism"), "external") {
-		up.mechanism, up.response = "EXTERNAL", ""
-	}
-	port := "5672"
-	if u.Scheme == "amqps" {
-		port = "5671"
-		if up.tls, err = login.TLSConfig(); err != nil {
-			return upstream{}, err
-		}
-		up.tls.ServerName = cmp.Or(u.Query().Get("server_name_indication"), u.Hostname())
-	}
-	up.address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
 	return up, nil
 }
 

@@ -17,7 +17,6 @@ const (
 	txCommitOk       = txCommit + 1
 	txRollbackOk     = txRollback + 1
 
-	nackRequeue   = 1 << 1
 	rejectRequeue = 1 << 0
 	workerFrames  = 8192
 )
@@ -32,6 +31,14 @@ func (c on) recover(m method) frame { return c.begin(m).octet(1).end() }
 
 func (c on) consume(queue, tag string, flags byte) frame {
 	return c.begin(basicConsume).short(0).shortString(queue).shortString(tag).octet(flags).long(0).end()
+}
+
+func (c on) qos(count uint16, flags byte) frame {
+	return c.begin(basicQos).long(0).short(count).octet(flags).end()
+}
+
+func (c on) declare(queue string, flags byte) frame {
+	return c.begin(queueDeclare).short(0).shortString(queue).octet(flags).long(0).end()
 }
 
 func (c on) cancel(tag string, flags byte) frame {

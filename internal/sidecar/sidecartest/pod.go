@@ -63,10 +63,12 @@ func freePort() uint16 {
 	}
 }
 
-// SetSecret writes one key of the Secret.
+// SetSecret writes one key of the Secret at one stroke, as the kubelet does.
 func (p *Pod) SetSecret(key, value string) {
 	p.t.Helper()
-	p.must(os.WriteFile(filepath.Join(p.SecretDir, key), []byte(value), 0o600))
+	staged := filepath.Join(p.SecretDir, "..staged")
+	p.must(os.WriteFile(staged, []byte(value), 0o600))
+	p.must(os.Rename(staged, filepath.Join(p.SecretDir, key)))
 }
 
 // Address is the sidecar's AMQP listener.

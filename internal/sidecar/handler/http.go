@@ -1,0 +1,101 @@
+package handler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// maxReply is how much of a reply is read. The rest is cut off.
+const maxReply = 16 << 20
+
+// newTransport is used without an http.Client, so no redirect is followed.
+func newTransport() *http.Transport {
+	return &http.Transport{
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			_, port, _ := net.SplitHostPort(address)
+			return dialLoopback(ctx, port)
+		},
+		// A job would fail if the server closed an idle connection just as it was used. Some wait only 2 s.
+		IdleConnTimeout:        500 * time.Millisecond,
+		MaxIdleConnsPerHost:    math.MaxUint16,
+		MaxResponseHeaderBytes: 64 << 10,
+		DisableCompression:     true,
+	}
+}
+
+// dialLoopback tries both addresses, since a server that listens on "localhost" may have either.
+func dialLoopback(ctx context.Context, port string) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: time.Second}
+	for _, host := range []string{"127.0.0.1", "::1"} {
+		if conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, port)); err == nil {
+			return conn, nil
+		}
+	}
+	return nil, notStarted{error: fmt.Errorf("nothing accepts connections on port %s of the pod's loopback; "+
+		"unless the service is starting, check spec.workers.handler.http.port and the address that it listens on", port)}
+}
+
+// A service is a web service in the pod.
+type service struct {
+	web  *http.Transport
+	port uint16
+	path string
+}
+
+func (s service) reach() error {
+	conn, err := dialLoopback(context.Background(), fmt.Sprint(s.port))
+	if err != nil {
+		return err
+	}
+	_ = conn.Close()
+	return nil
+}
+
+func (s service) do(ctx context.Context, j job) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, fmt.Sprintf("http://localhost:%d%s", s.port, s.path), nil)
+	if err != nil {
+		return notStarted{error: fmt.Errorf("spec.workers.handler.http.path cannot be used: %w", err)}
+	}
+	request.Header = j.about.headers()
+	if j.body.size > 0 {
+		request.ContentLength, request.Body = j.body.size, j.body.open()
+		request.GetBody = func() (io.ReadCloser, error) { return j.body.open(), nil }
+	}
+	response, err := s.web.RoundTrip(request)
+	if refusal, ok := errors.AsType[notStarted](err); ok {
+		return refusal
+	} else if err != nil {
+		return fmt.Errorf("%w: %w", errLost, err)
+	}
+	defer response.Body.Close()
+
+	switch code := response.StatusCode; {
+	case code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable:
+		return notStarted{fmt.Errorf("the service on port %d answers %d %s", s.port, code, http.StatusText(code)), retryAfter(response.Header.Get("Retry-After"))}
+	case code/100 != 2:
+		return fmt.Errorf("the service answered %d %s", code, http.StatusText(code))
+	}
+	// A service may send its status first, and work while it writes the reply.
+	if _, err := io.Copy(io.Discard, io.LimitReader(response.Body, maxReply)); err != nil {
+		return fmt.Errorf("%w: %w", errLost, err)
+	}
+	return nil
+}
+
+// retryAfter reads seconds or a date, and gives 0 for anything else.
+func retryAfter(text string) time.Duration {
+	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := http.ParseTime(text); err == nil {
+		return max(time.Until(date), 0)
+	}
+	return 0
+}

@@ -1,0 +1,175 @@
+package sidecar
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/sidecartest"
+)
+
+func (f *fixture) isRefused(text string) contract.Report {
+	f.t.Helper()
+	return f.AwaitReport(func(r contract.Report) bool { return strings.Contains(r.Refusal, text) && r.Refusals > 0 })
+}
+
+func TestBadSettingsLeaveTheLastGoodOnesInForce(t *testing.T) {
+	t.Parallel()
+	f := start(t)
+	f.change(paused)
+	good := f.Report().Revision
+	_, ch := f.Connect()
+	deliveries := f.consume(ch, tasks)
+	const rest = `"mode":"Enforce","ackMode":"manual"`
+	isUnusable := func(cause string) {
+		t.Helper()
+		if r := f.AwaitReport(func(r contract.Report) bool { return strings.Contains(r.Unusable, cause) }); r.Revision != good || r.Gate != contract.GatePaused {
+			t.Errorf("after %s the report is %+v", cause, r)
+		}
+	}
+	for cause, file := range map[string]string{
+		"unexpected end":    ``,
+		"invalid character": `paused: false`,
+		"of version 0":      `null`,
+		"of version 2":      `{"queues":7,"version":2}`,
+		"no queue":          `{"version":1,` + rest + `}`,
+		"missing closing )": `{"version":1,"queues":[{"pattern":"("}],` + rest + `}`,
+		"cannot unmarshal":  `{"version":1,"queues":[{"name":"a"}],"prefetch":-1,` + rest + `}`,
+		"probe interval":    `{"version":1,"queues":[{"name":"a"}],"breaker":{},` + rest + `}`,
+		`mode "Relaxed"`:    `{"version":1,"queues":[{"name":"a"}],"mode":"Relaxed"}`,
+	} {
+		f.SetSecret(contract.KeySettings, file)
+		isUnusable(cause)
+	}
+	must(t, os.Remove(filepath.Join(f.SecretDir, contract.KeySettings)))
+	isUnusable("no such file")
+	f.settles(tasks, 10, 0)
+
+	f.change()
+	if f.next(deliveries); f.Report().Unusable != "" {
+		t.Error("good settings are called unusable")
+	}
+}
+
+func TestARefusalIsQuotedUntilTheWorkerConsumes(t *testing.T) {
+	t.Parallel()
+	f := startOn(t, "quorum", drainOnly, declared)
+	_, ch := f.Connect()
+	_, _ = ch.QueueDeclare(tasks, true, false, false, false, nil) // it is refused
+	f.isRefused("406 PRECONDITION_FAILED - inequivalent arg 'x-queue-type'")
+
+	for text, url := range map[string]string{
+		"did not accept the login": "amqp://guest:hunter2@" + rabbit.Address(),
+		"530 NOT_ALLOWED":          "amqp://guest:guest@" + rabbit.Address() + "/gone",
+		"cannot reach the broker":  fmt.Sprint("amqp://guest:hunter2@127.0.0.1:", sidecartest.NewPod(t, "").Port),
+	} {
+		f.SetSecret(contract.KeyURL, url)
+		_, _ = amqp.Dial(f.URL()) // it is refused
+		if r := f.isRefused(text); strings.Contains(r.Refusal, "hunter2") {
+			t.Errorf("the password is in %q", r.Refusal)
+		}
+	}
+	f.SetSecret(contract.KeyURL, f.vhost.URL())
+	_, ch = f.Connect()
+	f.consume(ch, tasks)
+	if r := f.Report(); r.Refusal != "" || r.Refusals != 4 || r.Crashes != 0 {
+		t.Errorf("the report is %+v", r)
+	}
+}
+
+func TestACancelledConsumerShowsAsNone(t *testing.T) {
+	t.Parallel()
+	w := start(t).dial(0)
+	w.send(one.qos(9, 0))
+	w.expect(basicQosOk)
+	w.takeTwo("a")
+	w.takeTwo("b")
+	w.send(one.cancel("a", 0))
+	w.expect(basicCancelOk)
+	w.counts(func(q contract.QueueReport) bool { return q.Consumers == 1 })
+	w.vhost.Do(http.MethodDelete, w.vhost.Path("queues", tasks), nil, nil)
+	r := w.counts(func(q contract.QueueReport) bool { return q.Consumers == 0 && q.Held == 4 })
+	if r.Pod != podName || *r.AskedPrefetch != 9 || r.Prefetch != 2 || r.Connections != 1 {
+		t.Errorf("the report is %+v", r)
+	}
+}
+
+func TestAStreamFollowsThePodAndIsEndedByTooManyNewerOnes(t *testing.T) {
+	t.Parallel()
+	f := start(t)
+	open := func() io.Reader {
+		client := http.Client{Timeout: sidecartest.Patience}
+		response, err := client.Get(fmt.Sprintf("http://127.0.0.1:%d%s", f.DrainPort, contract.ReportsPath))
+		must(t, err)
+		t.Cleanup(func() { _ = response.Body.Close() })
+		return response.Body
+	}
+	first := bufio.NewReader(open())
+	f.terminate()
+	for r := (contract.Report{}); r.Gate != contract.GateDrained; {
+		line, err := first.ReadBytes('\n')
+		must(t, err)
+		must(t, json.Unmarshal(line, &r))
+	}
+	for range maxReaders {
+		open()
+	}
+	_, err := io.ReadAll(first)
+	must(t, err)
+}
+
+func TestAReportAlwaysFitsAndKeepsItsTotals(t *testing.T) {
+	long := strings.Repeat("<é\x00", 30_000)
+	queue := contract.QueueReport{Name: long[:255], Held: 1, AskedArguments: slices.Repeat([]string{long[:255]}, maxAskedArguments)}
+	line := reportLine(contract.Report{Refusal: long, Unusable: long, HandlerTrouble: long, Revision: long, Queues: slices.Repeat([]contract.QueueReport{queue}, 100)})
+	var r contract.Report
+	must(t, json.Unmarshal(line, &r))
+	if len(line) > contract.MaxReportBytes || r.Total().Held != 100 {
+		t.Errorf("%d bytes, with %d held", len(line), r.Total().Held)
+	}
+}
+
+// The worker runs jobs of 1 to 5 s, 3 s on average, and takes the oldest or the newest in its buffer.
+func TestJobTimesLeaveOutTheWaitInTheWorkersBuffer(t *testing.T) {
+	const concurrency, prefetch, jobs = 3, 10, 500
+	for _, newestFirst := range []bool{false, true} {
+		s, now, total := slots{size: concurrency}, time.Duration(0), time.Duration(0)
+		var buffer []*delivery
+		ends := map[*delivery]time.Duration{}
+		for started, done := 0, 0; done < jobs; now += time.Second {
+			for d, end := range ends {
+				if end == now {
+					took, _ := s.leave(d, now)
+					total, done = total+took, done+1
+					delete(ends, d)
+				}
+			}
+			for len(buffer)+len(ends) < prefetch {
+				buffer = append(buffer, &delivery{})
+				s.enter(buffer[len(buffer)-1], now)
+			}
+			for ; len(ends) < concurrency; started++ {
+				d := buffer[0]
+				if newestFirst && started%4 > 0 {
+					d = buffer[len(buffer)-1]
+				}
+				remove(&buffer, d)
+				ends[d] = now + time.Duration(1+started%5)*time.Second
+			}
+		}
+		if mean := total.Seconds() / jobs; mean < 2.9 || mean > 3.1 {
+			t.Errorf("newest first: %t; a job takes %.2f s", newestFirst, mean)
+		}
+	}
+}

@@ -1,0 +1,157 @@
+// Package runner runs one fixed command for each job, in the worker's container, at the sidecar's request.
+//
+// A job is one connection. The runner first says whether it can find the command. The sidecar then
+// sends a file for standard input and the variables, and the runner answers with the outcome. If the
+// sidecar's side ends before that, so does the job.
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	// exitNotNow is EX_TEMPFAIL of sysexits.h.
+	exitNotNow = 75
+	// killAfter is how long a job has between SIGTERM and SIGKILL.
+	killAfter = 2 * time.Second
+	// variablePrefix is added here, so that no request can set PATH or LD_PRELOAD.
+	variablePrefix = "WORKQUEUE_"
+)
+
+// An Outcome is how a job ended. The zero value is success.
+type Outcome struct {
+	NotStarted string `json:"notStarted,omitempty"`
+	Failed     string `json:"failed,omitempty"`
+}
+
+// Address is an abstract unix socket, which exists only in the pod's network namespace.
+func Address(drainPort uint16) string { return fmt.Sprintf("@workqueue-runner-%d", drainPort) }
+
+// Serve runs jobs until ctx ends, and waits for those that are running. It reaps every child of
+// the process, so nothing else in it may start one.
+func Serve(ctx context.Context, address string, command []string) error {
+	l, err := net.ListenUnix("unix", &net.UnixAddr{Name: address})
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(ctx, func() { _ = l.Close() })
+	r := runner{command: command, children: reapChildren()}
+	var jobs sync.WaitGroup
+	defer jobs.Wait()
+	for {
+		conn, err := l.AcceptUnix()
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		jobs.Go(func() {
+			defer conn.Close()
+			r.serve(conn)
+		})
+	}
+}
+
+type runner struct {
+	command  []string
+	children *children
+}
+
+// serve leaves a broken connection for the sidecar to report.
+func (r runner) serve(conn *net.UnixConn) {
+	answers := json.NewEncoder(conn)
+	program, err := exec.LookPath(r.command[0])
+	if err != nil {
+		_ = answers.Encode(r.cannotStart(err))
+		return
+	}
+	_ = answers.Encode(Outcome{})
+	stdin, err := receiveFile(conn)
+	if err != nil {
+		return // the sidecar only wanted to know
+	}
+	defer stdin.Close()
+	var variables map[string]string
+	if json.NewDecoder(conn).Decode(&variables) != nil {
+		return
+	}
+	abandoned := make(chan struct{})
+	go func() {
+		_, _ = io.Copy(io.Discard, conn)
+		close(abandoned)
+	}()
+	_ = answers.Encode(r.run(program, stdin, variables, abandoned))
+}
+
+func (r runner) run(program string, stdin *os.File, variables map[string]string, abandoned <-chan struct{}) Outcome {
+	pid, ended, err := r.children.start(program, r.command, environment(variables), stdin)
+	if errors.Is(err, syscall.E2BIG) {
+		return Outcome{Failed: "the message's headers are too large for variables"}
+	} else if err != nil {
+		return r.cannotStart(err)
+	}
+	// What a job leaves behind would run beside its retry, and would pile up.
+	defer signalGroup(pid, syscall.SIGKILL)
+	var overdue <-chan time.Time
+	for {
+		select {
+		case status := <-ended:
+			return outcomeOf(status)
+		case <-abandoned:
+			signalGroup(pid, syscall.SIGTERM)
+			abandoned, overdue = nil, time.After(killAfter)
+		case <-overdue:
+			signalGroup(pid, syscall.SIGKILL)
+		}
+	}
+}
+
+func signalGroup(leader int, signal syscall.Signal) { _ = syscall.Kill(-leader, signal) } // it may be empty
+
+func (r runner) cannotStart(err error) Outcome {
+	if lookup, ok := errors.AsType[*exec.Error](err); ok {
+		err = lookup.Err
+	} else if errors.Is(err, syscall.ENOENT) {
+		err = errors.New("the image lacks its interpreter or dynamic loader")
+	}
+	return Outcome{NotStarted: fmt.Sprintf("%q cannot be started (%v); check spec.workers.handler.exec.command, which no shell reads", r.command[0], err)}
+}
+
+func outcomeOf(status syscall.WaitStatus) Outcome {
+	switch code := status.ExitStatus(); {
+	case status.Signaled():
+		return Outcome{Failed: fmt.Sprintf("the command ended with signal %d (%s)", status.Signal(), status.Signal())}
+	case code == exitNotNow:
+		return Outcome{NotStarted: fmt.Sprintf("the command exits with %d, which means not now; see the container's log", code)}
+	case code != 0:
+		return Outcome{Failed: fmt.Sprint("the command exited with ", code)}
+	}
+	return Outcome{}
+}
+
+// environment is the container's, with a job's variables in the place of those of the same name.
+func environment(variables map[string]string) []string {
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		name, ours := strings.CutPrefix(name, variablePrefix)
+		_, replaced := variables[name]
+		return ours && replaced
+	})
+	for name, value := range variables {
+		env = append(env, variablePrefix+name+"="+value)
+	}
+	return env
+}
