@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -16,13 +17,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"workqueue.dev/operator/controllers"
-	"workqueue.dev/operator/internal/version"
-	"workqueue.dev/operator/internal/workload"
+	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/workload"
 )
 
 func main() {
 	manager := ctrl.Options{LeaderElectionID: "workqueue-operator.workqueue.dev", LeaderElectionReleaseOnCancel: true}
-	options := controllers.Options{Sidecar: workload.Image{PullPolicy: corev1.PullIfNotPresent}}
+	options := controllers.Options{Sidecar: workload.Image{PullPolicy: corev1.PullIfNotPresent}, ConcurrentUpgrades: 2}
 	var logging zap.Options
 
 	flag.StringVar(&manager.Metrics.BindAddress, "metrics-bind-address", ":8080", "Where metrics are served, or 0 for nowhere.")
@@ -36,6 +37,12 @@ func main() {
 		options.Sidecar.PullPolicy = corev1.PullPolicy(value)
 		if !slices.Contains([]corev1.PullPolicy{corev1.PullAlways, corev1.PullNever, corev1.PullIfNotPresent}, options.Sidecar.PullPolicy) {
 			return errors.New("use Always, Never or IfNotPresent")
+		}
+		return nil
+	})
+	flag.Func("sidecar-upgrades-concurrent", "How many Deployments are rolled to a new sidecar at a time, or 0 for none unasked (default 2).", func(value string) (err error) {
+		if options.ConcurrentUpgrades, err = strconv.Atoi(value); err != nil || options.ConcurrentUpgrades < 0 {
+			return errors.New("use a whole number from 0")
 		}
 		return nil
 	})
@@ -67,6 +74,6 @@ func run(manager ctrl.Options, options controllers.Options) error {
 	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping)); err != nil {
 		return err
 	}
-	ctrl.Log.Info("Starting", "version", version.Version)
+	ctrl.Log.Info("Starting", "version", contract.Version)
 	return mgr.Start(ctrl.SetupSignalHandler())
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -123,4 +124,17 @@ func equal[T comparable](what string, got, want T) error {
 		return fmt.Errorf("%s: got %v, want %v", what, got, want)
 	}
 	return nil
+}
+
+// warnings are the reasons of the operator's warnings so far.
+func (w *world) warnings() (reasons []string) {
+	w.t.Helper()
+	var events eventsv1.EventList
+	must(w.t, api.List(w.t.Context(), &events, client.InNamespace(w.ns)))
+	for _, e := range events.Items {
+		if e.Type == corev1.EventTypeWarning && e.Regarding.Kind == "WorkQueue" {
+			reasons = append(reasons, e.Reason)
+		}
+	}
+	return reasons
 }

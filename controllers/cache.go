@@ -2,7 +2,6 @@ package controllers
 
 import (
 	"maps"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -13,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/workload"
+	"workqueue.dev/operator/internal/operator/workload"
 )
 
 // cacheOptions keep only the fields that are read, since most of a cluster's objects are not ours.
@@ -31,7 +30,11 @@ func cacheOptions(namespace string) cache.Options {
 				}
 			})},
 			&appsv1.Deployment{}: {Transform: trim(func(d *appsv1.Deployment) {
-				d.ManagedFields = slices.DeleteFunc(d.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Subresource == "status" })
+				for i, entry := range d.ManagedFields {
+					if entry.Subresource == "status" {
+						d.ManagedFields[i] = metav1.ManagedFieldsEntry{} // a patch finds ours by its place
+					}
+				}
 			})},
 			&autoscalingv2.HorizontalPodAutoscaler{}: {Transform: trim(func(hpa *autoscalingv2.HorizontalPodAutoscaler) {
 				hpa.Annotations, hpa.ManagedFields, hpa.Status = nil, nil, autoscalingv2.HorizontalPodAutoscalerStatus{}

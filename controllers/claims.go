@@ -1,14 +1,19 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/broker/rabbitmq"
+	"workqueue.dev/operator/internal/broker/topology"
+	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/problem"
-	"workqueue.dev/operator/internal/topology"
 )
 
 // outranks says whether a keeps what b wants too. Creation times are in whole seconds, so a tie
@@ -23,69 +28,88 @@ func outranks(a, b *v1alpha1.WorkQueue, has func(*v1alpha1.WorkQueue) bool) bool
 	return client.ObjectKeyFromObject(a).String() < client.ObjectKeyFromObject(b).String()
 }
 
-// keeper is the candidate that outranks all others and this WorkQueue, or nil.
-func (p *pass) keeper(candidates []v1alpha1.WorkQueue, competes, has func(*v1alpha1.WorkQueue) bool) *v1alpha1.WorkQueue {
-	best := p.wq
-	for i := range candidates {
-		if other := &candidates[i]; other.UID != p.wq.UID && competes(other) && outranks(other, best, has) {
-			best = other
-		}
-	}
-	if best == p.wq {
-		return nil
-	}
-	return best
+// A claim is what other WorkQueues have to say about one queue that this one declares.
+type claim struct {
+	// taken is set if another certainly has it. Rivals may, which only the broker can tell.
+	taken  problem.Problem
+	rivals []topology.Claim
 }
 
-// claimQueue believes another namespace's WorkQueue only once it has logged in and declared, so that
-// naming somebody else's broker blocks nothing.
-func (p *pass) claimQueue(ctx context.Context) error {
-	if p.session == nil {
-		return nil
+// claimQueue believes a WorkQueue with another Secret only once it has logged in and declared, so
+// that naming somebody else's broker blocks nothing.
+func (r *reconciler) claimQueue(ctx context.Context, wq *v1alpha1.WorkQueue, queue string, endpoint rabbitmq.Endpoint) (c claim, _ error) {
+	overlapping := func(queues []string) string {
+		if at := slices.IndexFunc(queues, func(other string) bool { return contract.Overlap(other, queue) }); at >= 0 {
+			return queues[at]
+		}
+		return ""
 	}
-	competes := func(other *v1alpha1.WorkQueue) bool {
-		sameSecret := other.Namespace == p.wq.Namespace && other.Spec.Broker == p.wq.Spec.Broker
-		return (sameSecret || p.isHere(other.Status.Declared)) && topology.Overlap(other.QueueName(), p.wq.QueueName())
+	has := func(wq *v1alpha1.WorkQueue) bool {
+		return overlapping(wq.Status.Declared.WorkQueues()) != "" && wq.Status.Declared.Vhost == endpoint.Vhost
 	}
-	for _, key := range queueKeys(p.wq) {
+	comesFirst := func(other *v1alpha1.WorkQueue) bool {
+		// An extra queue can be added at any time, so an older WorkQueue must not take one from its holder.
+		if bothMain := queue == wq.QueueName() && contract.Overlap(other.QueueName(), queue); !bothMain && has(other) != has(wq) {
+			return has(other)
+		}
+		return outranks(other, wq, has)
+	}
+	var candidates []*v1alpha1.WorkQueue
+	for _, key := range keysOfQueue(queue) {
 		var list v1alpha1.WorkQueueList
-		if err := p.find(ctx, &list, "", byQueue, key); err != nil {
-			return err
+		if err := r.find(ctx, &list, "", byQueue, key); err != nil {
+			return c, err
 		}
-		if other := p.keeper(list.Items, competes, func(wq *v1alpha1.WorkQueue) bool { return p.isHere(wq.Status.Declared) }); other != nil {
-			p.queueTaken = problem.New(v1alpha1.ReasonQueueInUse,
-				"The older WorkQueue %s has queue %q, with its dead and retry queues, so this one does nothing. Use another queue name, or delete one of the two.",
-				client.ObjectKeyFromObject(other), other.QueueName())
+		for i := range list.Items {
+			if other := &list.Items[i]; other.UID != wq.UID && comesFirst(other) {
+				candidates = append(candidates, other)
+			}
 		}
 	}
-	return nil
+	// The oldest first, and in a steady order, since the declarer starts again on any change.
+	slices.SortFunc(candidates, func(a, b *v1alpha1.WorkQueue) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(keyOf(a).String(), keyOf(b).String()))
+	})
+	for _, other := range candidates {
+		rival := topology.Claim{Namespace: other.Namespace, Name: other.Name, Queue: overlapping(other.DeclaredQueues())}
+		sameSecret := other.Namespace == wq.Namespace && other.Spec.Broker.SecretRef == wq.Spec.Broker.SecretRef && other.Spec.Broker.Vhost == wq.Spec.Broker.Vhost
+		switch {
+		case rival.Queue == "":
+		case sameSecret || endpoint.Has(other.Status.Declared):
+			return claim{taken: rival.Problem()}, nil
+		case has(other):
+			rival.Cluster = other.Status.Declared.Cluster
+			c.rivals = append(c.rivals, rival)
+		}
+	}
+	return c, nil
 }
 
-// isHere tells whether something was declared in the session's vhost.
-func (p *pass) isHere(declared *v1alpha1.Declared) bool {
-	return declared != nil && declared.Broker == p.session.Endpoint.Address && declared.Vhost == p.session.Endpoint.Vhost
-}
-
-// claimDeployment gives up the Deployment if it is another WorkQueue's.
-func (p *pass) claimDeployment(ctx context.Context) error {
+// claimDeployment says if the Deployment is another WorkQueue's.
+func (r *reconciler) claimDeployment(ctx context.Context, wq *v1alpha1.WorkQueue, d *appsv1.Deployment) (taken problem.Problem, _ error) {
 	var list v1alpha1.WorkQueueList
-	if err := p.find(ctx, &list, p.key.Namespace, byDeployment, p.deployment.Name); err != nil {
-		return err
+	if err := r.find(ctx, &list, wq.Namespace, byDeployment, d.Name); err != nil {
+		return taken, err
 	}
-	configuredBy := p.deployment.Annotations[v1alpha1.WorkQueueAnnotation]
-	other := p.keeper(list.Items, func(*v1alpha1.WorkQueue) bool { return true }, func(wq *v1alpha1.WorkQueue) bool { return wq.Name == configuredBy })
-	if other != nil {
-		p.deployment, p.noDeployment = nil, problem.New(v1alpha1.ReasonDeploymentInUse,
+	configuredBy := d.Annotations[v1alpha1.WorkQueueAnnotation]
+	keeper := wq
+	for i := range list.Items {
+		if other := &list.Items[i]; other.UID != wq.UID && outranks(other, keeper, func(wq *v1alpha1.WorkQueue) bool { return wq.Name == configuredBy }) {
+			keeper = other
+		}
+	}
+	if keeper != wq {
+		taken = problem.New(v1alpha1.ReasonDeploymentInUse,
 			"The older WorkQueue %q has Deployment %q. Remove spec.workers here and add this queue to its spec.scaling.extraQueues, or name another Deployment.",
-			other.Name, p.deployment.Name)
+			keeper.Name, d.Name)
 	}
-	return nil
+	return taken, nil
 }
 
 // otherAutoscaler names an HPA on the Deployment, and says whether that keeps the replicas.
-func (p *pass) otherAutoscaler(ctx context.Context) (found problem.Problem, yield bool, err error) {
+func (r *reconciler) otherAutoscaler(ctx context.Context, wq *v1alpha1.WorkQueue) (found problem.Problem, yield bool, err error) {
 	var list autoscalingv2.HorizontalPodAutoscalerList
-	if err := p.find(ctx, &list, p.key.Namespace, byDeployment, p.deployment.Name); err != nil || len(list.Items) == 0 {
+	if err := r.find(ctx, &list, wq.Namespace, byDeployment, targetOf(wq)); err != nil || len(list.Items) == 0 {
 		return found, false, err
 	}
 	oldest := &list.Items[0]
@@ -96,9 +120,9 @@ func (p *pass) otherAutoscaler(ctx context.Context) (found problem.Problem, yiel
 		}
 	}
 	message := "The newer HorizontalPodAutoscaler %q scales Deployment %q too, and the two undo each other's changes."
-	if yield = !p.wq.CreationTimestamp.Before(&oldest.CreationTimestamp); yield {
+	if yield = !wq.CreationTimestamp.Before(&oldest.CreationTimestamp); yield {
 		message = "The older HorizontalPodAutoscaler %q scales Deployment %q, so this WorkQueue does not."
 	}
 	return problem.New(v1alpha1.ReasonOtherAutoscaler,
-		message+" Delete it (or the KEDA ScaledObject that made it), or remove spec.scaling.", oldest.Name, p.deployment.Name), yield, nil
+		message+" Delete it (or the KEDA ScaledObject that made it), or remove spec.scaling.", oldest.Name, targetOf(wq)), yield, nil
 }

@@ -99,7 +99,7 @@ func TestWhatTheManifestStatesIsLeftAloneAndReported(t *testing.T) {
 	w.kubectl(deployment("worker"), "apply", "--filename=-")
 	w.awaitReady(tasks)
 	pod = w.podSpec("worker")
-	if c := pod.Containers[0]; !strings.Contains(variables(c), "PREFETCH=1") || c.Lifecycle.PreStop.HTTPGet == nil || *pod.TerminationGracePeriodSeconds != 1800 {
+	if c := pod.Containers[0]; !strings.Contains(variables(c), "PREFETCH=from") || w.derived("prefetch") != "1" || c.Lifecycle.PreStop.HTTPGet == nil || *pod.TerminationGracePeriodSeconds != 1800 {
 		t.Errorf("a field that is no longer stated was not set: %+v", pod)
 	}
 }
@@ -191,4 +191,12 @@ func TestFailingPodsAndAPausedRolloutAreNamedAndScalingGoesOn(t *testing.T) {
 		`{"status":{"conditions":[{"type":"PodScheduled","status":"False","reason":"Unschedulable","message":"no room"}]}}`))))
 	w.awaitTrouble(tasks, v1alpha1.ReasonPodsFailing, pod.Name, "no room")
 	await.Throughout(t, settled, func() error { return equal("the jobs redelivered", f.read(&f.redelivered), 0) })
+}
+
+// derived reads a key of the workers' Secret.
+func (w *world) derived(key string) string {
+	w.t.Helper()
+	var secret corev1.Secret
+	w.get("worker-workqueue", &secret)
+	return string(secret.Data[key])
 }

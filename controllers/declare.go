@@ -1,77 +1,125 @@
 package controllers
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/declarer"
+	"workqueue.dev/operator/internal/broker/topology"
+	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/declarer"
 	"workqueue.dev/operator/internal/problem"
-	"workqueue.dev/operator/internal/topology"
 )
 
-// declare tells the session what the broker should hold, and reports how that went.
-func (p *pass) declare() {
-	want, err := topology.WantOf(p.wq)
-	if blocked := p.whyNotDeclare(err); blocked.Exists() {
-		if p.session != nil {
-			p.session.Declarer.Withdraw(p.key)
-			p.session.Movers.Move(p.key, nil, nil)
-		}
-		if p.queueTaken.Exists() {
-			p.status.Declared = nil
-		}
-		p.declared = true
-		p.setProblem(v1alpha1.ConditionQueueDeclared, blocked)
-		return
-	}
-	if !p.isHere(p.status.Declared) {
-		p.status.Declared, p.declaredGeneration = nil, 0
-	}
-	var outcome declarer.Outcome
-	if outcome, p.declared = p.session.Declarer.Ask(p.key, declarer.Request{Want: want, Before: p.status.Declared}); !p.declared {
-		p.setPending(v1alpha1.ConditionQueueDeclared, "The queue is being declared.")
-		return
-	}
-	p.status.Declared = outcome.Declared
-	p.announce(outcome)
+// declaring remembers the last generation whose queue was wholly set up. What is made for it later is a repair.
+type declaring struct{ generation int64 }
 
-	switch trouble := outcome.Problem.And(p.moveFailures(want)); {
-	case trouble.Exists():
-		p.setProblem(v1alpha1.ConditionQueueDeclared, trouble.And(outcome.Hazard))
-	case outcome.Declared == nil:
-		p.setProblem(v1alpha1.ConditionQueueDeclared, topology.Unavailable(want.Queue))
-	case outcome.Hazard.Exists():
-		p.setCaveat(v1alpha1.ConditionQueueDeclared, outcome.Hazard)
-	default:
-		p.setTrue(v1alpha1.ConditionQueueDeclared, v1alpha1.ReasonDeclared, "Queue %q is a durable %s queue, set up as the spec says.",
-			want.Queue, strings.ToLower(string(outcome.Declared.Type)))
-	}
+// A declaredQueue is what the later steps need to know of the declaration.
+type declaredQueue struct {
+	// tried is true if the broker has been set up for this spec, or that was tried.
+	tried bool
+	// queues are the declared ones as they are, the main one first. There are none while that is unknown.
+	queues []declarer.Queue
 }
 
-func (p *pass) whyNotDeclare(invalid error) problem.Problem {
+// declare tells the session what the broker should hold, and reports how that went.
+func declare(wq *v1alpha1.WorkQueue, broker brokerLink, last *declaring, moved *moves, out *outcome) declaredQueue {
+	wish, leftOut, err := wishOf(wq, broker.claims)
+	if blocked := whyNotDeclare(wq, broker, err); blocked.Exists() {
+		if broker.session != nil {
+			broker.session.Declarer.Withdraw(keyOf(wq))
+			broker.session.Movers.Move(keyOf(wq), nil, nil)
+		}
+		if broker.queueTaken.Exists() {
+			out.status.Declared = nil
+		}
+		out.setProblem(v1alpha1.ConditionQueueDeclared, blocked)
+		return declaredQueue{tried: true}
+	}
+	before := out.status.Declared
+	if !broker.session.Endpoint.Has(before) {
+		out.status.Declared, last.generation = nil, 0
+	}
+	result, answered := broker.session.Declarer.Ask(keyOf(wq), declarer.Request{Wish: wish, Client: broker.session.Client, Before: before})
+	if !answered {
+		out.setPending(v1alpha1.ConditionQueueDeclared, "The queue is being declared.")
+		return declaredQueue{}
+	}
+	out.status.Declared = result.Declared
+	announce(wq, result, last, out)
+
+	main := wish.Wants[0]
+	switch trouble := result.Problem.And(leftOut).And(badPatterns(wish)).And(moveFailures(wq, broker, main, moved, out)); {
+	case trouble.Exists():
+		out.setProblem(v1alpha1.ConditionQueueDeclared, trouble.And(result.Caveat))
+	case result.Declared == nil:
+		out.setProblem(v1alpha1.ConditionQueueDeclared, topology.Unavailable(main.Queue))
+	case result.Caveat.Exists():
+		out.setCaveat(v1alpha1.ConditionQueueDeclared, result.Caveat)
+	default:
+		out.setTrue(v1alpha1.ConditionQueueDeclared, v1alpha1.ReasonDeclared, "Queue %q is a durable %s queue, set up as the spec says.",
+			main.Queue, strings.ToLower(string(result.Declared.Type)))
+	}
+	return declaredQueue{tried: true, queues: result.Queues}
+}
+
+// wishOf reads the spec. It leaves out, and names, the extra queues that cannot be this WorkQueue's.
+func wishOf(wq *v1alpha1.WorkQueue, claims []claim) (wish declarer.Wish, leftOut problem.Problem, _ error) {
+	main, err := topology.WantOf(wq)
+	if err != nil || len(claims) == 0 {
+		return wish, leftOut, err
+	}
+	main.Rivals = claims[0].rivals
+	wish.Wants = []topology.Want{main}
+	for i, queue := range wq.DeclaredQueues()[1:] {
+		want, c := main.For(queue), claims[i+1]
+		if at := slices.IndexFunc(wish.Wants, func(w topology.Want) bool { return contract.Overlap(w.Queue, queue) }); at >= 0 {
+			c.taken = problem.New(v1alpha1.ReasonQueueInUse,
+				"Queue %q is not declared, because of it and %q one has the name of the other's dead or retry queue. Remove its declare: true.", queue, wish.Wants[at].Queue)
+		}
+		if want.Rivals, leftOut = c.rivals, leftOut.And(c.taken); !c.taken.Exists() {
+			wish.Wants = append(wish.Wants, want)
+		}
+	}
+	wish.Watched = slices.DeleteFunc(wq.QueueReferences(), func(r v1alpha1.QueueReference) bool { return r.Declare })
+	wish.Rejects = wq.Spec.Failures.Action != v1alpha1.FailureDiscard && wq.Spec.Workers != nil && wq.Spec.Workers.AckMode != v1alpha1.AckAuto
+	return wish, leftOut, nil
+}
+
+func badPatterns(wish declarer.Wish) (found problem.Problem) {
+	for _, reference := range wish.Watched {
+		if reference.Pattern != "" {
+			_, err := topology.ParsePattern(reference.Pattern)
+			found = found.And(problem.From(err, v1alpha1.ReasonPatternInvalid))
+		}
+	}
+	return found
+}
+
+func whyNotDeclare(wq *v1alpha1.WorkQueue, broker brokerLink, invalid error) problem.Problem {
 	switch {
-	case p.session == nil:
-		return p.noSession
-	case p.queueTaken.Exists():
-		return p.queueTaken
-	case p.wq.Spec.Suspend:
+	case broker.session == nil:
+		return broker.noSession
+	case broker.claims[0].taken.Exists(): // what the declarer has found, it must go on checking
+		return broker.queueTaken
+	case wq.Spec.Suspend:
 		return suspended
 	}
 	return problem.From(invalid, v1alpha1.ReasonDeclareRefused)
 }
 
-func (p *pass) announce(outcome declarer.Outcome) {
-	made := strings.Join(outcome.Changes, ", ")
+func announce(wq *v1alpha1.WorkQueue, result declarer.Outcome, last *declaring, out *outcome) {
+	made := strings.Join(result.Changes, ", ")
 	switch {
 	case made == "":
-	case p.declaredGeneration == p.wq.Generation:
-		p.event(corev1.EventTypeWarning, "Repaired", "The broker was not as declared. Set up again: %s.", made)
+	case last.generation == wq.Generation:
+		out.event(corev1.EventTypeWarning, "Repaired", "The broker was not as declared. Set up again: %s.", made)
 	default:
-		p.event(corev1.EventTypeNormal, "Declared", "Set up %s.", made)
+		out.event(corev1.EventTypeNormal, "Declared", "Set up %s.", made)
 	}
-	if !outcome.Problem.Exists() {
-		p.declaredGeneration = p.wq.Generation
+	if !result.Problem.Exists() {
+		last.generation = wq.Generation
 	}
 }

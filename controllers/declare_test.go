@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/topology"
+	"workqueue.dev/operator/internal/contract"
 )
 
 func TestAMissingQueueIsDeclaredAndItsFirstMessageStartsAPod(t *testing.T) {
@@ -36,7 +36,7 @@ func TestSettingsChangeUnderStoredMessagesAndAWorkerCanStillRedeclare(t *testing
 		queue := strings.ToLower(name)
 		w.apply(queue, fmt.Sprintf("queue: {type: %s, messageTTL: 1h, maxLength: 1000}", name))
 		w.awaitReady(queue)
-		w.awaitSetting(queue, "dead-letter-exchange", topology.FailuresExchange)
+		w.awaitSetting(queue, "dead-letter-exchange", contract.FailuresExchange)
 		w.Declare(queue, arguments)
 		w.Publish(queue, strings.Split("0123456789", "")...)
 

@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,62 +10,70 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/topology"
+	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/problem"
-	"workqueue.dev/operator/internal/retry"
-	"workqueue.dev/operator/internal/topology"
 )
 
 // maxRequestBytes is the room for a redrive's name in the status.
 const maxRequestBytes = 64
 
-// moveFailures keeps the failed queue moving. After the delays are removed, it does so only for
-// what is still in there.
-func (p *pass) moveFailures(want topology.Want) problem.Problem {
-	failed := topology.FailedQueue(want.Queue)
-	var route *retry.Route
-	if slices.Contains(p.helpers(), failed) && (len(want.RetryDelays) > 0 || p.session.Sampler.Observe(p.key).Helpers[failed] > 0) {
-		route = &retry.Route{Work: want.Queue, Failed: failed}
-		if want.Action != v1alpha1.FailureDiscard {
-			route.Dead = topology.DeadQueue(want.Queue)
-		}
-		for _, delay := range want.RetryDelays {
-			route.Delays = append(route.Delays, topology.RetryQueue(want.Queue, delay))
+// moveFailures keeps each declared queue's failed queue moving. After the delays are removed, it does
+// so only for what is still in there.
+func moveFailures(wq *v1alpha1.WorkQueue, broker brokerLink, want topology.Want, moved *moves, out *outcome) problem.Problem {
+	var routes []retry.Route
+	for _, queue := range out.status.Declared.All() {
+		failed := contract.FailedQueue(queue.Name)
+		if slices.Contains(queue.Helpers, failed) && (len(want.RetryDelays) > 0 || broker.session.Sampler.Observe(keyOf(wq)).Helpers[failed] > 0) {
+			routes = append(routes, routeOf(queue.Name, want))
 		}
 	}
-	if stalled := p.session.Movers.Move(p.key, route, p.moves.count); stalled != "" {
-		return problem.New(v1alpha1.ReasonRetriesStalled, "Failed messages stay in %q for now: %s.", failed, stalled)
+	stalls := broker.session.Movers.Move(keyOf(wq), routes, moved.count)
+	if len(stalls) == 0 {
+		return problem.Problem{}
 	}
-	return problem.Problem{}
+	first := stalls[0] // the others mostly have the same cause
+	if errors.Is(first.Cause, retry.ErrUnfit) {
+		return problem.New(v1alpha1.ReasonRetriesStalled, "A failed message stays in %q, and the others go on: %s. Raise that limit, "+
+			"or suspend the WorkQueue and take the message out with: kubectl workqueue purge %s -n %s --queue %[1]q --save FILE",
+			first.Queue, first.Cause, wq.Name, wq.Namespace)
+	}
+	return problem.New(v1alpha1.ReasonRetriesStalled, "Failed messages stay in %q for now: %s.", first.Queue, first.Cause)
 }
 
-// helpers are the dead, failed and retry queues that exist.
-func (p *pass) helpers() []string {
-	if p.status.Declared == nil || len(p.status.Declared.Queues) == 0 {
-		return nil
+func routeOf(work string, want topology.Want) retry.Route {
+	route := retry.Route{Work: work, Failed: contract.FailedQueue(work)}
+	if want.Action != v1alpha1.FailureDiscard {
+		route.Dead = contract.DeadQueue(work)
 	}
-	return p.status.Declared.Queues[1:]
+	for _, delay := range want.RetryDelays {
+		route.Delays = append(route.Delays, contract.RetryQueue(work, delay))
+	}
+	return route
 }
 
 // redrive follows the annotation. A new value ends any redrive that runs, and so does no value.
-func (p *pass) redrive() {
-	request, current := redriveRequest(p.wq), p.status.Redrive
+func redrive(wq *v1alpha1.WorkQueue, broker brokerLink, moved *moves, out *outcome) {
+	request, current := redriveRequest(wq), out.status.Redrive
 	if current == nil && request == "" {
 		return
 	}
-	running := p.session != nil && !p.wq.Spec.Suspend && p.status.Declared != nil
-	if p.session != nil && (!running || current == nil || current.Request != request) {
-		p.session.Movers.EndRedrive(p.key)
+	queues := out.status.Declared.WorkQueues()
+	running := broker.session != nil && !wq.Spec.Suspend && len(queues) > 0
+	if broker.session != nil && (!running || current == nil || current.Request != request) {
+		broker.session.Movers.EndRedrive(keyOf(wq))
 	}
 	switch {
 	case request == "":
 		if current.Request = ""; current.CompletionTime == nil {
-			current.CompletionTime, current.Message = p.timestamp(), ""
-			p.event(corev1.EventTypeNormal, "RedriveCancelled", "The annotation was removed after %d of %d dead messages were moved back.", current.Moved, current.Total)
+			current.CompletionTime, current.Message = out.timestamp(), ""
+			out.event(corev1.EventTypeNormal, "RedriveCancelled", "The annotation was removed after %d of %d dead messages were moved back.", current.Moved, current.Total)
 		}
 		return
 	case current == nil || current.Request != request:
 		current = &v1alpha1.Redrive{Request: request}
-		p.status.Redrive = current
+		out.status.Redrive = current
 	case current.CompletionTime != nil:
 		return
 	}
@@ -73,13 +82,19 @@ func (p *pass) redrive() {
 		return
 	}
 
-	work, moved := p.wq.QueueName(), &p.moves.toWork
 	current.Message = ""
-	*current = p.session.Movers.Redrive(p.key, retry.Route{Work: work, Dead: topology.DeadQueue(work)}, *current, func(n int64) { moved.Add(n) })
+	*current = broker.session.Movers.Redrive(keyOf(wq), queues, *current, func(n int64) { moved.toWork.Add(n) })
 	if current.CompletionTime != nil {
-		p.session.Movers.EndRedrive(p.key)
-		p.event(corev1.EventTypeNormal, "Redriven", "Moved %d dead messages back to queue %q.", current.Moved, work)
+		broker.session.Movers.EndRedrive(keyOf(wq))
+		out.event(corev1.EventTypeNormal, "Redriven", "Moved %d dead messages back to %s.", current.Moved, quoteQueues(queues))
 	}
+}
+
+func quoteQueues(names []string) string {
+	if len(names) == 1 {
+		return fmt.Sprintf("queue %q", names[0])
+	}
+	return "their queues"
 }
 
 // redriveAtCreation counts an annotation that a new WorkQueue comes with as done, so that restoring

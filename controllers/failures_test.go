@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	corev1 "k8s.io/api/core/v1"
@@ -15,10 +17,15 @@ import (
 
 func (w *world) reject(count int) {
 	w.t.Helper()
+	w.rejectIn(tasks, count)
+}
+
+func (w *world) rejectIn(queue string, count int) {
+	w.t.Helper()
 	ch := w.Channel()
 	for range count {
 		w.until(func() error {
-			d, ok, err := ch.Get(tasks, false)
+			d, ok, err := ch.Get(queue, false)
 			if err != nil || !ok {
 				return fmt.Errorf("no message to reject: %w", err)
 			}
@@ -95,6 +102,7 @@ func TestAWaitingRetryHoldsNoPodAndOutlastsItsDelayBeingRemoved(t *testing.T) {
 	w.publish(1, fail)
 	w.reject(1)
 	w.awaitStored("tasks.retry.15s", 1)
+	w.awaitCounts("0/0/1/0")
 
 	w.apply(tasks, scaled)
 	w.awaitCounts("0/0/1/0")
@@ -155,4 +163,79 @@ func TestARestoredManifestRedrivesNothing(t *testing.T) {
   metadata: {name: tasks, annotations: {workqueue.dev/redrive: "1"}}}`)
 	w.awaitRedrive("complete", func(r v1alpha1.Redrive) bool { return r.Moved == 0 && r.CompletionTime != nil })
 	w.awaitCounts("0/0/0/1")
+}
+
+func TestAMessageThatCannotBeMovedHoldsUpNoOtherAndIsNamed(t *testing.T) {
+	w := newWorld(t)
+	for _, name := range []string{tasks, "other"} {
+		w.apply(name, "failures: {retryDelays: [1h]}")
+		w.awaitReady(name)
+	}
+	w.PublishMessages(tasks, amqp.Publishing{Headers: amqp.Table{"h": strings.Repeat("x", 130_800)}})
+	w.reject(1)
+	w.awaitStored("tasks.dead", 1)
+
+	// Only another protocol can bring headers that no AMQP frame holds.
+	w.Do(http.MethodPost, w.Path("exchanges", "amq.default", "publish"), map[string]any{
+		"routing_key": "tasks.failed", "payload": "", "payload_encoding": "string",
+		"properties": map[string]any{"headers": map[string]string{"h": strings.Repeat("x", 140_000)}},
+	}, nil)
+	w.awaitTrouble(tasks, v1alpha1.ReasonRetriesStalled, "frame_max", `purge tasks`, `--queue "tasks.failed"`)
+	w.publish(1, fail)
+	w.reject(1)
+	w.awaitStored("tasks.retry.1h", 1)
+	w.Publish("other.failed", fail)
+	w.awaitStored("other.dead", 1)
+	must(t, isReady(w.wq("other")))
+	w.redrive("1")
+	w.awaitStored(tasks, 1)
+}
+
+func TestEachDeclaredQueueKeepsItsOwnFailuresAndARedriveCoversAll(t *testing.T) {
+	w := newWorld(t)
+	w.newFleet(0)
+	spec := workers + "scaling: {maxReplicas: 1, extraQueues: [{name: low, declare: true}]}\nfailures: {retryDelays: [100ms]}\n"
+	w.apply(tasks, spec+"queue: {type: Quorum}")
+	w.awaitSetting("low", "dead-letter-strategy", "at-least-once")
+	w.awaitSetting(tasks, "dead-letter-strategy", "at-least-once")
+	w.publish(1, fail)
+	w.Publish("low", fail, fail)
+	w.reject(2)
+	w.rejectIn("low", 4)
+	w.awaitStored("tasks.dead", 1)
+	w.awaitStored("low.dead", 2)
+
+	w.redrive("1")
+	w.awaitRedrive("complete", func(r v1alpha1.Redrive) bool {
+		return r.CompletionTime != nil && r.Moved == 3 && slices.Equal(r.Queues, []v1alpha1.RedrivenQueue{{Name: tasks, Total: 1, Moved: 1}, {Name: "low", Total: 2, Moved: 2}})
+	})
+	w.awaitStored(tasks, 1)
+	w.awaitStored("low", 2)
+}
+
+// BenchmarkHugeRetries has 20 WorkQueues retry three messages of 15 MB each, all at once.
+func BenchmarkHugeRetries(b *testing.B) {
+	const queues, each = 20, 3
+	e := newEstate(b, 0, "")
+	name := func(i int) string { return fmt.Sprint("q", i) }
+	for i := range queues {
+		e.apply(name(i), "failures: {retryDelays: [1h]}")
+	}
+	for i := range queues {
+		e.awaitReady(name(i))
+	}
+	e.operator.kill()
+	for i := range queues {
+		e.Publish(name(i), slices.Repeat([]string{strings.Repeat("x", 15_000_000)}, each)...)
+		e.rejectIn(name(i), each)
+		e.awaitStored(name(i)+".failed", each)
+	}
+	e.operator.start()
+	began := time.Now()
+	for i := range queues {
+		e.awaitStored(name(i)+".retry.1h", each)
+	}
+	b.ReportMetric(time.Since(began).Seconds(), "moved-s")
+	status := e.procFields(e.operator.process.Process.Pid, "status")
+	b.ReportMetric(e.number(status[slices.Index(status, "VmHWM:")+1])/1024, "peak-rss-MiB")
 }

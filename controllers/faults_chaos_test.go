@@ -122,10 +122,14 @@ func TestAClusterThatLosesNodesRemovesNoPodAndRecreatesNoQueue(t *testing.T) {
 	quorum, classic := fleetOf("Quorum", amqp.Table{"x-queue-type": "quorum"}), fleetOf("Classic", nil)
 	unavailable := append(because(v1alpha1.ReasonQueueUnavailable, v1alpha1.ReasonCountsUnknown), unreachable...)
 
+	leadFrom := func(node *broker.Broker) {
+		must(t, entry.Ctl("eval", fmt.Sprintf(`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<%q>>, queue, <<"tasks">>)), `+
+			`rabbit_quorum_queue:transfer_leadership(Q, '%s').`, quorum.Name, node.Node())))
+	}
+
 	// Another member takes over in seconds, so there may be nothing to name.
 	for _, fault := range []fault{hung(home), killed(home)} {
-		must(t, entry.Ctl("eval", fmt.Sprintf(`{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<%q>>, queue, <<"tasks">>)), `+
-			`rabbit_quorum_queue:transfer_leadership(Q, '%s').`, quorum.Name, home.Node())))
+		leadFrom(home)
 		before := quorum.replicas()
 		must(t, fault.begin())
 		quorum.wantHistory(20*time.Second, before...)
@@ -137,14 +141,17 @@ func TestAClusterThatLosesNodesRemovesNoPodAndRecreatesNoQueue(t *testing.T) {
 		quorum.wantHistory(0, before...)
 	}
 	classic.endureInTime(fault{"a classic queue's node down", killed(home).begin, home.Start, unavailable})
-	quorum.endureInTime(fault{
-		"the majority lost", func() error { home.Kill(); third.Kill(); return nil },
-		func() error {
-			started := make(chan error)
-			go func() { started <- home.Start() }()
-			return errors.Join(third.Start(), <-started)
-		}, unavailable,
-	})
+	for name, leader := range map[string]*broker.Broker{"with the leader": home, "but not the leader": entry} {
+		leadFrom(leader)
+		quorum.endureInTime(fault{
+			"the majority lost, " + name, func() error { home.Kill(); third.Kill(); return nil },
+			func() error {
+				started := make(chan error)
+				go func() { started <- home.Start() }()
+				return errors.Join(third.Start(), <-started)
+			}, unavailable,
+		})
+	}
 	for _, f := range []*fleet{quorum, classic} {
 		if history := f.replicas(); !slices.IsSorted(history) {
 			t.Errorf("the replicas went %v", history)

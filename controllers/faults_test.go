@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"workqueue.dev/operator/api/v1alpha1"
@@ -84,6 +85,54 @@ func TestABrokenBrokerRemovesNoPod(t *testing.T) {
 	for _, fault := range []fault{managementDown(b), killed(b)} {
 		f.endure(fault)
 	}
+}
+
+func TestAnOperatorKilledAmidTenThousandMovesLosesNone(t *testing.T) {
+	const total, retrying = 10000, "tasks.retry.1h"
+	w := newWorld(t)
+	w.apply(tasks, "queue: {type: Quorum}\nfailures: {retryDelays: [1h]}")
+	w.awaitReady(tasks)
+	w.awaitSetting(tasks, "dead-letter-strategy", "at-least-once")
+	w.operator.kill()
+	// The broker dead-letters a few hundred a second, so the rest are copies of one real failure.
+	w.publish(1, fail)
+	w.reject(1)
+	w.awaitStored("tasks.failed", 1)
+	ch := w.Channel()
+	failed, _, err := ch.Get("tasks.failed", true)
+	must(t, err)
+	messages, missing := make([]amqp.Publishing, total), map[string]bool{}
+	for i := range messages {
+		messages[i] = amqp.Publishing{MessageId: fmt.Sprint(i), Headers: failed.Headers, DeliveryMode: amqp.Persistent}
+		missing[messages[i].MessageId] = true
+	}
+	w.PublishMessages("tasks.failed", messages...)
+
+	moved := func() int {
+		queue, err := ch.QueueDeclarePassive(retrying, true, false, false, false, nil)
+		must(t, err)
+		return queue.Messages
+	}
+	w.operator.start()
+	for began := time.Now(); moved() < total/10 && time.Since(began) < patience; {
+		time.Sleep(5 * time.Millisecond)
+	}
+	w.operator.kill()
+	if got := moved(); got < total/10 || got >= total {
+		t.Fatalf("the operator was killed after %d moves, which is not amid %d", got, total)
+	}
+	w.operator.start()
+
+	deliveries, err := ch.Consume(retrying, "", true, false, false, false, nil)
+	for must(t, err); len(missing) > 0; {
+		select {
+		case d := <-deliveries:
+			delete(missing, d.MessageId)
+		case <-time.After(patience):
+			t.Fatalf("%d messages never arrived", len(missing))
+		}
+	}
+	w.awaitStored("tasks.failed", 0)
 }
 
 func TestWithoutABrokerTheFallbackHoldsAndNothingLeaks(t *testing.T) {

@@ -3,6 +3,7 @@ package controllers
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,9 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/declarer"
+	"workqueue.dev/operator/internal/operator/declarer"
 	"workqueue.dev/operator/internal/problem"
-	"workqueue.dev/operator/internal/topology"
 )
 
 const (
@@ -22,70 +22,71 @@ const (
 	leastTry = 15 * time.Second
 )
 
-func (p *pass) keepFinalizer(ctx context.Context) error {
-	return p.setFinalizer(ctx, p.wq.Spec.Queue.DeletionPolicy == v1alpha1.DeletionDelete)
-}
-
 // setFinalizer patches, since an update would take the spec's fields from their manager.
-func (p *pass) setFinalizer(ctx context.Context, wanted bool) error {
-	if controllerutil.ContainsFinalizer(p.wq, v1alpha1.Finalizer) == wanted {
+func (r *reconciler) setFinalizer(ctx context.Context, wq *v1alpha1.WorkQueue, wanted bool) error {
+	if controllerutil.ContainsFinalizer(wq, v1alpha1.Finalizer) == wanted {
 		return nil
 	}
-	patch := client.MergeFromWithOptions(p.wq.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	patch := client.MergeFromWithOptions(wq.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	if wanted {
-		controllerutil.AddFinalizer(p.wq, v1alpha1.Finalizer)
+		controllerutil.AddFinalizer(wq, v1alpha1.Finalizer)
 	} else {
-		controllerutil.RemoveFinalizer(p.wq, v1alpha1.Finalizer)
+		controllerutil.RemoveFinalizer(wq, v1alpha1.Finalizer)
 	}
-	return client.IgnoreNotFound(p.client.Patch(ctx, p.wq, patch))
+	return client.IgnoreNotFound(r.client.Patch(ctx, wq, patch))
 }
 
 // finalize deletes the queues if the spec says so, and then lets the WorkQueue go.
-func (p *pass) finalize(ctx context.Context) error {
-	if controllerutil.ContainsFinalizer(p.wq, v1alpha1.Finalizer) && p.wq.Spec.Queue.DeletionPolicy == v1alpha1.DeletionDelete && p.status.Declared != nil {
-		if err := p.connect(ctx); err != nil {
+func (r *reconciler) finalize(ctx context.Context, wq *v1alpha1.WorkQueue, last *state, out *outcome, now time.Time) error {
+	if controllerutil.ContainsFinalizer(wq, v1alpha1.Finalizer) && wq.Spec.Queue.DeletionPolicy == v1alpha1.DeletionDelete && out.status.Declared != nil {
+		broker, err := r.connect(ctx, wq, &last.logins)
+		if err != nil {
 			return err
 		}
-		if err := p.claimQueue(ctx); err != nil {
-			return err
-		}
-		deleted, trouble, final := p.deleteQueues()
-		remaining := max(p.wq.DeletionTimestamp.Add(deleteLimit).Sub(p.now), p.since.Add(leastTry).Sub(p.now))
+		deleted, trouble, final := deleteQueues(wq, broker, out.status.Declared)
+		remaining := max(wq.DeletionTimestamp.Add(deleteLimit).Sub(now), last.writes.since.Add(leastTry).Sub(now))
 		switch {
 		case deleted:
-			p.event(corev1.EventTypeNormal, "Deleted", "Deleted queue %q, with its dead and retry queues.", p.wq.QueueName())
+			out.event(corev1.EventTypeNormal, "Deleted", "Deleted queue %q, with its dead and retry queues.", wq.QueueName())
+			if trouble.Exists() {
+				out.event(corev1.EventTypeWarning, "QueueLeft", "One of extraQueues was left on the broker. %s", trouble.Message)
+			}
 		case final || remaining <= 0:
-			p.event(corev1.EventTypeWarning, "QueueLeft", "Queue %q was left on the broker at %s. %s", p.wq.QueueName(), p.status.Declared.Broker, trouble.Message)
+			out.event(corev1.EventTypeWarning, "QueueLeft", "Queue %q was left on the broker at %s. %s", wq.QueueName(), out.status.Declared.Broker, trouble.Message)
 		default:
-			if p.again(remaining); !trouble.Exists() {
+			if out.again(remaining); !trouble.Exists() {
 				return nil
 			}
 			trouble.Message = "The queue cannot be deleted yet, and is left if that lasts two minutes. " + trouble.Message
-			p.setProblem(v1alpha1.ConditionQueueDeclared, trouble)
-			return p.report(ctx)
+			out.setProblem(v1alpha1.ConditionQueueDeclared, trouble)
+			out.summarize()
+			return r.writeStatus(ctx, wq, &last.writes, out, now)
 		}
 	}
-	if err := p.setFinalizer(ctx, false); err != nil {
+	if err := r.setFinalizer(ctx, wq, false); err != nil {
 		return err
 	}
-	p.forget(p.key)
+	r.forget(keyOf(wq))
 	return nil
 }
 
 // deleteQueues says whether they are gone, else why not, and whether waiting could change that.
-func (p *pass) deleteQueues() (deleted bool, trouble problem.Problem, final bool) {
-	want, err := topology.WantOf(p.wq)
+func deleteQueues(wq *v1alpha1.WorkQueue, broker brokerLink, declared *v1alpha1.Declared) (deleted bool, trouble problem.Problem, final bool) {
+	wish, leftOut, err := wishOf(wq, broker.claims)
 	switch {
-	case p.wq.Spec.Suspend:
+	case wq.Spec.Suspend:
 		return false, problem.New(v1alpha1.ReasonSuspended, "The WorkQueue was suspended."), true
-	case err != nil || p.queueTaken.Exists():
-		return false, cmp.Or(p.queueTaken, problem.From(err, v1alpha1.ReasonDeclareRefused)), true
-	case p.session == nil:
-		return false, p.noSession, false
-	case !p.isHere(p.status.Declared):
-		return false, problem.New(v1alpha1.ReasonSecretInvalid, "The Secret names another broker or vhost than the one that the queue was declared in."), true
+	case err != nil || broker.queueTaken.Exists():
+		return false, cmp.Or(broker.queueTaken, problem.From(err, v1alpha1.ReasonDeclareRefused)), true
+	case broker.session == nil:
+		return false, broker.noSession, false
 	}
-	p.session.Movers.Withdraw(p.key)
-	outcome, _ := p.session.Declarer.Ask(p.key, declarer.Request{Want: want, Delete: true, Before: p.status.Declared})
-	return outcome.Deleted, outcome.Problem, outcome.Problem.Reason == v1alpha1.ReasonQueueConflict
+	broker.session.Movers.Withdraw(keyOf(wq))
+	wish.Delete = true
+	result, _ := broker.session.Declarer.Ask(keyOf(wq), declarer.Request{Wish: wish, Client: broker.session.Client, Before: declared})
+	if result.Deleted {
+		return true, result.Problem.And(leftOut), true
+	}
+	lasting := []v1alpha1.Reason{v1alpha1.ReasonQueueConflict, v1alpha1.ReasonQueueInUse, v1alpha1.ReasonSecretInvalid}
+	return false, result.Problem, slices.Contains(lasting, result.Problem.Reason)
 }

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 	toolswatch "k8s.io/client-go/tools/watch"
@@ -72,6 +72,8 @@ type consumer struct {
 type fleet struct {
 	*world
 	released chan struct{}
+	// outage fails every job.
+	outage atomic.Bool
 
 	mu sync.Mutex
 	// history is each value that the replicas have had.
@@ -142,13 +144,16 @@ func (f *fleet) runEach(consumerOf func(pod string) consumer) *fleet {
 }
 
 func (f *fleet) runPod(ctx context.Context, pod *corev1.Pod, c consumer) {
-	ready := fmt.Appendf(nil, `{"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True","lastTransitionTime":%q}]}}`,
-		time.Now().Format(time.RFC3339))
-	_ = api.Status().Patch(ctx, pod, client.RawPatch(types.MergePatchType, ready)) // it may be gone already
-	for ; ctx.Err() == nil && c != (consumer{}); time.Sleep(250 * time.Millisecond) {
-		if conn, err := amqp.Dial(f.URL()); err == nil {
+	if setRunning(ctx, pod, ""); c != (consumer{}) {
+		f.reconnect(ctx, f.URL(), func(conn *amqp.Connection) { f.consume(conn, pod.Name, c) })
+	}
+}
+
+func (f *fleet) reconnect(ctx context.Context, url string, work func(*amqp.Connection)) {
+	for ; ctx.Err() == nil; time.Sleep(250 * time.Millisecond) {
+		if conn, err := amqp.Dial(url); err == nil {
 			stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-			f.consume(conn, pod.Name, c)
+			work(conn)
 			stop()
 			_ = conn.Close()
 		}
@@ -175,7 +180,7 @@ func (f *fleet) consume(conn *amqp.Connection, pod string, c consumer) {
 			f.count(&f.redelivered)
 		}
 		switch job := string(d.Body); {
-		case job == fail, job == failTwice && fmt.Sprint(d.Headers[contract.HeaderAttempt]) != "3":
+		case job == fail, f.outage.Load(), job == failTwice && fmt.Sprint(d.Headers[contract.HeaderAttempt]) != "3":
 			_ = d.Reject(false) // a lost connection ends the loop
 			continue
 		case job == hold:

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/topology"
-	"workqueue.dev/operator/internal/workload"
+	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/workload"
 )
 
 // With these, a pass costs the same however many other objects there are.
@@ -69,6 +69,9 @@ func scaledBy(hpa *autoscalingv2.HorizontalPodAutoscaler) string {
 
 func secretsOf(wq *v1alpha1.WorkQueue) []string {
 	names := []string{wq.Spec.Broker.SecretRef.Name}
+	if ca := wq.Spec.Broker.CARef; ca != nil {
+		names = append(names, ca.Name)
+	}
 	if workers := wq.Spec.Workers; workers != nil {
 		names = append(names, workload.SecretName(workers.TargetRef.Name))
 		if workers.SecretRef != nil {
@@ -79,9 +82,16 @@ func secretsOf(wq *v1alpha1.WorkQueue) []string {
 }
 
 // queueKeys have one in common for any two WorkQueues whose queues overlap.
-func queueKeys(wq *v1alpha1.WorkQueue) []string {
-	if work, ok := topology.WorkQueueOf(wq.QueueName()); ok {
-		return []string{wq.QueueName(), work}
+func queueKeys(wq *v1alpha1.WorkQueue) (keys []string) {
+	for _, queue := range wq.DeclaredQueues() {
+		keys = append(keys, keysOfQueue(queue)...)
 	}
-	return []string{wq.QueueName()}
+	return keys
+}
+
+func keysOfQueue(queue string) []string {
+	if work, ok := contract.WorkQueueOf(queue); ok {
+		return []string{queue, work}
+	}
+	return []string{queue}
 }

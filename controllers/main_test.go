@@ -15,6 +15,7 @@ import (
 	"slices"
 	"testing"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -32,7 +33,7 @@ var (
 	api    client.WithWatch
 	rabbit *broker.Broker
 	// These are files.
-	program, operatorConfig, adminConfig string
+	program, sidecarProgram, operatorConfig, adminConfig string
 )
 
 func TestMain(m *testing.M) {
@@ -49,7 +50,8 @@ func run(m *testing.M) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	program, operatorConfig, adminConfig = filepath.Join(dir, "manager"), filepath.Join(dir, "operator"), filepath.Join(dir, "admin")
+	program, operatorConfig, adminConfig = filepath.Join(dir, "operator"), filepath.Join(dir, "operator.yaml"), filepath.Join(dir, "admin.yaml")
+	sidecarProgram = filepath.Join(dir, "workqueue-sidecar")
 	if err := build(); err != nil {
 		return err
 	}
@@ -87,14 +89,14 @@ func asset(name string) string { return filepath.Join(os.Getenv("KUBEBUILDER_ASS
 func build() error {
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	if out, err := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", program, "..").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", filepath.Dir(program), "..", "../cmd/workqueue-sidecar").CombinedOutput(); err != nil {
 		return fmt.Errorf("building the operator: %w\n%s", err, out)
 	}
 	return nil
 }
 
 func addOperatorUser(server *envtest.Environment) error {
-	const name = "operator"
+	const name = "system:serviceaccount:workqueue-system:workqueue-operator" // whom the admission policy confines
 	user, err := server.AddUser(envtest.User{Name: name}, nil)
 	if err != nil {
 		return err
@@ -108,7 +110,17 @@ func addOperatorUser(server *envtest.Environment) error {
 	if err := errors.Join(err, yaml.Unmarshal(manifest, &role)); err != nil {
 		return err
 	}
-	return errors.Join(api.Create(context.Background(), &role), api.Create(context.Background(), &rbacv1.ClusterRoleBinding{
+	var policy admissionv1.ValidatingAdmissionPolicy
+	manifest, err = os.ReadFile("../config/rbac/admission_policy.yaml")
+	if err := errors.Join(err, yaml.Unmarshal(manifest, &policy)); err != nil {
+		return err
+	}
+	confinement := &admissionv1.ValidatingAdmissionPolicyBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: policy.Name},
+		Spec:       admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: policy.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
+	}
+	ctx := context.Background()
+	return errors.Join(api.Create(ctx, &policy), api.Create(ctx, confinement), api.Create(ctx, &role), api.Create(ctx, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: name}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name},
 		Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: name}},
 	}))

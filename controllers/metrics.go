@@ -8,21 +8,29 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/retry"
-	"workqueue.dev/operator/internal/scaling"
-	"workqueue.dev/operator/internal/session"
+	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/operator/crew"
+	"workqueue.dev/operator/internal/operator/scaling"
+	"workqueue.dev/operator/internal/operator/session"
 )
 
 var (
 	messagesMetric     = describe("messages", "Messages that are ready, unacked, retrying or dead. Absent while unknown.", "state")
 	consumersMetric    = describe("consumers", "Consumers of the queue at the broker.")
-	replicasMetric     = describe("replicas", "Worker pods: current, desired, draining, and the most allowed.", "state")
+	replicasMetric     = describe("replicas", "Worker pods: current, busy, desired, draining, and the most allowed.", "state")
 	jobMetric          = describe("job_duration_seconds", "How long a job takes, as learned.")
 	expectedWaitMetric = describe("expected_wait_seconds", "How long a message that arrives now should wait for a worker.")
 	targetWaitMetric   = describe("target_wait_seconds", "The spec's targetWait.")
 	ageMetric          = describe("observation_age_seconds", "The time since all the queue's counts were read.")
 	conditionMetric    = describe("condition", "1 if the condition is true, and 0 if it is false or unknown.", "type")
 	errorsMetric       = describe("broker_errors_total", "Failed connections and listings at the WorkQueue's broker.")
+	queueMetric        = describe("queue_messages", "The messages of each queue or pattern, where there are extraQueues.", "queue", "state")
+	queueJobMetric     = describe("queue_job_duration_seconds", "How long a job of each queue or pattern takes, as learned.", "queue")
+	jobsMetric         = describe("jobs_total", "Jobs that the pods reported as done, failed, crashed or set aside.", "result")
+	waitP95Metric      = describe("wait_p95_seconds", "The 95th percentile of the last minutes' waits.")
+	startMetric        = describe("pod_start_seconds", "How long a pod takes from its creation to taking work, as learned.")
+	suspendedMetric    = describe("suspended", "1 while spec.suspend is true.")
+	pausedMetric       = describe("paused", "1 while spec.workers.paused is true.")
 	movesMetric        = describe("moves_total", "Messages that the operator moved to a retry queue, the dead queue or back to work, or discarded.", "to")
 )
 
@@ -45,19 +53,31 @@ func (m *moves) count(to retry.Destination) {
 
 // A snapshot is what the last pass found.
 type snapshot struct {
-	status       *v1alpha1.WorkQueueStatus
-	policy       scaling.Policy
-	expectedWait *time.Duration
-	session      *session.Session
-	countedAt    time.Time
+	status            *v1alpha1.WorkQueueStatus
+	policy            scaling.Policy
+	expectedWait      *time.Duration
+	session           *session.Session
+	countedAt         time.Time
+	suspended, paused bool
+	waits             waits
+	// jobs is nil without a sidecar.
+	jobs *crew.Jobs
 }
 
-func (p *pass) publishMetrics() {
-	s := &snapshot{status: p.status.DeepCopy(), expectedWait: p.decision.ExpectedWait, session: p.session, countedAt: p.countedAt}
-	if p.wq.Spec.Scaling != nil {
-		s.policy = scaling.PolicyOf(&p.wq.Spec)
+// publish leaves what a reconcile found for the next scrape.
+func (last *state) publish(wq *v1alpha1.WorkQueue, decision scaling.Decision, broker brokerLink) {
+	s := &snapshot{status: last.status.DeepCopy(), expectedWait: decision.ExpectedWait, session: broker.session, countedAt: last.countedAt}
+	if before := last.snapshot.Load(); before != nil {
+		s.waits = before.waits
 	}
-	p.snapshot.Store(s)
+	s.waits.add(decision.Waits)
+	if s.suspended = wq.Spec.Suspend; wq.Spec.Workers != nil && wq.Spec.Workers.EffectiveSidecar() != nil {
+		s.paused, s.jobs = wq.Spec.Workers.Paused, new(last.crew.Total())
+	}
+	if wq.Spec.Scaling != nil {
+		s.policy = scaling.PolicyOf(&wq.Spec)
+	}
+	last.snapshot.Store(s)
 }
 
 // The collector makes its series at each scrape, so they go with their WorkQueue.
@@ -70,7 +90,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		if s := state.snapshot.Load(); s != nil {
 			series := series{out, key}
 			series.ofStatus(s.status)
+			series.ofWorkers(s)
 			series.ofScaling(s)
+			series.ofWaits(s.waits)
 			series.ofBroker(s, &state.moves)
 		}
 	}
@@ -83,6 +105,20 @@ type series struct {
 
 func (s series) add(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels ...string) {
 	s.out <- prometheus.MustNewConstMetric(desc, kind, value, append([]string{s.key.Namespace, s.key.Name}, labels...)...)
+}
+
+func (s series) addFlag(desc *prometheus.Desc, is bool, labels ...string) {
+	var value float64
+	if is {
+		value = 1
+	}
+	s.add(desc, prometheus.GaugeValue, value, labels...)
+}
+
+func (s series) addTime(desc *prometheus.Desc, known v1alpha1.Duration, labels ...string) {
+	if known != "" {
+		s.add(desc, prometheus.GaugeValue, known.Or(0).Seconds(), labels...)
+	}
 }
 
 func addKnown[N int32 | int64](s series, desc *prometheus.Desc, value *N, labels ...string) {
@@ -98,14 +134,35 @@ func (s series) ofStatus(status *v1alpha1.WorkQueueStatus) {
 	addKnown(s, messagesMetric, status.MessagesDead, "dead")
 	addKnown(s, consumersMetric, status.Consumers)
 	addKnown(s, replicasMetric, status.Replicas, "current")
+	addKnown(s, replicasMetric, status.BusyReplicas, "busy")
 	addKnown(s, replicasMetric, status.DesiredReplicas, "desired")
 	addKnown(s, replicasMetric, status.DrainingReplicas, "draining")
+	s.addTime(jobMetric, status.JobDuration)
+	s.addTime(waitP95Metric, status.WaitP95)
+	s.addTime(startMetric, status.PodStartDuration)
 	for _, c := range status.Conditions {
-		var value float64
-		if c.Status == metav1.ConditionTrue {
-			value = 1
+		s.addFlag(conditionMetric, c.Status == metav1.ConditionTrue, c.Type)
+	}
+	for _, q := range status.Queues {
+		name := q.Name
+		if q.Pattern != "" {
+			name = "~" + q.Pattern // or it could equal a name, and fail the whole scrape
 		}
-		s.add(conditionMetric, prometheus.GaugeValue, value, c.Type)
+		addKnown(s, queueMetric, q.MessagesReady, name, "ready")
+		addKnown(s, queueMetric, q.MessagesUnacked, name, "unacked")
+		addKnown(s, queueMetric, q.MessagesRetrying, name, "retrying")
+		addKnown(s, queueMetric, q.MessagesDead, name, "dead")
+		s.addTime(queueJobMetric, q.JobDuration, name)
+	}
+}
+
+func (s series) ofWorkers(last *snapshot) {
+	s.addFlag(suspendedMetric, last.suspended)
+	if jobs := last.jobs; jobs != nil {
+		s.addFlag(pausedMetric, last.paused)
+		for result, count := range map[string]int64{"done": jobs.Done, "failed": jobs.Failed, "crashed": jobs.Crashed, "set_aside": jobs.SetAside} {
+			s.add(jobsMetric, prometheus.CounterValue, float64(count), result)
+		}
 	}
 }
 
@@ -116,9 +173,6 @@ func (s series) ofScaling(last *snapshot) {
 	addKnown(s, replicasMetric, &last.policy.Max, "max")
 	if last.policy.MessagesPerPod == 0 {
 		s.add(targetWaitMetric, prometheus.GaugeValue, last.policy.TargetWait.Seconds())
-	}
-	if job := last.status.JobDuration.Or(0); job > 0 {
-		s.add(jobMetric, prometheus.GaugeValue, job.Seconds())
 	}
 	if last.expectedWait != nil {
 		s.add(expectedWaitMetric, prometheus.GaugeValue, last.expectedWait.Seconds())

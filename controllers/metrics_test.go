@@ -12,8 +12,8 @@ import (
 
 func TestEverySeriesThatTheChartUsesIsServedAndGoesWithItsWorkQueue(t *testing.T) {
 	w := newWorld(t)
-	w.newFleet(0).run()
-	w.apply(tasks, workers+"scaling: {maxReplicas: 1}")
+	w.newFleet(0).runSidecars()
+	w.apply(tasks, withSidecar+"\nscaling: {maxReplicas: 1, extraQueues: [{name: other, declare: true}]}")
 	w.awaitReady(tasks)
 	w.publish(200, "100ms")
 
@@ -21,7 +21,7 @@ func TestEverySeriesThatTheChartUsesIsServedAndGoesWithItsWorkQueue(t *testing.T
 	for _, file := range []string{"alerts.yaml", "dashboard.json"} {
 		content, err := os.ReadFile("../charts/workqueue-operator/monitoring/" + file)
 		must(t, err)
-		selector := regexp.MustCompile(`(workqueue_operator_\w+)(?:\{[^}]*?((?:state|type|to)="\w+"))?`)
+		selector := regexp.MustCompile(`(workqueue_operator_\w+)(?:\{[^}]*?((?:state|type|to|result)="\w+"))?`)
 		used = append(used, selector.FindAllStringSubmatch(strings.ReplaceAll(string(content), `\"`, `"`), -1)...)
 	}
 	if len(used) < 10 {

@@ -1,67 +1,115 @@
 package controllers
 
 import (
+	"slices"
+	"time"
+
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/sampler"
+	"workqueue.dev/operator/internal/operator/scaling"
 	"workqueue.dev/operator/internal/problem"
-	"workqueue.dev/operator/internal/sampler"
-	"workqueue.dev/operator/internal/topology"
 )
 
 // observe takes the session's latest counts.
-func (p *pass) observe() {
-	if p.session == nil {
-		p.seen = sampler.Observation{Unreachable: p.noSession, ChannelsHidden: p.noSession}
+func observe(wq *v1alpha1.WorkQueue, broker brokerLink, fleet fleet, countedAt *time.Time, out *outcome, now time.Time) (seen sampler.Observation) {
+	if broker.session == nil {
+		seen = sampler.Observation{Unreachable: broker.noSession, ChannelsHidden: broker.noSession}
 	} else {
-		p.session.Sampler.Watch(p.key, sampler.Interest{
-			Consumed: p.wq.ConsumedQueues(), Helpers: p.helpers(), Urgent: p.wq.Spec.Scaling != nil && p.deployment != nil, Active: p.hasPods(),
-		})
-		p.seen = p.session.Sampler.Observe(p.key)
+		interest := sampler.Interest{
+			Namespace: wq.Namespace, Consumed: wq.QueueReferences(), Urgent: wq.Spec.Scaling != nil && fleet.deployment != nil, Active: fleet.hasPods(),
+		}
+		for _, queue := range out.status.Declared.All() {
+			interest.Helpers = append(interest.Helpers, queue.Helpers...)
+		}
+		broker.session.Sampler.Watch(keyOf(wq), interest)
+		seen = broker.session.Sampler.Observe(keyOf(wq))
 	}
-	p.reportBroker()
-	p.reportCounts()
+	if out.status.MessagesUnacked != nil {
+		*countedAt = now // had they been lost sooner, there would have been a reconcile
+	}
+	reportBroker(broker, seen, out)
+	reportCounts(wq, seen, out)
+	return seen
 }
 
-func (p *pass) reportBroker() {
+func reportBroker(broker brokerLink, seen sampler.Observation, out *outcome) {
 	switch {
-	case p.seen.Unreachable.Exists():
-		p.setProblem(v1alpha1.ConditionBrokerReachable, p.seen.Unreachable)
-	case !p.seen.Reached:
-		p.setPending(v1alpha1.ConditionBrokerReachable, "The broker has not answered yet.")
-	case p.seen.Alarm:
-		p.setCaveat(v1alpha1.ConditionBrokerReachable, problem.New(v1alpha1.ReasonBrokerAlarm,
+	case seen.Unreachable.Exists():
+		out.setProblem(v1alpha1.ConditionBrokerReachable, seen.Unreachable)
+	case !seen.Reached:
+		out.setPending(v1alpha1.ConditionBrokerReachable, "The broker has not answered yet.")
+	case seen.Alarm:
+		out.setCaveat(v1alpha1.ConditionBrokerReachable, problem.New(v1alpha1.ReasonBrokerAlarm,
 			"The broker has a memory or disk alarm, which blocks publishers, retries and redrives. Workers and scaling go on. Free the resource."))
 	default:
-		p.setTrue(v1alpha1.ConditionBrokerReachable, v1alpha1.ReasonConnected, "Connected to %s.", p.session.Endpoint)
+		out.setTrue(v1alpha1.ConditionBrokerReachable, v1alpha1.ReasonConnected, "Connected to %s.", broker.session.Endpoint)
 	}
 }
 
-func (p *pass) reportCounts() {
-	s, probe, listing := &p.status, p.seen.Counts.Probe, p.seen.Counts.Listing
-	if s.MessagesUnacked != nil {
-		p.countedAt = p.now // had they been lost sooner, there would have been a pass
+func reportCounts(wq *v1alpha1.WorkQueue, seen sampler.Observation, out *outcome) {
+	s := out.status
+	s.MessagesReady, s.MessagesUnacked = messagesOf(seen.Counts.Probe, seen.Counts.Listing)
+	s.MessagesRetrying, s.MessagesDead = failuresOf(seen, s.Declared.All()...)
+	if s.Consumers = nil; s.MessagesReady != nil {
+		s.Consumers = &seen.Counts.Probe.Consumers
 	}
-	s.MessagesReady, s.MessagesUnacked, s.Consumers, s.MessagesDead, s.MessagesRetrying = nil, nil, nil, nil, nil
-	// Without the listing, a probe's 0 may be that of a quorum queue with no leader.
-	if probe != nil && (listing != nil || probe.Ready > 0) {
-		s.MessagesReady, s.Consumers = &probe.Ready, &probe.Consumers
-	}
-	if listing != nil {
-		s.MessagesUnacked = &listing.Unacked
-	} else if !p.seen.Unreachable.Exists() {
-		p.settling = true
+	if seen.Counts.Listing == nil && !seen.Unreachable.Exists() {
+		out.settling = true
 	}
 
-	var retrying int64
-	whole := p.seen.Reached && s.Declared != nil
-	for _, helper := range p.helpers() {
-		count, known := p.seen.Helpers[helper]
-		if helper != topology.DeadQueue(p.wq.QueueName()) {
-			retrying, whole = retrying+count, whole && known
-		} else if known {
-			s.MessagesDead = &count
+	references, before := wq.QueueReferences(), s.Queues
+	if s.Queues = nil; len(references) == 1 {
+		return
+	}
+	for i, reference := range references {
+		q := v1alpha1.QueueStatus{Name: reference.Name, Pattern: reference.Pattern}
+		if at := slices.IndexFunc(before, func(old v1alpha1.QueueStatus) bool { return old.Name == q.Name && old.Pattern == q.Pattern }); at >= 0 {
+			q.JobDuration = before[at].JobDuration // scaling learns it
+		}
+		if i < len(seen.Counts.Queues) {
+			q.MessagesReady, q.MessagesUnacked = messagesOf(seen.Counts.Queues[i].Probe, seen.Counts.Queues[i].Listing)
+		}
+		if matches, known := seen.Matches[q.Pattern]; known {
+			q.Matches = new(int32(matches))
+		}
+		if declared := s.Declared.Queue(q.Name); declared.Name != "" {
+			q.MessagesRetrying, q.MessagesDead = failuresOf(seen, declared)
+		}
+		s.Queues = append(s.Queues, q)
+	}
+}
+
+func messagesOf(probe *scaling.Probe, listing *scaling.Listing) (ready, unacked *int64) {
+	// Without the listing, a probe's 0 may be that of a quorum queue with no leader.
+	if probe != nil && (listing != nil || probe.Ready > 0) {
+		ready = new(probe.Ready)
+	}
+	if listing != nil {
+		unacked = new(listing.Unacked)
+	}
+	return ready, unacked
+}
+
+// failuresOf gives no sum with a part that is unknown, and no dead messages where there is no dead queue.
+func failuresOf(seen sampler.Observation, queues ...v1alpha1.DeclaredQueue) (retrying, dead *int64) {
+	var sumRetrying, sumDead int64
+	wholeRetrying, wholeDead, anyDead := seen.Reached && len(queues) > 0, true, false
+	for _, queue := range queues {
+		sumRetrying += seen.Leaving[queue.Name]
+		for _, helper := range queue.Helpers {
+			if count, known := seen.Helpers[helper]; helper == contract.DeadQueue(queue.Name) {
+				sumDead, wholeDead, anyDead = sumDead+count, wholeDead && known, true
+			} else {
+				sumRetrying, wholeRetrying = sumRetrying+count, wholeRetrying && known
+			}
 		}
 	}
-	if whole {
-		s.MessagesRetrying = &retrying
+	if wholeRetrying {
+		retrying = &sumRetrying
 	}
+	if wholeDead && anyDead {
+		dead = &sumDead
+	}
+	return retrying, dead
 }

@@ -5,19 +5,17 @@ import (
 	"errors"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/problem"
-	"workqueue.dev/operator/internal/sampler"
-	"workqueue.dev/operator/internal/scaling"
-	"workqueue.dev/operator/internal/session"
-	"workqueue.dev/operator/internal/workload"
+	"workqueue.dev/operator/internal/operator/reports"
+	"workqueue.dev/operator/internal/operator/session"
+	"workqueue.dev/operator/internal/operator/workload"
 )
 
 type reconciler struct {
@@ -27,83 +25,70 @@ type reconciler struct {
 	recorder events.EventRecorder
 	hub      *session.Hub
 	queue    priorityqueue.PriorityQueue[ctrl.Request]
+	clock    clock.PassiveClock
 	sidecar  workload.Image
 	states   *states
-}
-
-// A pass is one look at one WorkQueue. Each step leaves what it found for the next.
-type pass struct {
-	*reconciler
-	*state
-	key session.Key
-	wq  *v1alpha1.WorkQueue
-	now time.Time
-
-	// session is nil while the Secret is unusable, which noSession then explains.
-	session   *session.Session
-	noSession problem.Problem
-	// queueTaken is set if another WorkQueue has the queue.
-	queueTaken problem.Problem
-	// deployment is nil if there is none that this WorkQueue may touch, which noDeployment then explains.
-	deployment   *appsv1.Deployment
-	noDeployment problem.Problem
-	pods         []workload.Pod
-	// declared is true if the broker has been set up for this spec, or that was tried.
-	declared bool
-	// unconfigured is true if the first settings are about to go on the Deployment.
-	unconfigured bool
-	seen         sampler.Observation
-	fleet        scaling.Fleet
-	decision     scaling.Decision
-
-	// settling is true while an answer is awaited that should come at once.
-	settling bool
-	next     time.Duration
+	reports  *reports.Listener
+	upgrades upgrades
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	p := &pass{reconciler: r, key: req.NamespacedName, wq: &v1alpha1.WorkQueue{}, now: time.Now()}
-	if err := r.client.Get(ctx, p.key, p.wq); apierrors.IsNotFound(err) {
-		r.forget(p.key)
+	wq, now := &v1alpha1.WorkQueue{}, r.clock.Now()
+	if err := r.client.Get(ctx, req.NamespacedName, wq); apierrors.IsNotFound(err) {
+		r.forget(req.NamespacedName)
 		return ctrl.Result{}, nil
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}
-	var fresh bool
-	if p.state, fresh = r.states.of(p.wq, p.now); fresh {
-		r.hub.Leave(p.key) // it may have replaced one of the same name
+	last, fresh := r.states.of(wq, now)
+	if fresh {
+		r.hub.Leave(req.NamespacedName) // it may have replaced one of the same name
 	}
-	result := ctrl.Result{Priority: new(0)}
-	if err := p.run(ctx); err != nil {
-		return result, err
+	run, out := r.reconcile, &outcome{wq: wq, status: &last.status, now: now, recorder: r.recorder}
+	if wq.DeletionTimestamp != nil {
+		run = r.finalize
 	}
-	result.RequeueAfter = p.next
-	return result, nil
+	if err := run(ctx, wq, last, out, now); err != nil {
+		return ctrl.Result{Priority: new(0)}, err
+	}
+	return ctrl.Result{Priority: new(0), RequeueAfter: out.next}, nil
 }
 
-func (p *pass) run(ctx context.Context) error {
-	if p.wq.DeletionTimestamp != nil {
-		return p.finalize(ctx)
-	}
-	if err := errors.Join(p.keepFinalizer(ctx), p.connect(ctx), p.claimQueue(ctx), p.findWorkers(ctx)); err != nil {
+// reconcile is one look at one WorkQueue. Each step gets its own part of the last one's state, and
+// says in out what the user should know.
+func (r *reconciler) reconcile(ctx context.Context, wq *v1alpha1.WorkQueue, last *state, out *outcome, now time.Time) error {
+	if err := r.setFinalizer(ctx, wq, wq.Spec.Queue.DeletionPolicy == v1alpha1.DeletionDelete); err != nil {
 		return err
 	}
-	p.declare()
-	p.observe()
-	p.checkConsumers()
-	p.redrive()
+	broker, err := r.connect(ctx, wq, &last.logins)
+	if err != nil {
+		return err
+	}
+	fleet, err := r.findFleet(ctx, wq, broker.queueTaken, now)
+	if err != nil {
+		return err
+	}
+
+	queue := declare(wq, broker, &last.declaring, &last.moves, out)
+	redrive(wq, broker, &last.moves, out)
+	seen := observe(wq, broker, fleet, &last.countedAt, out, now)
+	pods := r.watchPods(wq, fleet, seen, &last.crew, out, now)
+
 	// A write that fails holds up none of the others.
-	return errors.Join(p.configure(ctx), p.scale(ctx), p.report(ctx))
+	fleet, configureErr := r.configure(ctx, wq, broker, fleet, pods.crew, &last.crew, &last.configured, out, now)
+	decision, scaleErr := r.scale(ctx, wq, queue, fleet, pods.forScaling(fleet), seen, &last.scaler, out, now)
+	flowErr := r.keepFlowing(ctx, wq, fleet, pods, seen, &last.crew, out, now)
+	checkConsumers(wq, queue, fleet, pods, seen, out, now)
+
+	out.summarize()
+	last.publish(wq, decision, broker)
+	return errors.Join(configureErr, scaleErr, flowErr, r.writeStatus(ctx, wq, &last.writes, out, now))
 }
 
 func (r *reconciler) forget(key session.Key) {
 	r.hub.Leave(key)
+	r.reports.Follow(key, nil)
 	r.states.drop(key)
 }
 
-// again asks for another pass after this time at the latest.
-func (p *pass) again(after time.Duration) {
-	if p.next == 0 || after < p.next {
-		p.next = max(after, time.Millisecond)
-	}
-}
+func keyOf(wq *v1alpha1.WorkQueue) session.Key { return client.ObjectKeyFromObject(wq) }

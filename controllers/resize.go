@@ -6,15 +6,18 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"workqueue.dev/operator/internal/workload"
+	"workqueue.dev/operator/internal/operator/scaling"
+	"workqueue.dev/operator/internal/operator/workload"
 )
 
 type writtenScale struct {
@@ -24,20 +27,20 @@ type writtenScale struct {
 
 // cacheIsBehind tells whether the last write of the replicas is still to be seen. The client does
 // not wait for it, since its answer is of another kind.
-func (p *pass) cacheIsBehind() bool {
-	order, err := resourceversion.CompareResourceVersion(p.deployment.ResourceVersion, p.scaler.written.version)
+func (s *scaler) cacheIsBehind(d *appsv1.Deployment) bool {
+	order, err := resourceversion.CompareResourceVersion(d.ResourceVersion, s.written.version)
 	return err == nil && order < 0
 }
 
-func (p *pass) replicas() int32 {
-	if p.cacheIsBehind() {
-		return p.scaler.written.replicas
+func (s *scaler) replicas(d *appsv1.Deployment) int32 {
+	if s.cacheIsBehind(d) {
+		return s.written.replicas
 	}
-	return *p.deployment.Spec.Replicas
+	return *d.Spec.Replicas
 }
 
-func (p *pass) resize(ctx context.Context) error {
-	d, from, to := p.deployment, p.fleet.Replicas, p.decision.Replicas
+func (r *reconciler) resize(ctx context.Context, fleet fleet, decision scaling.Decision, s *scaler, out *outcome, now time.Time) error {
+	d, from, to := fleet.deployment, s.replicas(fleet.deployment), decision.Replicas
 	if from == to {
 		return nil
 	}
@@ -45,41 +48,42 @@ func (p *pass) resize(ctx context.Context) error {
 		ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: d.Name, UID: d.UID}, Spec: autoscalingv1.ScaleSpec{Replicas: to},
 	}
 	if to < from {
-		if err := p.markForRemoval(ctx); err != nil {
+		if err := r.markForRemoval(ctx, fleet, decision.Remove); err != nil {
 			return err
 		}
 		// Growing is right whatever has changed since. Shrinking is not, if a rollout has begun.
 		scale.ResourceVersion = d.ResourceVersion
 	}
-	err := p.client.SubResource("scale").Update(ctx, d, client.WithSubResourceBody(scale), client.DisableReadYourWritesConsistency)
+	err := r.client.SubResource("scale").Update(ctx, d, client.WithSubResourceBody(scale), client.DisableReadYourWritesConsistency)
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		p.again(100 * time.Millisecond)
+		out.again(100 * time.Millisecond)
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if p.scaler.written.version != "" && !p.cacheIsBehind() {
-		p.scaler.rivalry = p.scaler.rivalry.Overwrote(workload.ReplicasManager(d), p.now)
+	if s.written.version != "" && !s.cacheIsBehind(d) {
+		s.rivalry = s.rivalry.Overwrote(workload.ReplicasManager(d), now)
 	}
-	p.scaler.written, p.status.LastScaleTime = writtenScale{to, scale.ResourceVersion}, p.timestamp()
-	p.event(corev1.EventTypeNormal, "Scaled", "From %d to %d, for: %s", from, to, p.decision.Reason)
+	s.written, out.status.LastScaleTime = writtenScale{to, scale.ResourceVersion}, out.timestamp()
+	ctrl.LoggerFrom(ctx).Info("Scaled the Deployment", "deployment", d.Name, "from", from, "to", to, "decision", decision.Reason)
+	out.event(corev1.EventTypeNormal, "Scaled", "From %d to %d, for: %s", from, to, decision.Reason)
 	return nil
 }
 
 // markForRemoval returns once the marks have come back through the cache, since the ReplicaSet
 // controller sorts from a cache too.
-func (p *pass) markForRemoval(ctx context.Context) error {
+func (r *reconciler) markForRemoval(ctx context.Context, fleet fleet, names []string) error {
 	var last client.ObjectKey
-	for _, pod := range p.pods {
+	for _, pod := range fleet.pods {
 		cost := "null"
-		if remove := slices.Contains(p.decision.Remove, pod.Name); pod.Terminating || remove == pod.Marked {
+		if remove := slices.Contains(names, pod.Name); pod.Terminating || remove == pod.Marked {
 			continue
 		} else if remove {
 			cost = `"` + workload.RemoveFirst + `"`
 		}
-		object := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: p.key.Namespace, Name: pod.Name}}
+		object := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: fleet.deployment.Namespace, Name: pod.Name}}
 		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, corev1.PodDeletionCost, cost)
-		if err := p.client.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch)); err == nil {
+		if err := r.client.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch)); err == nil {
 			last = client.ObjectKeyFromObject(object)
 		} else if !apierrors.IsNotFound(err) {
 			return err
@@ -88,5 +92,5 @@ func (p *pass) markForRemoval(ctx context.Context) error {
 	if last.Name == "" {
 		return nil
 	}
-	return client.IgnoreNotFound(p.client.Get(ctx, last, &corev1.Pod{}))
+	return client.IgnoreNotFound(r.client.Get(ctx, last, &corev1.Pod{}))
 }

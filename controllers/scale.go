@@ -9,15 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/operator/sampler"
+	"workqueue.dev/operator/internal/operator/scaling"
+	"workqueue.dev/operator/internal/operator/workload"
 	"workqueue.dev/operator/internal/problem"
-	"workqueue.dev/operator/internal/scaling"
-	"workqueue.dev/operator/internal/workload"
 )
 
-const (
-	decisionPeriod = time.Second
-	maxDecision    = 1024
-)
+const maxDecision = 1024
 
 // A scaler is the memory of scaling one Deployment.
 type scaler struct {
@@ -30,85 +28,84 @@ type scaler struct {
 }
 
 // scale decides on the replicas, and writes them unless something stands in the way.
-func (p *pass) scale(ctx context.Context) error {
-	if p.wq.Spec.Scaling == nil || p.deployment == nil {
-		p.scaler, p.status.DesiredReplicas, p.status.Decision = scaler{}, nil, ""
-		if p.wq.Spec.Scaling == nil {
-			p.unset(v1alpha1.ConditionScalingActive)
+func (r *reconciler) scale(ctx context.Context, wq *v1alpha1.WorkQueue, queue declaredQueue, fleet fleet, pods scaling.Fleet, seen sampler.Observation,
+	s *scaler, out *outcome, now time.Time,
+) (scaling.Decision, error) {
+	if wq.Spec.Scaling == nil || fleet.deployment == nil {
+		*s, out.status.DesiredReplicas, out.status.Decision = scaler{}, nil, ""
+		if wq.Spec.Scaling == nil {
+			out.status.Learned = v1alpha1.Learned{}
+			out.unset(v1alpha1.ConditionScalingActive)
 		} else {
-			p.setProblem(v1alpha1.ConditionScalingActive, p.noDeployment)
+			out.setProblem(v1alpha1.ConditionScalingActive, fleet.missing)
 		}
-		return nil
+		return scaling.Decision{}, nil
 	}
-	trouble, yield, err := p.otherAutoscaler(ctx)
+	trouble, yield, err := r.otherAutoscaler(ctx, wq)
 	if err != nil {
-		return err
+		return scaling.Decision{}, err
 	}
-	if p.wq.Spec.Suspend {
+	if wq.Spec.Suspend {
 		trouble, yield = suspended, true
 	}
-	p.decide(!yield)
+	if d := fleet.deployment; s.deployment != d.UID {
+		*s = scaler{deployment: d.UID, acting: !yield, memory: scaling.Recall(now, &wq.Status)}
+	} else if s.acting == yield {
+		*s = scaler{deployment: d.UID, acting: !yield, memory: s.memory.Resumed(now)}
+	}
+	pods.Replicas, pods.Crashing = s.replicas(fleet.deployment), workload.Crashing(fleet.staying())
+	decision := s.decide(scaling.PolicyOf(&wq.Spec), seen.Counts, pods, out, now)
 
 	// A worker that started before the queue was declared could declare it as another type.
 	// One that started before it was configured would have no sidecar, and be replaced at once.
-	if !yield && !p.unconfigured && (p.declared || p.status.Declared != nil || p.decision.UnknownFor >= scaling.Patience) {
-		if err = p.resize(ctx); isRefusal(err) {
-			trouble = problem.New(v1alpha1.ReasonWriteRefused, "Deployment %q cannot be scaled: %v", p.deployment.Name, err)
+	if !yield && !fleet.unconfigured && (queue.tried || out.status.Declared != nil || decision.UnknownFor >= scaling.Patience) {
+		if err = r.resize(ctx, fleet, decision, s, out, now); isRefusal(err) {
+			trouble = problem.New(v1alpha1.ReasonWriteRefused, "Deployment %q cannot be scaled: %v", fleet.deployment.Name, err)
 		}
 	}
-	p.reportScaling(cmp.Or(trouble, p.contested()))
-	return err
+	reportScaling(wq, seen, decision, cmp.Or(trouble, s.contested(wq, out, now)), out)
+	return decision, err
 }
 
-func (p *pass) decide(acting bool) {
-	if p.scaler.deployment != p.deployment.UID || p.scaler.acting != acting {
-		p.scaler = scaler{deployment: p.deployment.UID, acting: acting, memory: scaling.NewMemory(p.now, p.status.JobDuration.Or(0))}
-	}
-	p.fleet.Replicas = p.replicas()
-	policy := scaling.PolicyOf(&p.wq.Spec)
-	p.decision, p.scaler.memory = scaling.Decide(policy, p.scaler.memory, p.seen.Counts, p.fleet, p.now)
-
-	reason := p.decision.Reason
-	if !acting {
+func (s *scaler) decide(policy scaling.Policy, counts scaling.Counts, pods scaling.Fleet, out *outcome, now time.Time) (decision scaling.Decision) {
+	decision, s.memory = scaling.Decide(policy, s.memory, counts, pods, now)
+	reason := decision.Reason
+	if !s.acting {
 		reason = "not applied: " + reason
 	}
-	p.status.DesiredReplicas, p.status.Decision = new(p.decision.Replicas), clip(reason, maxDecision)
-	if p.decision.JobTime > 0 {
-		p.status.JobDuration = v1alpha1.Duration(p.decision.JobTime.String())
+	out.status.DesiredReplicas, out.status.Decision = new(decision.Replicas), clip(reason, maxDecision)
+	if s.memory.Record(out.status); decision.Again > 0 {
+		out.again(decision.Again)
 	}
-
-	// At its minimum with no work, a WorkQueue has nothing to time: news brings the next pass.
-	counts := p.seen.Counts
-	resting := counts.Listing != nil && counts.Probe != nil && counts.Probe.Ready+counts.Listing.Unacked == 0
-	if p.fleet.Replicas > policy.Min || !resting && (p.hasPods() || p.decision.UnknownFor <= scaling.Patience) {
-		p.again(decisionPeriod)
-	}
+	return decision
 }
 
-func (p *pass) reportScaling(trouble problem.Problem) {
+func reportScaling(wq *v1alpha1.WorkQueue, seen sampler.Observation, decision scaling.Decision, trouble problem.Problem, out *outcome) {
 	const kind = v1alpha1.ConditionScalingActive
-	counts, last := p.seen.Counts, meta.FindStatusCondition(p.status.Conditions, kind)
+	counts, last := seen.Counts, meta.FindStatusCondition(out.status.Conditions, kind)
 	switch {
 	case trouble.Exists():
-		p.setProblem(kind, trouble)
-	case counts.Listing == nil && (p.seen.Unreachable.Exists() || p.decision.UnknownFor >= scaling.Patience):
-		p.setProblem(kind, problem.New(v1alpha1.ReasonCountsUnknown, "No pod is removed while a count is unknown.").
-			And(cmp.Or(p.seen.Unreachable, p.seen.Uncounted)))
+		out.setProblem(kind, trouble)
+	case counts.Listing == nil && (seen.Unreachable.Exists() || decision.UnknownFor >= scaling.Patience):
+		out.setProblem(kind, problem.New(v1alpha1.ReasonCountsUnknown, "No pod is removed while a count is unknown.").
+			And(cmp.Or(seen.Unreachable, seen.Uncounted)))
 	case counts.Probe == nil, counts.Listing == nil && last != nil && last.Reason == string(v1alpha1.ReasonCountsUnknown):
-		p.setPending(kind, "The queue has not been counted yet.")
+		out.setPending(kind, "The queue has not been counted yet.")
+	case decision.Caveat.Exists():
+		out.setCaveat(kind, decision.Caveat)
 	default:
-		p.setTrue(kind, v1alpha1.ReasonScaling, "Deployment %q is scaled between %d and %d pods.",
-			p.deployment.Name, p.wq.Spec.Scaling.MinReplicas, p.wq.Spec.Scaling.MaxReplicas)
+		out.setTrue(kind, v1alpha1.ReasonScaling, "Deployment %q is scaled between %d and %d pods.",
+			targetOf(wq), wq.Spec.Scaling.MinReplicas, wq.Spec.Scaling.MaxReplicas)
 	}
 }
 
-func (p *pass) contested() problem.Problem {
-	rival, lasts := p.scaler.rivalry.Rival(p.now)
+func (s *scaler) contested(wq *v1alpha1.WorkQueue, out *outcome, now time.Time) problem.Problem {
+	rival, lasts := s.rivalry.Rival(now)
 	if rival == "" {
 		return problem.Problem{}
 	}
-	p.again(lasts)
+	out.again(lasts)
 	return problem.New(v1alpha1.ReasonReplicasContested,
 		"The field manager %q keeps resetting the replicas of Deployment %q. Remove replicas from the manifest that it applies, or have it ignore that field.",
-		rival, p.deployment.Name)
+		rival, targetOf(wq))
 }

@@ -11,25 +11,26 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/session"
+	"workqueue.dev/operator/internal/operator/crew"
+	"workqueue.dev/operator/internal/operator/session"
+	"workqueue.dev/operator/internal/operator/workload"
 )
 
 // A state is what one pass leaves for the next. Losing it is safe: a new one starts from the
 // stored status, and removes no pod for a whole scaleDownDelay.
 type state struct {
-	uid   types.UID
-	since time.Time
+	uid types.UID
 	// status runs ahead of the stored one, which is written only every few seconds.
-	status     v1alpha1.WorkQueueStatus
-	reportedAt time.Time
+	status v1alpha1.WorkQueueStatus
 	// countedAt is when the counts were last known to be whole.
 	countedAt time.Time
-	// declaredGeneration is the last whose queue was wholly set up. What is made for it later is a repair.
-	declaredGeneration int64
 
 	logins     logins
+	declaring  declaring
 	configured configured
+	crew       crew.Memory
 	scaler     scaler
+	writes     statusWrites
 
 	// These are read by the metrics' goroutine.
 	snapshot atomic.Pointer[snapshot]
@@ -37,9 +38,14 @@ type state struct {
 }
 
 func newState(wq *v1alpha1.WorkQueue, now time.Time) *state {
-	s := &state{uid: wq.UID, since: now, countedAt: now, status: *wq.Status.DeepCopy()}
+	s := &state{uid: wq.UID, countedAt: now, status: *wq.Status.DeepCopy(), writes: statusWrites{since: now}}
 	if c := meta.FindStatusCondition(s.status.Conditions, v1alpha1.ConditionQueueDeclared); c != nil && s.status.Declared != nil {
-		s.declaredGeneration = c.ObservedGeneration
+		s.declaring.generation = c.ObservedGeneration
+	}
+	// A status from before there was a digest still tells whether its spec is the one in force.
+	if c := meta.FindStatusCondition(s.status.Conditions, v1alpha1.ConditionWorkersConfigured); s.status.WorkersDigest == "" && wq.Spec.Workers != nil &&
+		wq.Spec.Workers.Sidecar != nil && c != nil && c.ObservedGeneration == wq.Generation && !wq.Spec.Suspend && crew.Gated(&wq.Spec) == "" {
+		s.status.WorkersDigest = workload.WorkersDigest(wq, workload.Sidecar{ByFlags: true})
 	}
 	if s.status.ObservedGeneration == 0 {
 		s.status.Redrive = redriveAtCreation(wq)

@@ -20,8 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/session"
-	"workqueue.dev/operator/internal/workload"
+	"workqueue.dev/operator/internal/operator/session"
+	"workqueue.dev/operator/internal/operator/workload"
 )
 
 const (

@@ -13,3 +13,11 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: workqueue-operator-leader-election}
 subjects:
 - {kind: ServiceAccount, name: workqueue-operator}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: workqueue-operator
+spec:
+  policyName: workqueue-operator
+  validationActions: [Deny]

@@ -5,3 +5,4 @@ resources:
 - bindings.yaml
 - edit_role.yaml
 - view_role.yaml
+- admission_policy.yaml

@@ -21,6 +21,9 @@ tests:
   - {series: 'workqueue_operator_condition{namespace="a", workqueue="cut-off", type="BrokerReachable"}', values: 0x20}
   - {series: 'workqueue_operator_condition{namespace="a", workqueue="blip", type="Ready"}', values: 1 0 1x20}
   - {series: 'workqueue_operator_condition{namespace="a", workqueue="blip", type="BrokerReachable"}', values: 1 1 0 1x20}
+  - {series: 'workqueue_operator_condition{namespace="a", workqueue="trial", type="Ready"}', values: 0x20}
+  - {series: 'workqueue_operator_condition{namespace="a", workqueue="trial", type="BrokerReachable"}', values: 0x20}
+  - {series: 'workqueue_operator_suspended{namespace="a", workqueue="trial"}', values: 1x20}
   alert_rule_test:
   - {alertname: WorkQueueNotReady, eval_time: 9m}
   - alertname: WorkQueueNotReady
@@ -59,6 +62,10 @@ tests:
   - {series: 'workqueue_operator_messages{namespace="a", workqueue="polled", state="ready"}', values: 3x20}
   - {series: 'workqueue_operator_messages{namespace="a", workqueue="polled", state="unacked"}', values: 1x20}
   - {series: 'workqueue_operator_consumers{namespace="a", workqueue="polled"}', values: 0x20}
+  - {series: 'workqueue_operator_messages{namespace="a", workqueue="paused", state="ready"}', values: 3x20}
+  - {series: 'workqueue_operator_messages{namespace="a", workqueue="paused", state="unacked"}', values: 0x20}
+  - {series: 'workqueue_operator_consumers{namespace="a", workqueue="paused"}', values: 0x20}
+  - {series: 'workqueue_operator_paused{namespace="a", workqueue="paused"}', values: 1x20}
   alert_rule_test:
   - alertname: WorkQueueNotConsumed
     eval_time: 11m
@@ -77,3 +84,33 @@ tests:
     - exp_labels: {severity: warning, namespace: a, workqueue: failing}
       exp_annotations: {summary: a/failing has new messages in its dead queue.}
   - {alertname: WorkQueueMessagesDying, eval_time: 30m}
+
+- interval: 1m
+  input_series:
+  - {series: 'workqueue_operator_condition{namespace="a", workqueue="stuck", type="Flowing"}', values: 0x20}
+  - {series: 'workqueue_operator_condition{namespace="a", workqueue="paused", type="Flowing"}', values: 0x20}
+  - {series: 'workqueue_operator_paused{namespace="a", workqueue="paused"}', values: 1x20}
+  - {series: 'workqueue_operator_jobs_total{namespace="a", workqueue="failing", result="failed"}', values: 0+9x20}
+  - {series: 'workqueue_operator_jobs_total{namespace="a", workqueue="failing", result="done"}', values: 0+1x20}
+  - {series: 'workqueue_operator_jobs_total{namespace="a", workqueue="fine", result="failed"}', values: 0+1x20}
+  - {series: 'workqueue_operator_jobs_total{namespace="a", workqueue="fine", result="done"}', values: 0+9x20}
+  - {series: 'workqueue_operator_wait_p95_seconds{namespace="a", workqueue="late"}', values: 30x20}
+  - {series: 'workqueue_operator_target_wait_seconds{namespace="a", workqueue="late"}', values: 10x20}
+  - {series: 'workqueue_operator_wait_p95_seconds{namespace="a", workqueue="fine"}', values: 9x20}
+  - {series: 'workqueue_operator_target_wait_seconds{namespace="a", workqueue="fine"}', values: 10x20}
+  alert_rule_test:
+  - alertname: WorkQueueStuck
+    eval_time: 4m
+    exp_alerts:
+    - exp_labels: {severity: critical, namespace: a, workqueue: stuck}
+      exp_annotations: {summary: "a/stuck gets no work done; its condition Flowing says why."}
+  - alertname: WorkQueueJobsFailing
+    eval_time: 12m
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: a, workqueue: failing}
+      exp_annotations: {summary: "a/failing fails most of its jobs."}
+  - alertname: WorkQueueWaitOverTarget
+    eval_time: 16m
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: a, workqueue: late}
+      exp_annotations: {summary: "a/late misses its targetWait; kubectl workqueue why names the cause."}

@@ -6,12 +6,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -37,6 +39,11 @@ func TestHelmAndKustomizeInstallTheSame(t *testing.T) {
 	}
 	for _, key := range []string{"ClusterRoleBinding/" + name, "RoleBinding/" + name + "-leader-election"} {
 		same[rbacv1.RoleBinding](t, byHelm, byKustomize, key)
+	}
+	const policy = "ValidatingAdmissionPolicy/" + name
+	if diff := cmp.Diff(find[admissionv1.ValidatingAdmissionPolicy](t, byHelm, policy+"."+namespace).Spec.Validations,
+		find[admissionv1.ValidatingAdmissionPolicy](t, byKustomize, policy).Spec.Validations); diff != "" {
+		t.Errorf("the policy differs (-Helm +kustomize):\n%s", diff)
 	}
 	if diff := cmp.Diff(byHelm.pod(t).Spec, byKustomize.pod(t).Spec, cmpopts.IgnoreFields(corev1.Container{}, "Args", "Env")); diff != "" {
 		t.Errorf("the pod differs (-Helm +kustomize):\n%s", diff)
@@ -67,6 +74,7 @@ func TestValuesReachThePod(t *testing.T) {
 		"image.pullPolicy=Never":                            {"imagePullPolicy: Never", "--sidecar-pull-policy=Never"},
 		"allowedBrokerHosts={*.svc,10.0.0.0/8}":             {"--allowed-broker-hosts=*.svc,10.0.0.0/8"},
 		"watchNamespace=team":                               {"--namespace=team"},
+		"sidecarUpgrades.concurrent=0":                      {"--sidecar-upgrades-concurrent=0"},
 		"logLevel=debug":                                    {"--zap-log-level=debug"},
 		"imagePullSecrets[0].name=login":                    {`imagePullSecrets: [{"name":"login"}]`},
 		"priorityClassName=high,tolerations[0].key=spot":    {`priorityClassName: "high"`, `tolerations: [{"key":"spot"}]`},
@@ -92,6 +100,7 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"watchNamespace=Team A":                "watchNamespace",
 		"allowedBrokerHosts=rabbitmq":          "allowedBrokerHosts",
 		"allowedBrokerHosts={amqp://rabbit}":   "allowedBrokerHosts",
+		"sidecarUpgrades.concurrent=-1":        "concurrent",
 		"logLevel=verbose":                     "logLevel",
 		"metrics.serviceMonitor.enable=true":   "enable",
 		"metrics.serviceMonitor.interval=30":   "interval",
@@ -113,6 +122,45 @@ func TestASecondSingleNamespaceReleaseHasNothingClusterWide(t *testing.T) {
 	}
 	if role := find[rbacv1.Role](t, all, "Role/"+name); role.Namespace != "team" || len(role.Rules) == 0 {
 		t.Errorf("the role is in %q, with %d rules", role.Namespace, len(role.Rules))
+	}
+}
+
+func TestTheAdmissionPolicyCanBeTurnedOnAndOff(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string]bool{
+		"watchNamespace=team":           true,
+		"crds.enabled=false":            true,
+		"admissionPolicy.enabled=false": false,
+		"watchNamespace=team,crds.enabled=false,admissionPolicy.enabled=true": true,
+	} {
+		if _, got := render(t, helm("--set", values))["ValidatingAdmissionPolicyBinding/"+name+"."+namespace]; got != want {
+			t.Errorf("with %s the policy is bound: %t", values, got)
+		}
+	}
+}
+
+func TestTheDocsListTheWholeRole(t *testing.T) {
+	t.Parallel()
+	all := render(t, helm())
+	var granted, listed []string
+	for _, key := range []string{"ClusterRole/" + name, "Role/" + name + "-leader-election"} {
+		for _, rule := range find[rbacv1.ClusterRole](t, all, key).Rules {
+			for _, resource := range rule.Resources {
+				for _, verb := range rule.Verbs {
+					granted = append(granted, resource+": "+verb)
+				}
+			}
+		}
+	}
+	_, table, _ := strings.Cut(read(t, root+"docs/security.md"), "| Resource | Verbs |")
+	table, _, _ = strings.Cut(table, "\n\n")
+	for _, row := range regexp.MustCompile("(?m)^\\| `(.+?)` \\| (.+?) \\|").FindAllStringSubmatch(table, -1) {
+		for verb := range strings.SplitSeq(row[2], ", ") {
+			listed = append(listed, row[1]+": "+verb)
+		}
+	}
+	if diff := cmp.Diff(slices.Compact(slices.Sorted(slices.Values(granted))), slices.Sorted(slices.Values(listed))); diff != "" {
+		t.Errorf("docs/security.md differs from the roles (-granted +listed):\n%s", diff)
 	}
 }
 

@@ -66,3 +66,12 @@ func (all manifests) pod(t *testing.T) corev1.PodTemplateSpec {
 	t.Helper()
 	return find[appsv1.Deployment](t, all, "Deployment/"+name).Spec.Template
 }
+
+func read(t *testing.T, file string) string {
+	t.Helper()
+	content, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}

@@ -9,6 +9,7 @@ rules:
   resources:
   - pods
   verbs:
+  - delete
   - list
   - patch
   - watch

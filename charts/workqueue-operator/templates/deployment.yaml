@@ -31,6 +31,8 @@ spec:
         - --leader-elect
         - --sidecar-image={{ include "workqueue.image" . }}
         - --sidecar-pull-policy={{ .Values.image.pullPolicy }}
+        {{- /* With --reuse-values, an earlier release has no such value. */}}
+        - --sidecar-upgrades-concurrent={{ dig "sidecarUpgrades" "concurrent" 2 .Values.AsMap | int }}
         - --zap-log-level={{ .Values.logLevel }}
         {{- with .Values.watchNamespace }}
         - --namespace={{ . }}

@@ -1,0 +1,76 @@
+package declarer_test
+
+import (
+	"testing"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/broker/topology"
+)
+
+// cluster waits, since a broker that has just started may not list its nodes.
+func (s *scene) cluster() (cluster string) {
+	s.t.Helper()
+	s.until(func() (err error) {
+		cluster, err = s.client.Cluster(s.t.Context())
+		return err
+	})
+	return cluster
+}
+
+func TestARivalIsBelievedAsFarAsTheBrokerBearsItOut(t *testing.T) {
+	const same, inUse, unknown = "this cluster", v1alpha1.ReasonQueueInUse, v1alpha1.ReasonPending
+	for name, c := range map[string]struct {
+		namespace, cluster string
+		// present is true if the rival has really declared the queue on this broker.
+		present        bool
+		runs, deletion v1alpha1.Reason
+	}{
+		"another spelling":                      {"team", same, true, inUse, inUse},
+		"another spelling in another namespace": {"other", same, true, inUse, inUse},
+		"a status with no identity":             {"team", "", true, inUse, unknown},
+		"no identity in another namespace":      {"other", "", true, inUse, inUse},
+		"another broker":                        {"team", "elsewhere", false, "", ""},
+		"another broker with no identity":       {"team", "", false, "", unknown},
+		"a server that repeats the identity":    {"other", same, false, "", inUse},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			if c.cluster == same {
+				c.cluster = s.cluster()
+			}
+			if c.present {
+				older := s.request("")
+				older.Wants[0].Namespace = c.namespace
+				s.await("older", older, "")
+			}
+			request := s.request("")
+			request.Wants[0].Rivals = []topology.Claim{{Namespace: c.namespace, Name: "older", Queue: tasks, Cluster: c.cluster}}
+			outcome := s.await(tasks, request, c.runs)
+			s.must(equal("having declared", outcome.Declared != nil, c.runs == ""))
+			s.must(equal("being taken", s.declarer.Taken(tasks).Reason, c.runs))
+
+			s.Publish(tasks, "job")
+			s.declarer.Withdraw(tasks)
+			request.Delete, request.Before = true, &v1alpha1.Declared{Broker: rabbit.Address(), Vhost: s.Name, Queues: []string{tasks}}
+			s.must(equal("being deleted", s.await(tasks, request, c.deletion).Deleted, c.deletion == ""))
+			if c.deletion != "" {
+				s.awaitStored(tasks, 1)
+			}
+		})
+	}
+}
+
+func TestAQueueIsDeletedAtAnotherAddressOnlyOfTheSameCluster(t *testing.T) {
+	s := newScene(t)
+	s.cluster()
+	request := s.request("")
+	request.Before, request.Delete = s.await(tasks, request, "").Declared.DeepCopy(), true
+	cluster := request.Before.Cluster
+	request.Before.Broker, request.Before.Cluster = "old:5672", "elsewhere"
+	s.declarer.Withdraw(tasks)
+	s.await(tasks, request, v1alpha1.ReasonSecretInvalid, "another broker")
+
+	request.Before = request.Before.DeepCopy()
+	request.Before.Cluster = cluster
+	s.must(equal("being deleted", s.await("again", request, "").Deleted, true))
+}

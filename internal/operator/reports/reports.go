@@ -1,0 +1,162 @@
+// Package reports follows the sidecars' report streams, and holds the latest report of each pod.
+package reports
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/types"
+
+	"workqueue.dev/operator/internal/contract"
+)
+
+const (
+	// silence is how long a pod may send nothing before it is unknown.
+	silence = 2*contract.ReportPeriod + 2*time.Second
+	// A sidecar that is starting is tried again soon, and one that is blocked seldom.
+	firstPause, longestPause = 100 * time.Millisecond, 10 * time.Second
+	maxHeaderBytes           = 4 << 10
+	// burst allows for the reports that pile up while the operator is kept from running.
+	burst = 100
+)
+
+// A Source is a pod to listen to.
+type Source struct {
+	Name string
+	IP   netip.Addr
+}
+
+// Dial opens a connection to a pod.
+type Dial func(ctx context.Context, network, address string) (net.Conn, error)
+
+// A Listener has one connection for each pod, and never makes its caller wait for one.
+type Listener struct {
+	dial Dial
+	// changed is called for news that cannot wait for the next routine look. It must not block.
+	changed func(owner types.NamespacedName)
+
+	mu      sync.Mutex
+	streams map[types.NamespacedName]map[Source]*stream
+}
+
+type stream struct {
+	latest atomic.Pointer[contract.Report]
+	end    context.CancelFunc
+}
+
+// NewListener dials nothing until it is given pods.
+func NewListener(dial Dial, changed func(owner types.NamespacedName)) *Listener {
+	return &Listener{dial: dial, changed: changed, streams: map[types.NamespacedName]map[Source]*stream{}}
+}
+
+// Follow sets a WorkQueue's pods, and gives the fresh reports by the pod's name. They must not be changed.
+func (l *Listener) Follow(owner types.NamespacedName, sources []Source) map[string]*contract.Report {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before, after, reports := l.streams[owner], map[Source]*stream{}, map[string]*contract.Report{}
+	for _, source := range sources {
+		s := before[source]
+		if delete(before, source); s == nil {
+			ctx, end := context.WithCancel(context.Background())
+			s = &stream{end: end}
+			go l.listen(ctx, owner, source, s)
+		}
+		after[source], reports[source.Name] = s, s.latest.Load()
+	}
+	for s := range maps.Values(before) {
+		s.end()
+	}
+	if l.streams[owner] = after; len(after) == 0 {
+		delete(l.streams, owner)
+	}
+	return reports
+}
+
+func (l *Listener) listen(ctx context.Context, owner types.NamespacedName, source Source, s *stream) {
+	store := func(report *contract.Report) {
+		if before := s.latest.Swap(report); ctx.Err() == nil && gistOf(before) != gistOf(report) {
+			l.changed(owner)
+		}
+	}
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		began := time.Now()
+		_ = l.read(ctx, source, owner.Namespace+"/"+source.Name, store) // whatever the cause, the pod is unknown
+		if s.latest.Load() != nil && time.Since(began) > longestPause {
+			pause = firstPause
+		}
+		store(nil)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+// read writes its own request, since an http.Client would take two more goroutines and their buffers for each pod.
+func (l *Listener) read(ctx context.Context, source Source, pod string, store func(*contract.Report)) error {
+	address := netip.AddrPortFrom(source.IP, contract.DrainPort).String()
+	conn, err := l.dial(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	_ = conn.SetDeadline(time.Now().Add(silence)) // if it is closed, the write says so
+	if _, err := fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\n\r\n", contract.ReportsPath, address); err != nil {
+		return err
+	}
+
+	// The allowance is renewed for each report, so nothing that a pod sends grows without bound.
+	allowance := &io.LimitedReader{R: conn, N: maxHeaderBytes}
+	answer, err := http.ReadResponse(bufio.NewReaderSize(allowance, 1024), nil) //nolint:bodyclose // that would read it to its end
+	if err != nil {
+		return err
+	} else if answer.StatusCode != http.StatusOK {
+		return errors.New(answer.Status)
+	}
+	lines, pace := bufio.NewScanner(answer.Body), rate.NewLimiter(2*rate.Every(contract.ReportGap), burst)
+	lines.Buffer(make([]byte, 1024), contract.MaxReportBytes)
+	for allowance.N = 2 * contract.MaxReportBytes; lines.Scan() && pace.Allow(); allowance.N = 2 * contract.MaxReportBytes {
+		report, err := Parse(lines.Bytes(), pod)
+		if err != nil {
+			return err
+		}
+		store(report)
+		_ = conn.SetDeadline(time.Now().Add(silence))
+	}
+	return lines.Err()
+}
+
+// A gist is what of a report the operator acts on at once.
+type gist struct {
+	known, consumes, done bool
+	revision              string
+	gate                  contract.Gate
+}
+
+func gistOf(report *contract.Report) gist {
+	if report == nil {
+		return gist{}
+	}
+	total := report.Total()
+	g := gist{known: true, consumes: total.Consumers > 0 || total.Polls > 0, revision: report.Revision, gate: report.Gate}
+	switch g.gate {
+	case contract.GateRate:
+		g.gate = contract.GateOpen // it changes with every job
+	case contract.GateSpent:
+		g.done = total.Held == 0
+	}
+	return g
+}

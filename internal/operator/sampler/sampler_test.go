@@ -1,0 +1,136 @@
+package sampler_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/broker/rabbitmq"
+	"workqueue.dev/operator/internal/operator/sampler"
+	"workqueue.dev/operator/internal/problem"
+)
+
+func same[T comparable](v *vhost, what string, got, want T) {
+	v.t.Helper()
+	if got != want {
+		v.t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func TestQueuesAreCountedEachAndTogether(t *testing.T) {
+	run(t, map[string]queue{
+		"tasks": {ready: 3, unacked: 1, leaving: 2, finished: 10}, "other": {ready: 4, unacked: 2, finished: 5, singleActive: true},
+		"tasks.retry.5s": {ready: 1, leaving: 15},
+	}, func(v *vhost) {
+		s := v.watch(&login{}, "a", sampler.Interest{Helpers: []string{"tasks.retry.5s", "tasks.dead"}, Active: true}, "tasks", "other")
+		seen := v.want(s, "a", "7/3 3/1 4/2")
+		same(v, "finished", fmt.Sprint(*seen.Counts.Finished, *seen.Counts.Queues[1].Finished), "15 5")
+		same(v, "single active", fmt.Sprint(seen.Counts.Queues[0].SingleActive, seen.Counts.Queues[1].SingleActive), "false true")
+		same(v, "the helpers", fmt.Sprint(seen.Helpers, seen.Leaving["tasks"]), "map[tasks.retry.5s:16] 2")
+	})
+}
+
+func TestAMessageWakesItsWatcherWithinAProbePeriod(t *testing.T) {
+	run(t, map[string]queue{"tasks": {}, "other": {}}, func(v *vhost) {
+		v.watch(&login{}, "other", sampler.Interest{Urgent: true}, "other")
+		v.want(v.watch(&login{}, "a", sampler.Interest{Urgent: true}, "tasks"), "a", "0/0 0/0")
+		v.change(func() { v.queues["tasks"] = queue{ready: 1} })
+		time.Sleep(201 * time.Millisecond)
+		v.change(func() { same(v, "woken", fmt.Sprint(v.woken), "map[a:true other:false]") })
+	})
+}
+
+func TestOnlyAnExtraQueueThatIsKnownToBeGoneIsEmpty(t *testing.T) {
+	run(t, map[string]queue{"tasks": {}, "extra": {ready: 5}}, func(v *vhost) {
+		s := v.watch(&login{}, "a", sampler.Interest{}, "tasks", "extra")
+		v.want(s, "a", "5/0 0/0 5/0")
+		v.change(func() { v.queues["extra"] = queue{ready: 5, leaderless: true} })
+		same(v, "why", v.want(s, "a", "0/- 0/0 0/-").Uncounted.Reason, v1alpha1.ReasonQueueUnavailable)
+		v.change(func() { delete(v.queues, "extra") })
+		v.want(s, "a", "0/0 0/0 0/0")
+		v.change(func() { v.queues = map[string]queue{"extra": {ready: 2}} })
+		same(v, "why", v.want(s, "a", "2/- -/- 2/0").Uncounted.Reason, v1alpha1.ReasonQueueNotFound)
+	})
+}
+
+func TestAPatternCostsNoRequestForEachQueue(t *testing.T) {
+	queues := map[string]queue{"tenant-main": {ready: 1}, "other": {ready: 9}, "tenant-1.dead": {ready: 9}, "tenant-1.retry.5s": {ready: 9}, "tenants": {ready: 7}}
+	for i := range 2000 {
+		queues[fmt.Sprint("tenant-", i)] = queue{ready: 2, unacked: 1, finished: 1}
+	}
+	run(t, queues, func(v *vhost) {
+		v.channels = []rabbitmq.Channel{
+			{Consumers: []rabbitmq.Consumer{{Queue: "tenant-7"}, {Queue: "tenant-8"}}}, {Consumers: []rabbitmq.Consumer{{Queue: "other"}}},
+			{Polls: true, Property: "elsewhere/pod"},
+		}
+		s := v.watch(&login{}, "a", sampler.Interest{Namespace: "team", Active: true}, "tenant-main", "^tenant-", "^tenant")
+		seen := v.want(s, "a", "4008/2000 1/0 4000/2000 7/0")
+		same(v, "the matches", fmt.Sprint(seen.Matches), "map[^tenant:1 ^tenant-:2000]")
+		same(v, "channels, consumers and finished", fmt.Sprint(len(seen.Channels), seen.Counts.Probe.Consumers, *seen.Counts.Finished), "1 2 2000")
+		same(v, "the consumed queues", len(seen.Consumed), 2002)
+		v.change(func() { same(v, "few probes", v.probes < 20, true) })
+	})
+}
+
+func TestAMatchThatLeavesTheListingIsUnknownUntilItIsGone(t *testing.T) {
+	run(t, map[string]queue{"tasks": {}}, func(v *vhost) {
+		s := v.watch(&login{}, "a", sampler.Interest{Urgent: true}, "tasks", "^t-")
+		v.want(s, "a", "0/0 0/0 0/0")
+		v.change(func() { v.queues["t-1"], v.queues["t-2"] = queue{ready: 3}, queue{starting: true} })
+		v.want(s, "a", "3/- 0/0 3/-")
+		v.change(func() { same(v, "woken", v.woken["a"], true) })
+		v.change(func() { v.queues["t-1"], v.queues["t-2"] = queue{ready: 3, leaderless: true}, queue{} })
+		v.want(s, "a", "0/- 0/0 0/-")
+		v.change(func() { v.queues["t-1"] = queue{ready: 3} })
+		v.want(s, "a", "3/0 0/0 3/0")
+		v.change(func() { delete(v.queues, "t-1") })
+		same(v, "the matches", v.want(s, "a", "0/0 0/0 0/0").Matches["^t-"], 1)
+	})
+}
+
+func TestABadPatternIsNamedAndNotTakenForEmpty(t *testing.T) {
+	run(t, map[string]queue{"tasks": {ready: 1}}, func(v *vhost) {
+		seen := v.want(v.watch(&login{}, "a", sampler.Interest{}, "tasks", "^t-("), "a", "1/- 1/0 -/-")
+		same(v, "why", seen.Uncounted.Reason, v1alpha1.ReasonPatternInvalid)
+	})
+}
+
+func TestManyLoginsCostTheListingsOfOneAndKeepTheProbeBudget(t *testing.T) {
+	cost := func(logins int) (listings, probes int) {
+		run(t, map[string]queue{"tasks": {}}, func(v *vhost) {
+			for i := range logins {
+				v.watch(&login{}, fmt.Sprint(i), sampler.Interest{Urgent: true, Active: true}, "tasks")
+			}
+			time.Sleep(10 * time.Second)
+			v.change(func() { listings, probes = v.listings, v.probes })
+		})
+		return listings, probes
+	}
+	one, _ := cost(1)
+	if many, probes := cost(100); many > one+1 || probes > 4100 || probes < 3000 {
+		t.Errorf("%d listings against %d, and %d probes in 10 s", many, one, probes)
+	}
+}
+
+func TestALoginSeesOnlyWhatItCouldReadItself(t *testing.T) {
+	run(t, map[string]queue{"tasks": {ready: 1, unacked: 2}}, func(v *vhost) {
+		v.channels = []rabbitmq.Channel{{Consumers: []rabbitmq.Consumer{{Queue: "tasks"}}}}
+		refusal, active := problem.New(v1alpha1.ReasonLoginRefused, "refused"), sampler.Interest{Active: true}
+		plain := v.watch(&login{access: rabbitmq.Access{NoConsumers: problem.New(v1alpha1.ReasonPermissionDenied, "no tag")}}, "plain", active, "tasks")
+		outsider, second := v.watch(&login{refused: refusal}, "outsider", active, "tasks", "^"), &login{}
+		monitor := v.watch(second, "monitor", active, "tasks")
+
+		same(v, "a monitor's channels", len(v.want(monitor, "monitor", "1/2 1/2").Channels), 1)
+		seen := v.want(plain, "plain", "1/2 1/2")
+		same(v, "the channels without the tag", fmt.Sprint(len(seen.Channels), seen.ChannelsKnown, seen.ChannelsHidden), "0 false no tag")
+		seen = v.want(outsider, "outsider", "1/- 1/- -/-")
+		same(v, "an outsider's view", fmt.Sprint(seen.Channels, seen.Matches, seen.Unreachable), "[] map[] refused")
+
+		v.change(func() { second.refused = refusal })
+		same(v, "a former monitor's channels", len(v.want(monitor, "monitor", "1/- 1/-").Channels), 0)
+		v.want(plain, "plain", "1/2 1/2")
+		v.change(func() { second.refused = nil })
+		v.want(monitor, "monitor", "1/2 1/2")
+	})
+}

@@ -1,0 +1,168 @@
+package sampler_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"golang.org/x/time/rate"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/broker/rabbitmq"
+	"workqueue.dev/operator/internal/broker/topology"
+	"workqueue.dev/operator/internal/operator/sampler"
+	"workqueue.dev/operator/internal/operator/scaling"
+	"workqueue.dev/operator/internal/problem"
+)
+
+// A vhost answers as RabbitMQ does, on the test's clock.
+type vhost struct {
+	t      *testing.T
+	lister *sampler.Lister[string]
+	budget *rate.Limiter
+
+	mu               sync.Mutex
+	queues           map[string]queue
+	channels         []rabbitmq.Channel
+	listings, probes int
+	woken            map[string]bool
+}
+
+type queue struct {
+	ready, unacked, leaving, finished int64
+	singleActive                      bool
+	// leaderless is left out of the listing, and answers a probe with 0. Starting is listed with no counts.
+	leaderless, starting bool
+}
+
+type login struct {
+	*vhost
+	access rabbitmq.Access
+	// refused is the management API's answer.
+	refused error
+}
+
+func run(t *testing.T, queues map[string]queue, test func(*vhost)) {
+	synctest.Test(t, func(t *testing.T) {
+		v := &vhost{t: t, budget: sampler.NewBudget(), queues: queues, woken: map[string]bool{}}
+		v.lister = sampler.NewLister(sampler.Events[string]{Vanished: func() {}, Changed: func(key string, urgent bool) {
+			v.change(func() { v.woken[key] = v.woken[key] || urgent })
+		}})
+		go v.lister.Run(t.Context())
+		test(v)
+	})
+}
+
+func (v *vhost) change(change func()) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	change()
+}
+
+// watch takes names, and patterns that start with ^.
+func (v *vhost) watch(l *login, key string, interest sampler.Interest, consumed ...string) *sampler.Sampler[string] {
+	for _, name := range consumed {
+		reference := v1alpha1.QueueReference{Name: name}
+		if strings.HasPrefix(name, "^") {
+			reference = v1alpha1.QueueReference{Pattern: name}
+		}
+		interest.Consumed = append(interest.Consumed, reference)
+	}
+	l.vhost = v
+	s := v.lister.Add(sampler.Login{Management: l, Link: l, Budget: v.budget})
+	s.Watch(key, interest)
+	go s.Run(v.t.Context())
+	return s
+}
+
+// want lets the sampler settle, and takes ready/unacked for the sum and each queue, with - for unknown.
+func (v *vhost) want(s *sampler.Sampler[string], key, counts string) sampler.Observation {
+	v.t.Helper()
+	time.Sleep(20 * time.Second)
+	synctest.Wait()
+	seen := s.Observe(key)
+	got := render(seen.Counts.Probe, seen.Counts.Listing)
+	for _, q := range seen.Counts.Queues {
+		got += " " + render(q.Probe, q.Listing)
+	}
+	if got != counts {
+		v.t.Errorf("%s: got the counts %s, want %s", key, got, counts)
+	}
+	return seen
+}
+
+func render(probe *scaling.Probe, listing *scaling.Listing) string {
+	ready, unacked := "-", "-"
+	if probe != nil {
+		ready = fmt.Sprint(probe.Ready)
+	}
+	if listing != nil {
+		unacked = fmt.Sprint(listing.Unacked)
+	}
+	return ready + "/" + unacked
+}
+
+func (l *login) Access(context.Context) (rabbitmq.Access, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.access, l.refused
+}
+
+func (l *login) Totals(context.Context) (rows []rabbitmq.QueueTotals, _ error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.listings++; l.refused != nil {
+		return nil, l.refused
+	}
+	for name, q := range l.queues {
+		row := rabbitmq.QueueTotals{Name: name, Type: topology.Quorum, Leaving: q.leaving, SingleActive: q.singleActive}
+		if !q.starting {
+			row.Ready, row.Unacked = &q.ready, &q.unacked
+		}
+		if !q.leaderless {
+			rows = append(rows, row)
+		}
+	}
+	return rows, nil
+}
+
+func (l *login) Finished(context.Context) (map[string]int64, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	finished := map[string]int64{}
+	for name, q := range l.queues {
+		finished[name] = q.finished
+	}
+	return finished, nil
+}
+
+func (l *login) Channels(context.Context, string) ([]rabbitmq.Channel, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.channels, nil
+}
+
+func (l *login) Inspect(_ context.Context, name string) (amqp.Queue, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.probes++
+	switch q, exists := l.queues[name]; {
+	case !exists:
+		return amqp.Queue{}, problem.New(v1alpha1.ReasonQueueNotFound, "no queue %s", name)
+	case q.leaderless:
+		return amqp.Queue{}, nil
+	default:
+		return amqp.Queue{Messages: int(q.ready)}, nil
+	}
+}
+
+func (*login) InAlarm(context.Context) bool  { return false }
+func (*login) Connect(context.Context) error { return nil }
+func (*login) Connected() bool               { return true }
+func (*login) Close()                        {}

@@ -1,0 +1,109 @@
+package workload
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"k8s.io/utils/ptr"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
+)
+
+// SettingsAnnotation is changed on a pod to have the kubelet refresh its Secret's files at once.
+const SettingsAnnotation = "workqueue.dev/settings"
+
+// The keys that the variables refer to where a change must start no rollout.
+const keyPrefetch, keyAckMode = "prefetch", "ack-mode"
+
+// Settings are the orders for a WorkQueue's sidecars, or nil if it has none. They rest on the spec
+// and on what the status says was declared, so a restart of the operator does not change them.
+func Settings(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, shares map[string]float64) *contract.Settings {
+	workers := wq.Spec.Workers
+	if workers.EffectiveSidecar() == nil {
+		return nil
+	}
+	s := &contract.Settings{
+		Version: contract.SettingsVersion, Queues: workQueues(wq, declared),
+		Mode: mode(workers), AckMode: ackMode(workers), Concurrency: uint16(workers.EffectiveConcurrency()),
+		Paused: workers.Paused, JobsPerPod: int(ptr.Deref(workers.JobsPerPod, 0)), Handler: handlerSettings(wq),
+	}
+	if workers.Prefetch != nil {
+		s.Prefetch = new(uint16(*workers.Prefetch))
+	}
+	if workers.RateLimit != nil {
+		pods := max(ptr.Deref(wq.Spec.Scaling, v1alpha1.Scaling{}).MaxReplicas, int32(len(shares)), 1)
+		s.Rate = &contract.Rate{Shares: shares, Fallback: workers.RateLimit.PerSecond() / float64(pods)}
+	}
+	if b := wq.Spec.Failures.Breaker; b != nil {
+		s.Breaker = &contract.Breaker{
+			Failures: int(ptr.Deref(b.ConsecutiveFailures, v1alpha1.DefaultBreakerFailures)), Probe: b.ProbeInterval.Or(v1alpha1.DefaultProbeInterval),
+		}
+	}
+	s.Revision = revision(*s)
+	return s
+}
+
+func revision(s contract.Settings) string {
+	s.Revision = ""
+	return digest(s)
+}
+
+func workQueues(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared) (queues []contract.Queue) {
+	failures := wq.Spec.Failures
+	for _, q := range wq.QueueReferences() {
+		kept := slices.Contains(declared.HelpersOf(q.Name), contract.DeadQueue(q.Name)) && failures.Action != v1alpha1.FailureDiscard
+		queues = append(queues, contract.Queue{Name: q.Name, Pattern: q.Pattern, Declared: q.Declare, SetAside: kept && failures.DeliveryLimit == nil})
+	}
+	return queues
+}
+
+// SecretData is the content of the workers' Secret. Settings are nil without a sidecar.
+func SecretData(workers *v1alpha1.Workers, login contract.Login, settings *contract.Settings) map[string][]byte {
+	data := map[string][]byte{}
+	for key, value := range map[string]string{contract.KeyURL: login.URL, contract.KeyCA: login.CA, contract.KeyCert: login.Cert, contract.KeyKey: login.Key} {
+		if value != "" {
+			data[key] = []byte(value)
+		}
+	}
+	if settings != nil {
+		data[contract.KeySettings], _ = json.Marshal(settings) // cannot fail
+		data[keyPrefetch], data[keyAckMode] = fmt.Append(nil, workers.EffectivePrefetch()), []byte(settings.AckMode)
+	}
+	return data
+}
+
+// ReadSecretData is the reverse of SecretData. Settings that the operator did not write so are nil.
+func ReadSecretData(data map[string][]byte) (login contract.Login, settings *contract.Settings) {
+	if json.Unmarshal(data[contract.KeySettings], &settings) != nil || settings == nil || settings.Revision != revision(*settings) {
+		settings = nil
+	}
+	return contract.Login{
+		URL: string(data[contract.KeyURL]), CA: string(data[contract.KeyCA]), Cert: string(data[contract.KeyCert]), Key: string(data[contract.KeyKey]),
+	}, settings
+}
+
+func mode(workers *v1alpha1.Workers) contract.Mode {
+	return contract.Mode(cmp.Or(workers.EffectiveSidecar().Mode, v1alpha1.SidecarEnforce))
+}
+
+// Enforces tells whether a sidecar imposes the prefetch and the ack mode.
+func Enforces(workers *v1alpha1.Workers) bool {
+	return workers.EffectiveSidecar() != nil && mode(workers) == contract.Enforce
+}
+
+func ackMode(workers *v1alpha1.Workers) contract.AckMode {
+	if workers.AckMode == v1alpha1.AckAuto {
+		return contract.AckAuto
+	}
+	return contract.AckManual
+}
+
+func digest[T any](value T) string {
+	text, _ := json.Marshal(value) // cannot fail for our types
+	sum := sha256.Sum256(text)
+	return fmt.Sprintf("%x", sum[:8])
+}

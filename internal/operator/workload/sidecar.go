@@ -1,0 +1,85 @@
+package workload
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	coreac "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/utils/ptr"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
+)
+
+// SidecarName is the name of the sidecar's container.
+const SidecarName = "workqueue-sidecar"
+
+// imageUser is the user in the operator's image.
+const imageUser = 65532
+
+// Image is where the sidecar comes from.
+type Image struct {
+	Name       string
+	PullPolicy corev1.PullPolicy
+}
+
+// sidecar has in its template only what cannot change while it runs. The rest is in its Settings.
+func sidecar(workers *v1alpha1.Workers, pod *corev1.PodSpec, image Image) *coreac.ContainerApplyConfiguration {
+	stated := workers.EffectiveSidecar()
+	drainPort := fmt.Sprint("--drain-port=", contract.DrainPort)
+	hook := func(verb string) *coreac.LifecycleHandlerApplyConfiguration {
+		return coreac.LifecycleHandler().WithExec(coreac.ExecAction().WithCommand(contract.SidecarProgram, verb, drainPort))
+	}
+	security := coreac.SecurityContext().WithRunAsNonRoot(true).WithAllowPrivilegeEscalation(false).WithReadOnlyRootFilesystem(true).
+		WithCapabilities(coreac.Capabilities().WithDrop("ALL")).
+		WithSeccompProfile(coreac.SeccompProfile().WithType(corev1.SeccompProfileTypeRuntimeDefault))
+	// Otherwise the user is left open, since OpenShift assigns its own.
+	if pod.SecurityContext != nil && ptr.Equal(pod.SecurityContext.RunAsUser, ptr.To[int64](0)) {
+		security.WithRunAsUser(imageUser)
+	}
+	return coreac.Container().WithName(SidecarName).WithImage(image.Name).WithImagePullPolicy(image.PullPolicy).
+		WithRestartPolicy(corev1.ContainerRestartPolicyAlways).
+		WithCommand(contract.SidecarProgram).WithArgs("serve", fmt.Sprint("--port=", sidecarPort(stated)), drainPort).
+		WithEnv(append(podIdentity(), variable(contract.EnvSecretDir, secretDir))...).WithVolumeMounts(secretMount()).
+		// A hook holds the worker back until the sidecar listens, without a probe's whole second.
+		WithLifecycle(coreac.Lifecycle().WithPostStart(hook("wait")).WithPreStop(hook("drain"))).
+		WithResources(sidecarResources(ptr.Deref(stated.Resources, v1alpha1.Resources{}))).WithSecurityContext(security)
+}
+
+// behindSidecar names the user's init containers if one of them starts before the sidecar, which it
+// may need. Naming them after it is the only way that an apply can move it to the front.
+func behindSidecar(pod *corev1.PodSpec) (named []*coreac.ContainerApplyConfiguration) {
+	if slices.IndexFunc(pod.InitContainers, isSidecar) == 0 {
+		return nil
+	}
+	for _, c := range pod.InitContainers {
+		if !isSidecar(c) {
+			named = append(named, coreac.Container().WithName(c.Name))
+		}
+	}
+	return named
+}
+
+// sidecarResources has all four amounts, since a quota may demand any. A default gives way to a stated
+// amount that it would contradict.
+func sidecarResources(stated v1alpha1.Resources) *coreac.ResourceRequirementsApplyConfiguration {
+	requests, limits := corev1.ResourceList{}, corev1.ResourceList{}
+	merge := func(name corev1.ResourceName, request, limit *resource.Quantity, defaultRequest, defaultLimit string) {
+		low, high := ptr.Deref(request, resource.MustParse(defaultRequest)), ptr.Deref(limit, resource.MustParse(defaultLimit))
+		if crossed := low.Cmp(high) > 0; crossed && request == nil {
+			low = high
+		} else if crossed && limit == nil {
+			high = low
+		}
+		requests[name], limits[name] = low, high
+	}
+	merge(corev1.ResourceCPU, stated.Requests.CPU, stated.Limits.CPU, "10m", "500m")
+	merge(corev1.ResourceMemory, stated.Requests.Memory, stated.Limits.Memory, "16Mi", "64Mi")
+	return coreac.ResourceRequirements().WithRequests(requests).WithLimits(limits)
+}
+
+func isSidecar(c corev1.Container) bool { return c.Name == SidecarName }
+
+func sidecarPort(s *v1alpha1.Sidecar) int32 { return ptr.Deref(s.Port, contract.SidecarPort) }
