@@ -13,7 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // a kubeconfig that works for kubectl must work here
 
-	"workqueue.dev/operator/internal/plugin"
+	"workqueue.dev/operator/internal/cli/plugin"
 )
 
 func main() {

@@ -31,7 +31,7 @@ func TestKubectlRunsAndCompletesThePlugin(t *testing.T) {
 		args, want string
 		code       int
 	}{
-		{"workqueue import ../../internal/migrate/testdata/thumbnails.yaml", "kind: WorkQueue", 0},
+		{"workqueue import ../../internal/cli/migrate/testdata/thumbnails.yaml", "kind: WorkQueue", 0},
 		{"workqueue why", "See 'kubectl workqueue why --help'", 1},
 		{"__complete workqueue sus", "suspend\t", 0},
 		{"__complete workqueue top --wa", "--watch\t", 0},

@@ -13,7 +13,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/test/trace"
+	"workqueue.dev/operator/internal/cli/simulate/trace"
 )
 
 // A setup is a manifest of workers and their autoscaler, in which @NAME@ is the queue and @HOST@

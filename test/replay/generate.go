@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"workqueue.dev/operator/test/trace"
+	"workqueue.dev/operator/internal/cli/simulate/trace"
 )
 
 // generatedTraces are the same on every call.

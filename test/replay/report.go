@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"workqueue.dev/operator/internal/cli/simulate/plot"
 )
 
 type record struct {
@@ -29,8 +31,12 @@ type report struct {
 }
 
 func newReport(parent string) (*report, error) {
-	dir := filepath.Join(parent, time.Now().Format("20060102-150405"))
-	return &report{dir: dir}, os.MkdirAll(dir, 0o755)
+	if err := os.MkdirAll(parent, 0o755); err != nil {
+		return nil, err
+	}
+	// Several benchmarks may start in the same second.
+	dir, err := os.MkdirTemp(parent, time.Now().Format("20060102-150405-"))
+	return &report{dir: dir}, err
 }
 
 func (r *report) add(run record) error {
@@ -48,18 +54,20 @@ func (r *report) add(run record) error {
 	write := func(name, content string) error {
 		return os.WriteFile(filepath.Join(r.dir, name), []byte(content), 0o644)
 	}
-	return errors.Join(write("runs.jsonl", string(r.lines)), write("summary.md", r.table()), write(run.Trace+".svg", plot(r.typicalRuns(run.Trace))))
+	return errors.Join(write("runs.jsonl", string(r.lines)), write("summary.md", r.table()), write(run.Trace+".svg", r.plot(run.Trace)))
 }
 
-// typicalRuns is each setup's run with the median p95 wait.
-func (r *report) typicalRuns(trace string) []record {
-	var typical []record
+// plot draws each setup's run with the median p95 wait.
+func (r *report) plot(trace string) string {
+	var typical []plot.Run
+	var jobs int
 	for _, runs := range r.series {
-		if runs[0].Trace == trace {
-			typical = append(typical, median(runs, func(r record) float64 { return r.WaitP95 }))
+		if run := median(runs, func(r record) float64 { return r.WaitP95 }); run.Trace == trace {
+			typical = append(typical, plot.Run{Name: run.Setup, WaitP95: run.WaitP95, PodSeconds: run.PodSeconds, Interrupted: run.Interrupted, Timeline: run.timeline})
+			jobs = run.Jobs
 		}
 	}
-	return typical
+	return plot.SVG(trace, jobs, typical)
 }
 
 // median is the higher of the two middle runs when their number is even.
@@ -73,6 +81,8 @@ var columns = []struct {
 }{
 	{"p50 wait, s", func(r record) float64 { return r.WaitP50 }},
 	{"p95 wait, s", func(r record) float64 { return r.WaitP95 }},
+	{"status.waitP95, s", func(r record) float64 { return r.StatusP95 }},
+	{"p95 of the same minutes, s", func(r record) float64 { return r.RecentP95 }},
 	{"Pod-seconds", func(r record) float64 { return r.PodSeconds }},
 	{"Interrupted", func(r record) float64 { return float64(r.Interrupted) }},
 	{"Unfinished", func(r record) float64 { return float64(r.Unfinished) }},

@@ -1,0 +1,178 @@
+package plugin
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/cli/simulate"
+	"workqueue.dev/operator/internal/cli/simulate/plot"
+	"workqueue.dev/operator/internal/cli/simulate/trace"
+)
+
+func init() { commands = append(commands, (*plugin).simulateCommand) }
+
+// A simulation is the flags of simulate.
+type simulation struct {
+	simulate.Conditions
+	manifests []string
+	svg       string
+	explain   bool
+}
+
+// A candidate is a WorkQueue to be priced, and what to call it.
+type candidate struct {
+	name string
+	wq   *v1alpha1.WorkQueue
+}
+
+func (p *plugin) simulateCommand() *cobra.Command {
+	var s simulation
+	cmd := &cobra.Command{
+		Use:   "simulate -f FILE TRACE...",
+		Short: "Price a WorkQueue's settings: play a trace of jobs against them, and print the wait and the cost",
+		Long: "Play a trace of jobs against the operator's scaling, and print the wait and the cost. The cluster is not contacted.\n" +
+			"A trace is CSV with a row for each job: at_ms (its arrival, from the start of the trace), duration_ms, and optionally\n" +
+			"queue and rejects (how many of its attempts fail).",
+		Example: "  kubectl workqueue simulate -f workqueue.yaml --pod-start 20s trace.csv\n" +
+			"  kubectl workqueue simulate -f now.yaml -f proposed.yaml --svg run.svg trace.csv",
+		RunE: func(cmd *cobra.Command, traces []string) error {
+			if err := s.check(traces); err != nil {
+				return usageError(cmd, err)
+			}
+			candidates, err := p.readCandidates(s.manifests)
+			if err != nil {
+				return err
+			}
+			// A long run ends at an interrupt.
+			done := make(chan error, 1)
+			go func() { done <- p.simulate(s, candidates, traces) }()
+			select {
+			case err := <-done:
+				return err
+			case <-cmd.Context().Done():
+				return cmd.Context().Err()
+			}
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&s.manifests, "filename", "f", nil, "YAML or JSON with a WorkQueue, or - for standard input. Several are compared")
+	flags.DurationVar(&s.PodStart, "pod-start", 0, "From a pod's creation to its first job (default: the file's status.podStartDuration, else 3s)")
+	flags.DurationVar(&s.PodSpacing, "pod-spacing", 0, "The least time between two pods coming up, as on a small node")
+	flags.DurationVar(&s.PodStop, "pod-stop", 2*time.Second, "From the end of a pod's last job to its removal")
+	flags.DurationVar(&s.WarmUp, "warm-up", 0, "Leave jobs that arrive before this out of the waits; their cost still counts")
+	flags.DurationVar(&s.Tail, "tail", 7*time.Minute, "How long after the last job pods still count")
+	flags.TimeVar(&s.Begin, "begin", time.Time{}, []string{time.RFC3339}, "When the trace starts, for schedules, as in 2027-01-04T07:30:00+01:00 (default: now)")
+	flags.StringVar(&s.svg, "svg", "", "Draw the waiting messages and the pods into this file")
+	flags.BoolVar(&s.explain, "explain", false, "Print each change of the replicas, with its reason")
+	return cmd
+}
+
+func (s *simulation) check(traces []string) error {
+	if s.Begin.IsZero() {
+		s.Begin = time.Now().Truncate(time.Minute)
+	}
+	switch times := []time.Duration{s.PodStart, s.PodSpacing, s.PodStop, s.WarmUp, s.Tail}; {
+	case len(s.manifests) == 0 || len(traces) == 0:
+		return errors.New("give a WorkQueue with -f, and a trace")
+	case s.svg != "" && len(traces) > 1:
+		return errors.New("--svg draws one trace; give only one")
+	case slices.Min(times) < 0 || slices.Max(times[:3]) > time.Hour:
+		return errors.New("no time may be negative, and none of a pod's longer than 1h")
+	}
+	return nil
+}
+
+func (p *plugin) readCandidates(paths []string) (candidates []candidate, err error) {
+	for _, path := range paths {
+		content := p.In
+		if path != "-" {
+			file, err := os.Open(path)
+			if err != nil {
+				return nil, err
+			}
+			defer file.Close()
+			content = file
+		}
+		found, err := simulate.WorkQueuesIn(content)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		} else if len(found) == 0 {
+			return nil, fmt.Errorf("%s holds no WorkQueue", path)
+		}
+		for _, wq := range found {
+			c := candidate{wq.Name, wq}
+			if len(paths) > 1 {
+				c.name = filepath.Base(path) + ":" + wq.Name
+			}
+			candidates = append(candidates, c)
+		}
+	}
+	return candidates, nil
+}
+
+func (p *plugin) simulate(s simulation, candidates []candidate, paths []string) error {
+	rows := tabwriter.NewWriter(p.Out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(rows, "TRACE\tWORKQUEUE\tJOBS\tP50 WAIT\tP95 WAIT\tMAX WAIT\tPOD-SECONDS\tMOST PODS\tPODS CREATED\tINTERRUPTED\tDEAD")
+	var notes []string
+	for _, path := range paths {
+		t, err := trace.Read(path)
+		if err != nil {
+			return err
+		}
+		var runs []plot.Run
+		for _, c := range candidates {
+			conditions := s.Conditions
+			if conditions.PodStart == 0 {
+				conditions.PodStart = min(c.wq.Status.PodStartDuration.Or(3*time.Second), time.Hour)
+			}
+			r, err := simulate.Run(c.wq, conditions, t.Jobs)
+			if err != nil {
+				return err
+			}
+			for _, change := range r.Changes {
+				if s.explain {
+					say(p.Out, "%7.1fs  %s", change.At.Seconds(), change.Reason)
+				}
+			}
+			printRun(rows, t, c.name, r)
+			if r.Caveat.Exists() {
+				notes = append(notes, fmt.Sprintf("%s, at the end of %s: %s", c.name, t.Name, r.Caveat.Message))
+			}
+			runs = append(runs, plot.Run{Name: c.name, WaitP95: r.WaitP95().Seconds(), PodSeconds: r.PodSeconds, Interrupted: r.Interrupted, Timeline: r.Timeline})
+		}
+		if s.svg != "" {
+			if err := os.WriteFile(s.svg, []byte(plot.SVG(t.Name, len(t.Jobs), runs)), 0o644); err != nil {
+				return err
+			}
+		}
+	}
+	err := rows.Flush()
+	for _, note := range notes {
+		p.warn("%s", note)
+	}
+	return err
+}
+
+// printRun adds a row for each queue where there are several.
+func printRun(rows io.Writer, t trace.Trace, name string, r simulate.Result) {
+	percentiles := func(waits []time.Duration) string {
+		at := func(percent int) float64 { return simulate.Percentile(waits, percent).Seconds() }
+		return fmt.Sprintf("%.1fs\t%.1fs\t%.1fs", at(50), at(95), at(100))
+	}
+	fmt.Fprintf(rows, "%s\t%s\t%d\t%s\t%.0f\t%d\t%d\t%d\t%d\n", inert(t.Name), inert(name), len(t.Jobs), percentiles(slices.Concat(r.Waits...)),
+		r.PodSeconds, r.PeakPods, r.PodsCreated, r.Interrupted, r.Dead)
+	for i, q := range r.Status.Queues {
+		if len(r.Waits[i]) > 0 {
+			fmt.Fprintf(rows, "\t  %s\t%d\t%s\t\t\t\t\t\n", inert(q.Name+q.Pattern), len(r.Waits[i]), percentiles(r.Waits[i]))
+		}
+	}
+}

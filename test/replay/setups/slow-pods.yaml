@@ -1,0 +1,27 @@
+# Pods that take about 20 s to start, and a target of 10 s. Give `replay bench` a -warm-up of 5m.
+apiVersion: v1
+kind: Secret
+metadata: {name: rabbitmq}
+stringData: {uri: "amqp://guest:guest@@HOST@:5672/%2F"}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: worker}
+spec:
+  replicas: 0
+  selector: {matchLabels: {app: worker}}
+  template:
+    metadata: {labels: {app: worker}}
+    spec:
+      dnsPolicy: Default
+      containers:
+      - {name: worker, image: localhost/replay:local, args: [worker, -start-delay, 18s]}
+---
+apiVersion: workqueue.dev/v1alpha1
+kind: WorkQueue
+metadata: {name: worker}
+spec:
+  broker: {secretRef: {name: rabbitmq}}
+  queue: {name: @NAME@, type: Quorum}
+  workers: {targetRef: {name: worker}, sidecar: {}}
+  scaling: {maxReplicas: 40, targetWait: 10s, scaleDownDelay: 30s, anticipate: {}}
