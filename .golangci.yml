@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [clients, e2e, chaos]
+  build-tags: [clients, e2e, chaos, upgrade]
 linters:
   default: standard
   enable:
@@ -21,15 +21,68 @@ linters:
     depguard:
       rules:
         # These end up in users' workers and pods.
-        no-kubernetes:
+        pod:
           files:
           - "${base-path}/worker/*.go"
           - "${base-path}/cmd/workqueue-sidecar/*.go"
-          - "${base-path}/internal/{contract,dial,sidecar}/*.go"
+          - "${base-path}/internal/{contract,sidecar,broker/consume,broker/dial,broker/origin}/**"
           deny:
           - {pkg: k8s.io, desc: it would make every worker larger}
           - {pkg: sigs.k8s.io, desc: it would make every worker larger}
-          - {pkg: workqueue.dev/operator/api, desc: it imports Kubernetes}
+        # Each of the rest lists what it may import of this module. Tests may import more.
+        contract:
+          files: ["${base-path}/internal/contract/**", "!$test"]
+          allow: [$gostd]
+        worker:
+          files: ["${base-path}/worker/*.go", "!$test"]
+          list-mode: lax
+          deny: &module [{pkg: workqueue.dev/operator, desc: see the arrows in docs/architecture.md}]
+          allow:
+          - workqueue.dev/operator/internal/contract
+          - workqueue.dev/operator/internal/broker/consume
+          - workqueue.dev/operator/internal/broker/dial
+          - workqueue.dev/operator/internal/broker/origin
+        sidecar:
+          files: ["${base-path}/{internal/sidecar,cmd/workqueue-sidecar}/**", "!$test", "!**/sidecartest/*"]
+          list-mode: lax
+          deny: *module
+          allow:
+          - workqueue.dev/operator/internal/sidecar
+          - workqueue.dev/operator/internal/contract
+          - workqueue.dev/operator/internal/broker/consume
+          - workqueue.dev/operator/internal/broker/dial
+          - workqueue.dev/operator/internal/broker/origin
+        broker:
+          files: ["${base-path}/internal/broker/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+          - workqueue.dev/operator/api
+          - workqueue.dev/operator/internal/problem
+          - workqueue.dev/operator/internal/contract
+          - workqueue.dev/operator/internal/broker
+        operator:
+          files: ["${base-path}/{controllers,internal/operator}/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+          - workqueue.dev/operator/api
+          - workqueue.dev/operator/internal/problem
+          - workqueue.dev/operator/internal/contract
+          - workqueue.dev/operator/internal/broker
+          - workqueue.dev/operator/internal/operator
+        cli:
+          files: ["${base-path}/{internal/cli,cmd/kubectl-workqueue}/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+          - workqueue.dev/operator/api
+          - workqueue.dev/operator/internal/problem
+          - workqueue.dev/operator/internal/contract
+          - workqueue.dev/operator/internal/broker
+          - workqueue.dev/operator/internal/cli
+          - workqueue.dev/operator/internal/operator/scaling
+          - workqueue.dev/operator/internal/operator/workload
   exclusions:
     presets: [std-error-handling, common-false-positives]
 formatters:

@@ -7,7 +7,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ENV CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH GOFLAGS=-trimpath
-RUN flags="-s -w -X workqueue.dev/operator/internal/version.Version=$VERSION" && \
+RUN flags="-s -w -X workqueue.dev/operator/internal/contract.Version=$VERSION" && \
     go build -ldflags "$flags" -o /out/manager . && \
     go build -ldflags "$flags" -o /out/workqueue-sidecar ./cmd/workqueue-sidecar
 

@@ -16,30 +16,32 @@ SHELL := bash
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(TOOLS)/kubernetes/bin:$(TOOLS)/lint/bin:$(PATH)
 export KUBEBUILDER_ASSETS := $(TOOLS)/kubernetes/bin
-export RABBITMQ_BIN := $(TOOLS)/rabbitmq-4.2/bin
-export RABBITMQ_OLDER_BIN := $(TOOLS)/rabbitmq-3.13/bin
+export RABBITMQ_BIN ?= $(TOOLS)/rabbitmq-4.2/bin
+export RABBITMQ_OLDER_BIN ?= $(TOOLS)/rabbitmq-3.13/bin
+export OLDEST_KUBERNETES_BIN := $(TOOLS)/kubernetes-oldest/bin
 # Each set of compiler flags builds the Kubernetes libraries again, so there are only two.
 export CGO_ENABLED := 0
 GO_TEST := $(if $(RACE),CGO_ENABLED=1 go test -race,go test) -run '$(RUN)' $(TESTFLAGS)
 
 .NOTPARALLEL:
-.PHONY: help demo test test-clients test-alerts e2e chaos bench bench-scale vet lint generate check-generated build image \
+.PHONY: help demo test test-clients test-alerts e2e test-upgrade test-release test-faults chaos bench bench-scale vet lint generate check-generated build image \
 	test-images cluster cluster-down release
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
 
-demo: image test-images ## Watch workers go from zero, through a backlog, to zero on a throwaway cluster
+demo: ## Watch a backlog, a retry and a rollout on a throwaway cluster
+	@hack/tool.sh kubectl helm
+	@$(MAKE) --no-print-directory image test-images
 	@NODE_DIR= hack/cluster.sh with hack/demo.sh
 
-test: ## Unit and controller tests on a real API server and broker (RUN=pattern, RACE=1)
-	@hack/tool.sh control-plane kubectl helm rabbitmq rabbitmq-older
+test: ## Unit and controller tests on a real API server and broker (RUN=pattern, RACE=1, RABBITMQ_BIN=folder)
+	@hack/tool.sh control-plane oldest-api-server kubectl helm rabbitmq rabbitmq-older
 	$(GO_TEST) -timeout 20m ./...
 	go -C hack/image test -run '$(RUN)' ./...
 
 test-clients: ## Real AMQP client libraries through the sidecar
-	@hack/tool.sh rabbitmq
-	test/clients/install.sh
+	@hack/tool.sh rabbitmq clients
 	$(GO_TEST) -timeout 20m -tags clients ./test/clients
 
 test-alerts: ## The chart's alert rules, with promtool
@@ -47,15 +49,30 @@ test-alerts: ## The chart's alert rules, with promtool
 	promtool test rules test/chart/alerts_test.yaml
 
 e2e: image test-images ## Tests on real pods (RUN=pattern; NODE_DIR=folder keeps the cluster)
-	@hack/tool.sh rabbitmq pika
+	@hack/tool.sh rabbitmq python
 	hack/cluster.sh with hack/e2e.sh -tags e2e -timeout 20m -run '$(RUN)' $(TESTFLAGS)
 
+test-upgrade: image test-images ## Upgrade from the last release on real pods, with jobs in flight
+	@hack/tool.sh rabbitmq
+	hack/released.sh
+	LOAD=$(CURDIR)/dist/released.tar hack/cluster.sh with hack/e2e.sh -tags e2e,upgrade -timeout 20m -run '^TestUpgradeFromTheRelease' $(TESTFLAGS)
+
+# Only for this platform and without -trimpath, so that nothing is compiled again.
+test-release: image test-images ## Make a release, and use it outside the checkout
+	$(MAKE) release VERSION=v0.0.0-test REPOSITORY=localhost/released/operator GOFLAGS= \
+		IMAGE_PLATFORMS=$(PLATFORM) PLUGIN_PLATFORMS=$$(go env GOHOSTOS)/$$(go env GOHOSTARCH)
+	test/release/test.sh v0.0.0-test
+
+test-faults: ## The quickest of the slow fault tests, without pods
+	@hack/tool.sh control-plane kubectl rabbitmq
+	go test -tags chaos -run 'AWipedBroker|MetricsCollectorOff' $(TESTFLAGS) ./controllers
+
 chaos: image test-images ## The slow fault tests, without and with real pods
-	@hack/tool.sh control-plane kubectl rabbitmq rabbitmq-older
+	@hack/tool.sh control-plane kubectl rabbitmq rabbitmq-older python
 	hack/chaos.sh '$(RUN)' $(TESTFLAGS)
 
-bench: image test-images ## Replay traces on real pods (TRACE="a.csv b.csv", RUNS=3, BASELINE=false, SETUP=other.yaml)
-	hack/cluster.sh with hack/bench.sh -runs $(RUNS) \
+bench: image test-images ## Replay traces on real pods (TRACE="a.csv b.csv", RUNS=3, WARM_UP=5m, BASELINE=false, SETUP=other.yaml)
+	hack/cluster.sh with hack/bench.sh -runs $(RUNS) $(addprefix -warm-up ,$(WARM_UP)) \
 		$(addprefix -setup ,$(or $(SETUP),test/replay/setups/target-wait.yaml)) \
 		$(if $(filter true,$(BASELINE)),-setup test/replay/setups/baseline.yaml) $(TRACE)
 
@@ -64,7 +81,7 @@ bench-scale: ## The operator's and the broker's cost for 10, 100 and 1,000 WorkQ
 	go test ./controllers -run '^$$' -bench 'Scale/$(RUN)' -benchtime 1x -timeout 1h
 
 vet: ## go vet, under all build tags
-	go vet -tags clients,e2e,chaos ./...
+	go vet -tags clients,e2e,chaos,upgrade ./...
 
 lint: ## Lint the Go code under all build tags, the scripts, the workflows and the chart
 	@hack/tool.sh linters helm
@@ -90,7 +107,8 @@ image: ## Write the operator's image to dist/image.tar (IMAGE=name:tag, PLATFORM
 		manager=. workqueue-sidecar=./cmd/workqueue-sidecar
 
 test-images:
-	@hack/image.sh localhost/workqueue-example:dev $(PLATFORM) dist/example.tar worker=./examples/worker producer=./examples/producer
+	@hack/image.sh localhost/workqueue-example:dev $(PLATFORM) dist/example.tar \
+		$(foreach program,worker producer service command once,$(program)=./examples/$(program))
 	@hack/image.sh localhost/replay:local $(PLATFORM) dist/replay.tar replay=./test/replay
 
 cluster: image test-images ## Start the cluster in NODE_DIR, or bring the operator in it up to date
@@ -100,6 +118,7 @@ cluster: image test-images ## Start the cluster in NODE_DIR, or bring the operat
 cluster-down: ## Remove the cluster in NODE_DIR
 	hack/cluster.sh down
 
+release: export GOFLAGS = -trimpath
 release: ## Write a release to dist/release (VERSION=v1.2.3, REPOSITORY=registry/name, PUSH=true)
 	@hack/tool.sh kubectl helm
-	GOFLAGS=-trimpath hack/release.sh '$(VERSION)' '$(REPOSITORY)' $(if $(filter true,$(PUSH)),push)
+	hack/release.sh '$(VERSION)' '$(REPOSITORY)' $(if $(filter true,$(PUSH)),push)

@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 pattern=$1
 shift
-files=$(grep -rlE '^//go:build .*chaos' --include '*_test.go' --exclude-dir .tools .) ||
+files=$(grep -rlE '^//go:build .*chaos' --include '*_test.go' --exclude-dir .tools --exclude-dir dist .) ||
   { echo "No test has the build tag chaos." >&2; exit 1; }
 # A tag only adds tests to a package, so the others are left out by name.
 [ "$pattern" != . ] || pattern="^($(xargs sed -nE 's/^func (Test[A-Za-z0-9_]+)\(t .*/\1/p' <<<"$files" | paste -sd '|' -))\$"

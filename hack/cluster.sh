@@ -6,10 +6,11 @@
 #   cluster.sh down          remove the cluster in NODE_DIR
 #
 # NODE_DIR is the cluster's folder. Without it, `with` makes one and removes the cluster at the end.
+# LOAD names one more image archive.
 # CMD gets KUBECONFIG, CLUSTER_DRIVER, CLUSTER_ROOT (the checkout) and CLUSTER_HOST (where pods reach it).
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
-export CLUSTER_ROOT=$root RABBITMQ_BIN=$root/.tools/rabbitmq-4.2/bin
+export CLUSTER_ROOT=$root RABBITMQ_BIN=${RABBITMQ_BIN:-$root/.tools/rabbitmq-4.2/bin}
 export PATH=$root/.tools/bin:$root/.tools/kubernetes/bin:$PATH
 
 if [ "$(uname)" = Linux ] && [ "$(id -u)" = 0 ] && [ "$(stat -fc %T /sys/fs/cgroup)" != cgroup2fs ]; then
@@ -37,12 +38,12 @@ with)
     echo "Starting a cluster ($CLUSTER_DRIVER) in $NODE_DIR" >&2
     "$driver" up
   fi
-  for image in image example replay; do "$driver" load "$root/dist/$image.tar" >/dev/null; done
+  for image in "$root"/dist/{image,example,replay}.tar ${LOAD:+"$LOAD"}; do "$driver" load "$image" >/dev/null; done
   "$driver" exec "$@"
   ;;
 exec | down)
   : "${NODE_DIR:?must name the folder of the cluster}"
   "$driver" "$@"
   ;;
-*) sed -n '2,9s/^# *//p' "$0"; exit 2 ;;
+*) sed -n '2,10s/^# *//p' "$0"; exit 2 ;;
 esac

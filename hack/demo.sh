@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Takes the example from zero pods, through a backlog, back to zero, on the cluster of cluster.sh.
+# Takes the example from zero pods, through a backlog with a failing task and a rollout, back to zero,
+# on the cluster of cluster.sh.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tasks=40
@@ -42,30 +43,39 @@ for ((SECONDS = 0; $(pods --output name | wc -l) > 0; )); do
   sleep 1
 done
 
-say "Publishing $tasks tasks of three seconds each"
-bodies=()
+say "Publishing $tasks tasks of three seconds each, and one that always fails"
+bodies=(fail)
 for ((n = 1; n <= tasks; n++)); do bodies+=("task-$n..."); done
 kubectl run producer --image localhost/workqueue-example:dev --restart Never --command -- \
   /producer -url "amqp://guest:guest@$broker:5672/%2F" -queue tasks "${bodies[@]}"
 
 : >"$log"
-row='%5s %8s %8s %5s %5s  %s\n' followed='' shown='' SECONDS=0
+row='%5s %8s %8s %9s %5s %5s %5s  %s\n' followed='' shown='' rolled='' SECONDS=0
 # shellcheck disable=SC2059 # the rows share a format
-printf "\n$row" TIME WAITING UNACKED PODS DONE DECISION
+printf "\n$row" TIME WAITING UNACKED RETRYING DEAD PODS DONE DECISION
 while :; do
   follow_logs
-  IFS='|' read -r waiting unacked decision < <(kubectl get workqueue tasks \
-    --output 'jsonpath={.status.messagesReady}|{.status.messagesUnacked}|{.status.decision}{"\n"}')
+  IFS='|' read -r waiting unacked retrying dead decision < <(kubectl get workqueue tasks \
+    --output 'jsonpath={.status.messagesReady}|{.status.messagesUnacked}|{.status.messagesRetrying}|{.status.messagesDead}|{.status.decision}{"\n"}')
   running=$(pods --output name | grep -c . || true)
   finished=$(done_tasks)
-  if [ "$waiting $unacked $running $finished" != "$shown" ]; then
-    shown="$waiting $unacked $running $finished"
+  if [ "$waiting $unacked $retrying $dead $running $finished" != "$shown" ]; then
+    shown="$waiting $unacked $retrying $dead $running $finished"
     # shellcheck disable=SC2059
-    printf "$row" "${SECONDS}s" "${waiting:--}" "${unacked:--}" "$running" "$finished" "$decision"
+    printf "$row" "${SECONDS}s" "${waiting:--}" "${unacked:--}" "${retrying:--}" "${dead:--}" "$running" "$finished" "$decision"
   fi
-  [ "$shown" != "0 0 0 $tasks" ] || break
+  if [ -z "$rolled" ] && [ "$finished" -ge $((tasks / 4)) ]; then
+    rolled=$(kubectl rollout restart deployment/tasks-worker)
+    echo "== Replacing every pod while its job runs: $rolled"
+  fi
+  [ "$shown" != "0 0 0 1 0 $tasks" ] || break
   [ $SECONDS -lt 300 ] || fail "after five minutes, $finished of $tasks tasks are done and $running pods are left."
   sleep 1
 done
 
-say "All $tasks tasks were done, and the workers are back at zero"
+say "The failing task was retried after each delay, and is kept in the queue tasks.dead"
+grep 'attempt . at fail' "$log" | sort
+
+started=$(grep -c 'attempt . at task-' "$log")
+[ "$started" = $tasks ] || fail "$tasks tasks were started $started times, so some were interrupted."
+say "All $tasks tasks were done, the rollout interrupted none, and the workers are back at zero"

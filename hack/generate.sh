@@ -12,7 +12,7 @@ checksums() { find api config $chart docs/api.md -type f -exec cksum {} + | sort
 controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
 [ ! -d controllers ] || controller-gen rbac:roleName=workqueue-operator paths=./controllers/... output:rbac:dir=config/rbac
 # Helm reads nothing outside a chart's folder.
-cp $crd config/rbac/*role.yaml $chart/
+cp $crd config/rbac/{*role,admission_policy}.yaml $chart/
 reference=$(go run ./hack/apidoc $crd)
 echo "$reference" >docs/api.md
 

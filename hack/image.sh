@@ -17,7 +17,7 @@ for platform in ${platforms//,/ }; do
   folder=$PWD/dist/programs/${1%%=*}/$platform
   for program; do
     GOOS=${platform%%/*} GOARCH=${platform#*/} go build -buildvcs=false -o "$folder/${program%%=*}" \
-      -ldflags "-s -w -X workqueue.dev/operator/internal/version.Version=${VERSION:-dev}" "${program#*=}"
+      -ldflags "-s -w -X workqueue.dev/operator/internal/contract.Version=${VERSION:-dev}" "${program#*=}"
   done
   folders+=("$platform=$folder")
 done

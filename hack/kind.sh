@@ -3,6 +3,8 @@
 set -euo pipefail
 hack=$(dirname "$0")
 name=workqueue-$(echo "$NODE_DIR" | cksum | cut -d' ' -f1)
+# The version of Kubernetes in tool.sh.
+node_image=kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48
 export KUBECONFIG=$NODE_DIR/kubeconfig
 
 case $1 in
@@ -11,7 +13,7 @@ up)
   "$hack/tool.sh" kind kubectl helm
   mkdir "$NODE_DIR"
   touch "$NODE_DIR/kind"
-  kind create cluster --name "$name" --wait 3m
+  kind create cluster --name "$name" --image "$node_image" --wait 3m
   touch "$NODE_DIR/ready"
   ;;
 exec)

@@ -26,7 +26,7 @@ done
 for platform in ${plugin_platforms//,/ }; do
   folder=$work/$platform
   GOOS=${platform%/*} GOARCH=${platform#*/} go build -o "$folder/" \
-    -ldflags "-s -w -X workqueue.dev/operator/internal/version.Version=$VERSION" ./cmd/kubectl-workqueue
+    -ldflags "-s -w -X workqueue.dev/operator/internal/contract.Version=$VERSION" ./cmd/kubectl-workqueue
   cp LICENSE "$folder"
   (cd "$folder" && tar -czf "$out/kubectl-workqueue_${VERSION}_${platform/\//_}.tar.gz" -- *)
 done

@@ -29,15 +29,38 @@ from_go() {
   CGO_ENABLED=0 GOBIN=$tools/bin go install "$1@$2"
 }
 
-# from_debian PACKAGE PROGRAM unpacks one program, which needs no root and starts no service.
+# from_debian PROGRAM PACKAGE unpacks one program, which needs no root and starts no service.
+# Newer releases of Debian and Ubuntu have split it off, into a package of its own name.
 from_debian() {
-  type -P apt-get >/dev/null || fail "$2 is needed on the PATH; it comes with $1."
-  local work
+  type -P apt-get >/dev/null || fail "$1 is needed on the PATH; it comes with $2."
+  local work package=$2
+  [[ $(apt-cache policy "$1") != *Candidate:\ [0-9]* ]] || package=$1
   work=$(mktemp -d)
-  (cd "$work" && apt-get download -qq -o "APT::Sandbox::User=$(id -un)" "$1" && dpkg-deb --extract ./*.deb .)
-  install -D "$work/usr/bin/$2" "$tools/bin/$2"
+  (cd "$work" && apt-get download -qq -o "APT::Sandbox::User=$(id -un)" "$package" && dpkg-deb --extract ./*.deb .)
+  install -D "$work/usr/bin/$1" "$tools/bin/$1"
   rm -rf "$work"
 }
+
+# broker VARIABLE VERSION installs that RabbitMQ, unless the variable names another's folder.
+broker() {
+  local folder=rabbitmq-${2%.*} chosen=${!1:-}
+  if [[ -z $chosen || $chosen == */.tools/$folder/bin ]]; then
+    from_conda "$folder" "rabbitmq-server=$2"
+  elif [[ $chosen != /* || ! -x $chosen/rabbitmq-server ]]; then
+    fail "$1 is \"$chosen\", but must be the absolute path of a folder that holds rabbitmq-server."
+  fi
+}
+
+# Before anything is installed: conda-forge builds these for few platforms.
+platform="$(uname -s) $(uname -m)"
+for tool; do
+  case $tool:$platform in
+  *:"Linux x86_64" | kubectl:"Darwin arm64") ;;
+  control-plane:* | oldest-api-server:* | kubelet:*)
+    fail "This needs Linux on x86-64, the only platform for which conda-forge has both etcd and Kubernetes. This is $platform." ;;
+  kubectl:*) fail "This needs Linux on x86-64 or macOS on Apple silicon, for which conda-forge has kubectl. This is $platform." ;;
+  esac
+done
 
 for tool; do
   case $tool in
@@ -45,10 +68,12 @@ for tool; do
   helm) from_conda kubernetes kubernetes-helm=4.2.0 ;;
   control-plane) from_conda kubernetes etcd=3.4.16 kubernetes-server=$kubernetes ;;
   kubelet) from_conda kubernetes kubernetes-node=$kubernetes ;;
-  rabbitmq) from_conda rabbitmq-4.2 rabbitmq-server=4.2.5 ;;
-  rabbitmq-older) from_conda rabbitmq-3.13 rabbitmq-server=3.13.7 ;;
-  pika) from_conda pika python=3.12 pika=1.3.1 ;;
-  promtool) type -P promtool >/dev/null || from_debian prometheus promtool ;; # conda-forge has none
+  oldest-api-server) from_conda kubernetes-oldest kubernetes-server=1.29.4 ;; # the chart's kubeVersion
+  rabbitmq) broker RABBITMQ_BIN 4.2.5 ;;
+  rabbitmq-older) broker RABBITMQ_OLDER_BIN 3.13.7 ;;
+  clients) test/clients/install.sh ;;
+  python) [ -x "$tools/clients/bin/python" ] || test/clients/install.sh ;; # for workers in real pods
+  promtool) type -P promtool >/dev/null || from_debian promtool prometheus ;; # conda-forge has none
   linters) from_conda lint golangci-lint=2.12.2 shellcheck=0.11.0 actionlint=1.7.12 ;;
   controller-gen) from_go sigs.k8s.io/controller-tools/cmd/controller-gen v0.23.0 ;;
   kind) from_go sigs.k8s.io/kind v0.33.0 ;;

@@ -144,7 +144,7 @@ func pythonWorker(script string) string {
       volumes:
       - {name: python, hostPath: {path: %q}}
       - {name: lib, hostPath: {path: /lib}}
-      - {name: lib64, hostPath: {path: /lib64}}`, script, filepath.Join(kube.Root, ".tools", "pika"))
+      - {name: lib64, hostPath: {path: /lib64}}`, script, filepath.Join(kube.Root, ".tools", "clients"))
 	}
 	return workerDeployment + `name: worker
         ` + container

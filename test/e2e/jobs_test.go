@@ -34,22 +34,23 @@ const stubbornWorker = workerDeployment + `{name: worker, image: "localhost/repl
 // A site has that worker on the queue tasks, and hears from each job as it starts and ends.
 type site struct {
 	*cluster.Namespace
-	t       *testing.T
-	address string
+	t                  testing.TB
+	address, queueType string
 
 	mu            sync.Mutex
 	count         int
 	started, done map[int]bool
-	// interrupted has the time at which each job was cut off.
-	interrupted []time.Time
+	podIPs        map[string]bool
+	// These have the time at which each job began, and each was cut off.
+	starts, interrupted []time.Time
 }
 
-func newSite(t *testing.T) *site {
+func newSite(t testing.TB) *site {
 	t.Helper()
 	listener, err := net.Listen("tcp", kube.Host+":0")
 	must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	s := &site{Namespace: kube.NewNamespace(t, cluster.Privileged), t: t, address: listener.Addr().String(), started: map[int]bool{}, done: map[int]bool{}}
+	s := &site{Namespace: kube.NewNamespace(t, cluster.Privileged), t: t, queueType: "Quorum", address: listener.Addr().String(), started: map[int]bool{}, done: map[int]bool{}, podIPs: map[string]bool{}}
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			go s.hear(conn)
@@ -68,7 +69,10 @@ func (s *site) hear(conn net.Conn) {
 		_, err := fmt.Sscan(lines.Text(), &event, &id)
 		s.mu.Lock()
 		if err == nil {
-			seen[id] = true
+			if seen[id] = true; event == "start" {
+				s.starts = append(s.starts, time.Now())
+				s.podIPs[conn.RemoteAddr().(*net.TCPAddr).IP.String()] = true
+			}
 		} else {
 			s.interrupted = append(s.interrupted, time.Now())
 		}
@@ -87,10 +91,10 @@ kind: WorkQueue
 metadata: {name: tasks}
 spec:
   broker: {secretRef: {name: rabbitmq}}
-  queue: {type: Quorum}
+  queue: {type: %s}
   workers: {targetRef: {name: worker}, %s}
   scaling: {%s}
-`, workers, scaling))
+`, s.queueType, workers, scaling))
 }
 
 func (s *site) nextJob(takes time.Duration) (id int, body string) {
@@ -139,7 +143,7 @@ func (s *site) interruptions() []time.Time {
 	return slices.Clone(s.interrupted)
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

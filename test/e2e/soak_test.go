@@ -110,24 +110,12 @@ func (s *site) publishOnce(body string) error {
 	return err
 }
 
+// mishaps are those that reach a real pod. The broker's other faults are tested in controllers.
 func (s *site) mishaps() []mishap {
-	b := kube.Broker
-	during := func(period time.Duration, begin, end func() error) func() {
-		return func() {
-			must(s.t, begin())
-			time.Sleep(period)
-			must(s.t, end())
-		}
-	}
-	signal := func(signal syscall.Signal) func() error { return func() error { return b.Signal(signal) } }
-	ctl := func(args ...string) func() error { return func() error { return b.Ctl(args...) } }
 	return []mishap{
 		{"a rollout", false, s.rollOut},
 		{"an eviction", false, s.evictAll},
-		{"the broker killed", true, func() { b.Kill(); must(s.t, b.Start()) }},
-		{"the broker hung", false, during(12*time.Second, signal(syscall.SIGSTOP), signal(syscall.SIGCONT))},
-		{"management down", false, during(10*time.Second, ctl("eval", "application:stop(rabbitmq_management)."), ctl("eval", "application:start(rabbitmq_management)."))},
-		{"a memory alarm", false, during(8*time.Second, ctl("set_vm_memory_high_watermark", "0"), ctl("set_vm_memory_high_watermark", "0.6"))},
+		{"the broker killed", true, func() { kube.Broker.Kill(); must(s.t, kube.Broker.Start()) }},
 		{"the API server away", false, func() { s.pauseAPIServer(4 * time.Second) }},
 		{"the sidecars killed", true, func() { s.kill(s.Namespace, "workqueue-sidecar") }},
 		{"the Deployment recreated", false, func() { s.Kubectl("delete", "deployment/worker"); s.Apply(stubbornWorker) }},

@@ -6,8 +6,11 @@ from celery import Celery
 app = Celery("tasks", broker=os.environ["WORKQUEUE_URL"])
 app.conf.update(
     task_default_queue=os.environ["WORKQUEUE_QUEUE"],
-    task_acks_late=True,
     worker_concurrency=int(os.environ["WORKQUEUE_CONCURRENCY"]),
+    task_acks_late=True,
+    task_acks_on_failure_or_timeout=False,
+    control_queue_exclusive=True,
+    event_queue_exclusive=True,
 )
 
 

@@ -1,0 +1,3 @@
+spec:
+  failures:
+    retryDelays: [1s, 1m, 10m]
