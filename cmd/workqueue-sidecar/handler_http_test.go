@@ -20,7 +20,7 @@ import (
 
 // awkward has content that must stay data.
 var awkward = amqp.Publishing{
-	Body: []byte("$(reboot) \x00"), ContentType: "text/plain\r\nEvil: 1", MessageId: "a\nb",
+	Body: []byte("$(echo ran) \x00"), ContentType: "text/plain\r\nEvil: 1", MessageId: "a\nb",
 	Headers: amqp.Table{
 		contract.HeaderAttempt: int32(3), contract.HeaderExchange: "events", contract.HeaderRoutingKey: "a.b",
 		"trace.id": "x\x00y\nEVIL=1", "count": int32(7), "nested": amqp.Table{"a": []any{true}},
@@ -36,7 +36,7 @@ func TestAServiceIsToldAboutItsMessage(t *testing.T) {
 	p.vhost.PublishMessages(queue, awkward)
 	p.startSidecar()
 	want := request{body: string(awkward.Body), header: http.Header{
-		"Target": {"POST /a%2Fb?c=d"}, "User-Agent": {"Go-http-client/1.1"}, "Content-Length": {"11"}, "Content-Type": {"text/plain  Evil: 1"},
+		"Target": {"POST /a%2Fb?c=d"}, "User-Agent": {"Go-http-client/1.1"}, "Content-Length": {"13"}, "Content-Type": {"text/plain  Evil: 1"},
 		"X-Workqueue-Queue": {queue}, "X-Workqueue-Attempt": {"3"}, "X-Workqueue-Exchange": {"events"}, "X-Workqueue-Routing-Key": {"a.b"},
 		"X-Workqueue-Message-Id": {"a b"}, "X-Workqueue-Header-Trace.id": {"x y EVIL=1"}, "X-Workqueue-Header-Count": {"7"},
 		"X-Workqueue-Header-Nested": {`{"a":[true]}`},
