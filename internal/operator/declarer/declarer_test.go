@@ -44,6 +44,15 @@ func TestEachChangeIsLoggedOnceAndAnIdlePassLogsNothing(t *testing.T) {
 	s.must(s.Channel().ExchangeDeclarePassive("events", amqp.ExchangeTopic, true, false, false, false, nil))
 }
 
+// awaitDeadQueue waits for a whole pass, since the broker lists a policy before the queue applies it.
+func (s *scene) awaitDeadQueue(spec string) {
+	s.t.Helper()
+	s.until(func() error {
+		declared := s.apply(spec, v1alpha1.ReasonDeclareRefused, "queue limit").Declared
+		return equal("the declared queues", strings.Join(declared.Queues, " "), "tasks tasks.dead")
+	})
+}
+
 func TestAtTheQueueLimitNoPolicyRoutesToAMissingQueue(t *testing.T) {
 	for _, kind := range []string{"Classic", "Quorum"} {
 		t.Run(kind, func(t *testing.T) {
@@ -68,6 +77,7 @@ func TestAtTheQueueLimitNoPolicyRoutesToAMissingQueue(t *testing.T) {
 			s.awaitStored("theirs", 5)
 
 			limit(3) // room for the dead queue, but for no retries
+			s.awaitDeadQueue(spec)
 			s.awaitSetting(tasks, "dead-letter-exchange", `"workqueue.failures"`)
 			s.reject(tasks, 2)
 			s.awaitStored("tasks.dead", 2)
@@ -79,6 +89,23 @@ func TestAtTheQueueLimitNoPolicyRoutesToAMissingQueue(t *testing.T) {
 			s.awaitStored("tasks.dead", 2)
 		})
 	}
+}
+
+func TestTheLastPlaceUnderTheQueueLimitIsKeptForTheDeadQueue(t *testing.T) {
+	s := newScene(t)
+	mayDeclare := func(pattern string) {
+		s.Do(http.MethodPut, s.Path("permissions", s.Name+"-operator"), map[string]string{"configure": pattern, "write": ".*", "read": ".*"}, nil)
+	}
+	// To a pass, this is like a limit that rises just after the dead queue was refused.
+	mayDeclare(`^(?!tasks\.dead$)`)
+	s.Do(http.MethodPut, s.Path("vhost-limits", "max-queues"), map[string]int{"value": 2}, nil)
+	const spec = "queue: {type: Classic}, failures: {retryDelays: [1h]}"
+	s.apply(spec, v1alpha1.ReasonPermissionDenied, "tasks.dead")
+
+	mayDeclare(".*")
+	s.awaitDeadQueue(spec)
+	s.reject(tasks, 1)
+	s.awaitStored("tasks.dead", 1)
 }
 
 func TestRetriesWaitForRoomInAFullClassicQueue(t *testing.T) {

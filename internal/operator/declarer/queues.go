@@ -75,9 +75,12 @@ func (p *pass) prepareFailures(ctx context.Context, j *job) {
 	}
 	work, plan := j.want.Queue, j.vhost.Plan(j.want, boundBefore)
 	j.plan, j.problem = &plan, j.problem.And(plan.Conflict)
+	dead := contract.DeadQueue(work)
 	var missing []string
 	for _, helper := range plan.Declare {
-		if !p.declare(ctx, j, helper) {
+		// Under a queue limit the first free place must go to the dead queue, which alone can keep failures.
+		behindDead := slices.Contains(missing, dead) && !j.had(dead)
+		if behindDead || !p.declare(ctx, j, helper) {
 			missing = append(missing, helper.Name)
 		}
 	}
@@ -85,7 +88,6 @@ func (p *pass) prepareFailures(ctx context.Context, j *job) {
 	if ready := len(missing) == 0 && (plan.Route == nil || j.addBinding(ctx, *plan.Route)); !ready {
 		// The old way for failures stays until the new one works. With none, the dead queue will do.
 		plan.Unbind = slices.DeleteFunc(plan.Unbind, func(b topology.Binding) bool { return b.FailedIn != "" })
-		dead := contract.DeadQueue(work)
 		deadExists := slices.Contains(plan.Helpers, dead) && !slices.Contains(missing, dead)
 		if routed := j.vhost.Routed(work) || deadExists && j.addBinding(ctx, topology.FailureRoute(work, dead)); !routed {
 			j.vhost.Unrouted(j.want, &plan)
