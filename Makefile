@@ -19,6 +19,8 @@ export KUBEBUILDER_ASSETS := $(TOOLS)/kubernetes/bin
 export RABBITMQ_BIN ?= $(TOOLS)/rabbitmq-4.2/bin
 export RABBITMQ_OLDER_BIN ?= $(TOOLS)/rabbitmq-3.13/bin
 export OLDEST_KUBERNETES_BIN := $(TOOLS)/kubernetes-oldest/bin
+# A shared cache replays findings with the paths of another checkout, whose nolint comments may be gone.
+export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 # Each set of compiler flags builds the Kubernetes libraries again, so there are only two.
 export CGO_ENABLED := 0
 GO_TEST := $(if $(RACE),CGO_ENABLED=1 go test -race,go test) -run '$(RUN)' $(TESTFLAGS)
