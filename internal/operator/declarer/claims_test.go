@@ -1,10 +1,14 @@
 package declarer_test
 
 import (
+	"net/http"
+	"strings"
+	"sync"
 	"testing"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/topology"
+	"workqueue.dev/operator/internal/operator/declarer"
 )
 
 // cluster waits, since a broker that has just started may not list its nodes.
@@ -73,4 +77,31 @@ func TestAQueueIsDeletedAtAnotherAddressOnlyOfTheSameCluster(t *testing.T) {
 	request.Before = request.Before.DeepCopy()
 	request.Before.Cluster = cluster
 	s.must(equal("being deleted", s.await("again", request, "").Deleted, true))
+}
+
+func TestASuccessorInheritsNothingFromAPassThatWasUnderWay(t *testing.T) {
+	s := newScene(t)
+	var successor declarer.Request
+	var once sync.Once
+	replaced := make(chan struct{})
+	secret := s.AddUser("watched", "monitoring,policymaker")
+	secret["managementUri"] = []byte(s.ManagementProxy(func(_ http.ResponseWriter, r *http.Request) bool {
+		if strings.HasPrefix(r.URL.Path, "/api/bindings") {
+			once.Do(func() {
+				s.declarer.Withdraw(tasks)
+				s.declarer.Ask(tasks, successor)
+				close(replaced)
+			})
+		}
+		return false
+	}))
+	s.client = s.clientOf(secret)
+	successor = s.request("")
+	successor.Delete = true
+	s.declarer.Ask(tasks, s.request(""))
+	<-replaced
+
+	// It has no record of the queue, so it may not delete it.
+	s.await(tasks, successor, v1alpha1.ReasonSecretInvalid)
+	s.awaitStored(tasks, 0)
 }

@@ -102,14 +102,13 @@ func (d *Declarer[Key]) Ask(key Key, request Request) (Outcome, bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	e := d.entries[key]
-	if e == nil || e.request.Client != request.Client || !reflect.DeepEqual(e.request.Wish, request.Wish) {
-		next := &entry{request: request}
-		if e != nil {
-			next.request.Before, next.taken = e.request.Before, e.taken // newer than the status
-		}
-		d.entries[key] = next
+	if e == nil {
+		e = &entry{request: Request{Before: request.Before}} // from here on, the passes know better than the status
+		d.entries[key] = e
+	}
+	if e.request.Client != request.Client || !reflect.DeepEqual(e.request.Wish, request.Wish) {
+		e.request.Client, e.request.Wish, e.outcome = request.Client, request.Wish, nil
 		d.Poke()
-		return Outcome{}, false
 	}
 	if e.outcome == nil {
 		return Outcome{}, false
@@ -184,13 +183,13 @@ func (d *Declarer[Key]) serve(ctx context.Context) (troubled bool) {
 		outcome := t.outcome()
 		troubled = troubled || outcome.Problem.Exists()
 		current := d.entries[key]
-		if current == nil || current.request.Client != t.Client {
-			continue
+		if current != served[key] || current.request.Client != t.Client {
+			continue // after a withdrawal, the key may be another WorkQueue's
 		}
 		if outcome.Declared != nil || t.taken.Exists() {
 			current.request.Before = outcome.Declared
 		}
-		if current != served[key] {
+		if !reflect.DeepEqual(current.request.Wish, t.Wish) {
 			continue
 		}
 		if current.outcome != nil {
