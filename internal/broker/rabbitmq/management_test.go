@@ -87,7 +87,8 @@ func TestABadAnswerGivesAReasonAndNothingOfItsBody(t *testing.T) {
 }
 
 func TestAnEndlessAnswerIsCutOff(t *testing.T) {
-	for _, row := range []string{`{},`, `{"name": "` + strings.Repeat("x", 1<<16) + `"},`} {
+	// Nulls and spaces are the quickest to read, so the limits on size come well before the one on time.
+	for _, row := range []string{strings.Repeat("null,", 1000), "null" + strings.Repeat(" ", 1<<12) + ","} {
 		var sent atomic.Int64
 		server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 			for n, err := io.WriteString(w, "["); err == nil; n, err = io.WriteString(w, row) {
