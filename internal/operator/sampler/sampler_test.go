@@ -102,13 +102,15 @@ func TestManyLoginsCostTheListingsOfOneAndKeepTheProbeBudget(t *testing.T) {
 			for i := range logins {
 				v.watch(&login{}, fmt.Sprint(i), sampler.Interest{Urgent: true, Active: true}, "tasks")
 			}
+			time.Sleep(2050 * time.Millisecond) // past the start, and between two beats
+			v.change(func() { v.listings, v.probes = 0, 0 })
 			time.Sleep(10 * time.Second)
 			v.change(func() { listings, probes = v.listings, v.probes })
 		})
 		return listings, probes
 	}
 	one, _ := cost(1)
-	if many, probes := cost(100); many > one+1 || probes > 4100 || probes < 3000 {
+	if many, probes := cost(100); many != one || probes > 4100 || probes < 3000 {
 		t.Errorf("%d listings against %d, and %d probes in 10 s", many, one, probes)
 	}
 }

@@ -3,6 +3,7 @@ package sampler_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -49,6 +50,8 @@ type login struct {
 }
 
 func run(t *testing.T, queues map[string]queue, test func(*vhost)) {
+	// Go 1.26's race detector can crash when two threads of one bubble fire timers that are already due.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	synctest.Test(t, func(t *testing.T) {
 		v := &vhost{t: t, budget: sampler.NewBudget(), queues: queues, woken: map[string]bool{}}
 		v.lister = sampler.NewLister(sampler.Events[string]{Vanished: func() {}, Changed: func(key string, urgent bool) {
@@ -114,7 +117,12 @@ func (l *login) Access(context.Context) (rabbitmq.Access, error) {
 	return l.access, l.refused
 }
 
-func (l *login) Totals(context.Context) (rows []rabbitmq.QueueTotals, _ error) {
+func (l *login) Totals(ctx context.Context) (rows []rabbitmq.QueueTotals, _ error) {
+	// It takes a moment, or a probe of the same instant would be neither before nor after it.
+	select {
+	case <-ctx.Done():
+	case <-time.After(time.Millisecond):
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.listings++; l.refused != nil {
