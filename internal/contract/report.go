@@ -33,6 +33,10 @@ type Report struct {
 	// would not fit a line are added up in a last one with no name.
 	Queues []QueueReport `json:"queues,omitempty"`
 
+	// Users are the broker users that the sidecar's open connections logged in as, sorted. After the
+	// Secret has changed they show which pods still depend on the old credentials.
+	Users []string `json:"users,omitempty"`
+
 	// AskedPrefetch is what the worker last asked of basic.qos, if anything, and Prefetch the most
 	// that one consumer may hold under an open gate. In both, 0 is unlimited.
 	AskedPrefetch *int `json:"askedPrefetch,omitempty"`
@@ -83,6 +87,12 @@ type QueueReport struct {
 	Held   int64 `json:"held,omitempty"`
 	Parked int64 `json:"parked,omitempty"`
 
+	// HeldRejects are messages that the worker has rejected and that stay unacknowledged, because of
+	// Queue.HoldRejects. They are not part of Held, since nobody is working on them.
+	HeldRejects int64 `json:"heldRejects,omitempty"`
+	// AckTimeouts counts the jobs that outlasted the broker's ack timeout.
+	AckTimeouts int64 `json:"ackTimeouts,omitempty"`
+
 	// Polls counts basic.get, with or without a message.
 	Polls     int64 `json:"polls,omitempty"`
 	Delivered int64 `json:"delivered,omitempty"`
@@ -109,6 +119,8 @@ func (r *Report) Total() (sum QueueReport) {
 		sum.Polls, sum.Delivered = sum.Polls+q.Polls, sum.Delivered+q.Delivered
 		sum.Acked, sum.Rejected = sum.Acked+q.Acked, sum.Rejected+q.Rejected
 		sum.Returned += q.Returned
+		sum.HeldRejects += q.HeldRejects
+		sum.AckTimeouts += q.AckTimeouts
 		sum.Timed, sum.JobTime = sum.Timed+q.Timed, sum.JobTime+q.JobTime
 	}
 	return sum

@@ -50,6 +50,13 @@ type Queue struct {
 	// SetAside is true if a message that crashes the worker may be rejected: it is then kept, and no
 	// stated delivery limit counts for it.
 	SetAside bool `json:"setAside,omitempty"`
+	// HoldRejects is true while the queue's failures should be kept but the broker would drop them.
+	// The sidecar then leaves a rejected message unacknowledged, and passes the reject on once this is false.
+	HoldRejects bool `json:"holdRejects,omitempty"`
+	// AckTimeout is the ack timeout that the operator's policy has put in force, or 0 if it sets none.
+	// From RabbitMQ 4.3 a consumer keeps the timeout that it started with, so the sidecar restarts
+	// its consumers when this changes.
+	AckTimeout time.Duration `json:"ackTimeout,omitempty"`
 }
 
 // Rate shares a limit on job starts.
