@@ -28,6 +28,9 @@ const (
 type Options struct {
 	// Line is Current or Older.
 	Line string
+	// Strict makes the broker refuse what newer and hosted brokers do. It allows 10 consumers on a
+	// channel, and its management API answers as that of RabbitMQ 4.3.5. It is for the current line.
+	Strict bool
 	// Config is added to rabbitmq.conf.
 	Config string
 	// TLS adds AMQP and management listeners that use a new private CA.
@@ -51,6 +54,12 @@ type Broker struct {
 	epmdPort       int
 	epmd, server   *exec.Cmd
 	exited         chan struct{}
+
+	strict bool
+	// These are the management ports that the server itself listens on. A strict broker leaves the
+	// exported ones to its proxy.
+	ownManagementPort, ownManagementTLSPort int
+	proxy                                   *strictProxy
 }
 
 // New starts a broker that ends with the test.
@@ -67,7 +76,7 @@ func New(t testing.TB, o Options) *Broker {
 // Launch starts a broker for a TestMain, which must Close it.
 func Launch(o Options) (*Broker, error) {
 	line := cmp.Or(o.Line, Current)
-	b := &Broker{Host: cmp.Or(o.Host, "127.0.0.1"), bin: os.Getenv(line)}
+	b := &Broker{Host: cmp.Or(o.Host, "127.0.0.1"), bin: os.Getenv(line), strict: o.Strict}
 	if b.bin == "" {
 		return nil, fmt.Errorf("%s must name the folder with rabbitmq-server; `make test` installs one and sets it", line)
 	}
@@ -90,6 +99,14 @@ func (b *Broker) configure(o Options) error {
 	if err := pickPorts(&b.Port, &b.ManagementPort, &b.TLSPort, &b.ManagementTLSPort, &b.epmdPort, &distPort); err != nil {
 		return err
 	}
+	b.ownManagementPort = b.ManagementPort
+	b.ownManagementTLSPort = b.ManagementTLSPort
+	if o.Strict {
+		if err := pickPorts(&b.ownManagementPort, &b.ownManagementTLSPort); err != nil {
+			return err
+		}
+		o.Config = strictConfig + o.Config
+	}
 	b.node = fmt.Sprintf("rabbit%d@localhost", b.Port)
 	config := fmt.Sprintf(`listeners.tcp.1 = %[1]s:%[2]d
 management.tcp.ip = %[1]s
@@ -97,7 +114,7 @@ management.tcp.port = %[3]d
 distribution.listener.interface = 127.0.0.1
 loopback_users = none
 %[4]s
-`, b.Host, b.Port, b.ManagementPort, o.Config)
+`, b.Host, b.Port, b.ownManagementPort, o.Config)
 	files := map[string]string{"enabled_plugins": "[rabbitmq_management,rabbitmq_auth_mechanism_ssl]."}
 	if o.TLS {
 		var err error
@@ -143,7 +160,7 @@ ssl_cert_login_from = common_name
 auth_mechanisms.1 = PLAIN
 auth_mechanisms.2 = AMQPLAIN
 auth_mechanisms.3 = EXTERNAL
-`, b.Host, b.TLSPort, b.ManagementTLSPort)
+`, b.Host, b.TLSPort, b.ownManagementTLSPort)
 	for _, prefix := range []string{"ssl_options", "management.ssl"} {
 		config += fmt.Sprintf("%[1]s.cacertfile = %[2]s/ca.crt\n%[1]s.certfile = %[2]s/tls.crt\n%[1]s.keyfile = %[2]s/tls.key\n", prefix, b.dir)
 	}
@@ -159,6 +176,13 @@ func (b *Broker) command(program string, args ...string) *exec.Cmd {
 
 // Start runs a broker that was stopped or killed, with the data that it had.
 func (b *Broker) Start() error {
+	if b.strict && b.proxy == nil {
+		proxy, err := b.startStrictProxy()
+		if err != nil {
+			return err
+		}
+		b.proxy = proxy
+	}
 	var output strings.Builder
 	server, exited := b.command("rabbitmq-server"), make(chan struct{})
 	server.Stdout, server.Stderr, server.WaitDelay = &output, &output, time.Second
@@ -199,6 +223,11 @@ func (b *Broker) end(signal syscall.Signal) {
 	if b.server != nil {
 		_ = b.Signal(signal) // it may have ended already
 		<-b.exited
+	}
+	// The management port of a broker that is down refuses connections.
+	if b.proxy != nil {
+		b.proxy.close()
+		b.proxy = nil
 	}
 }
 
