@@ -42,7 +42,7 @@ func (c *Client) Access(ctx context.Context) (Access, error) {
 			"User %q cannot see other users' consumers. Give it the tag monitoring.", c.Endpoint.managementUser)
 	}
 	if !has("policymaker") {
-		access.NoPolicies = c.Endpoint.noPolicies()
+		access.NoPolicies = c.Endpoint.noPolicies("")
 	}
 	c.granted.Store(&access)
 	return access, nil
@@ -62,8 +62,9 @@ func AboutTheLogin(err error) bool {
 	return reason == v1alpha1.ReasonLoginRefused || reason == v1alpha1.ReasonTLSFailed
 }
 
-func (e Endpoint) noPolicies() problem.Problem {
+// noPolicies takes the broker's reason as quoteReason gives it.
+func (e Endpoint) noPolicies(quote string) problem.Problem {
 	return problem.New(v1alpha1.ReasonPermissionDenied,
-		"User %q may not set policies in vhost %q, so the queue's settings and dead-lettering are not in force. Give it the tag policymaker.",
-		e.managementUser, e.Vhost)
+		"User %q may not set policies in vhost %q%s, so the queue's settings and dead-lettering are not in force. Give it the tag policymaker.",
+		e.managementUser, e.Vhost, quote)
 }

@@ -5,11 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
@@ -24,12 +22,6 @@ const (
 	// The broker matches every queue against every policy before it answers a policy write.
 	writeLimit = 2 * time.Minute
 )
-
-// statusError is an answer other than success. Its body is never read, since the Secret may have
-// pointed the operator at something that its author could not read themselves.
-type statusError int
-
-func (s statusError) Error() string { return fmt.Sprintf("HTTP %d", int(s)) }
 
 func (c *Client) vhostPath(kind string) string { return kind + "/" + url.PathEscape(c.Endpoint.Vhost) }
 
@@ -53,7 +45,7 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte, rea
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode >= http.StatusMultipleChoices {
-		return fmt.Errorf("%w: %w", statusError(resp.StatusCode), c.explainStatus(resp.StatusCode, path))
+		return c.Endpoint.refusalError(resp, path)
 	}
 	answer := io.LimitReader(resp.Body, maxAnswerBytes)
 	if read != nil {
@@ -108,33 +100,6 @@ func list[Row any](ctx context.Context, c *Client, path string) ([]Row, error) {
 
 func (c *Client) explainManagement(err error) problem.Problem {
 	return explainTransport(err, v1alpha1.ReasonManagementUnreachable, "The management API at "+c.Endpoint.ManagementURL, "managementUri")
-}
-
-func (c *Client) explainStatus(status int, path string) problem.Problem {
-	e := c.Endpoint
-	refused := status == http.StatusUnauthorized || status == http.StatusForbidden
-	switch {
-	case refused && strings.HasPrefix(path, "policies"):
-		return e.noPolicies()
-	case refused:
-		return problem.New(v1alpha1.ReasonLoginRefused,
-			"The management API at %s refused user %q. Check its password, and that it has the tags monitoring and policymaker and permissions on vhost %q.",
-			e.ManagementURL, e.managementUser, e.Vhost)
-	case status == http.StatusNotFound && (strings.HasPrefix(path, "queues") || strings.HasPrefix(path, "exchanges")):
-		return problem.New(v1alpha1.ReasonVhostNotFound,
-			"Vhost %q does not exist at %s. Create it, name another, or check the path in the Secret's managementUri.", e.Vhost, e.ManagementURL)
-	case status == http.StatusBadRequest && strings.HasPrefix(path, "policies"):
-		return problem.New(v1alpha1.ReasonDeclareRefused, "The broker refused the queue's policy. Its log says which key is wrong.")
-	case status == http.StatusBadRequest && (strings.HasPrefix(path, "consumers") || strings.HasPrefix(path, "vhosts")):
-		return problem.New(v1alpha1.ReasonConsumersUnknown,
-			"The broker lists no consumers, because its metrics collector is off. Set management_agent.disable_metrics_collector "+
-				"and management.disable_stats to false.")
-	case status < http.StatusBadRequest:
-		return problem.New(v1alpha1.ReasonManagementUnreachable,
-			"The management API at %s redirects (HTTP %d), which is not followed. Put the final address in the Secret's managementUri.", e.ManagementURL, status)
-	}
-	return problem.New(v1alpha1.ReasonManagementUnreachable,
-		"The management API at %s answered HTTP %d. Check the broker's log, and the Secret's managementUri.", e.ManagementURL, status)
 }
 
 // object reads a JSON object that the broker writes as [] or "" while it has nothing to say.
