@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [clients, e2e, chaos, upgrade]
+  build-tags: [integration, clients, e2e, chaos, upgrade]
 linters:
   default: standard
   enable:

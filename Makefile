@@ -39,7 +39,7 @@ demo: ## Watch a backlog, a retry and a rollout on a throwaway cluster
 
 test: ## Unit and controller tests on a real API server and broker (RUN=pattern, RACE=1, RABBITMQ_BIN=folder)
 	@hack/tool.sh control-plane oldest-api-server kubectl helm rabbitmq rabbitmq-older
-	$(GO_TEST) -timeout 20m ./...
+	$(GO_TEST) -timeout 20m -tags integration ./...
 	go -C hack/image test -run '$(RUN)' ./...
 
 test-clients: ## Real AMQP client libraries through the sidecar
@@ -67,7 +67,7 @@ test-release: image test-images ## Make a release, and use it outside the checko
 
 test-faults: ## The quickest of the slow fault tests, without pods
 	@hack/tool.sh control-plane kubectl rabbitmq
-	go test -tags chaos -run 'AWipedBroker|MetricsCollectorOff' $(TESTFLAGS) ./controllers
+	go test -tags integration,chaos -run 'AWipedBroker|MetricsCollectorOff' $(TESTFLAGS) ./controllers
 
 chaos: image test-images ## The slow fault tests, without and with real pods
 	@hack/tool.sh control-plane kubectl rabbitmq rabbitmq-older python
@@ -80,10 +80,10 @@ bench: image test-images ## Replay traces on real pods (TRACE="a.csv b.csv", RUN
 
 bench-scale: ## The operator's and the broker's cost for 10, 100 and 1,000 WorkQueues (Linux; RUN=Classic/1000)
 	@hack/tool.sh control-plane kubectl rabbitmq
-	go test ./controllers -run '^$$' -bench 'Scale/$(RUN)' -benchtime 1x -timeout 1h
+	go test -tags integration ./controllers -run '^$$' -bench 'Scale/$(RUN)' -benchtime 1x -timeout 1h
 
 vet: ## go vet, under all build tags
-	go vet -tags clients,e2e,chaos,upgrade ./...
+	go vet -tags integration,clients,e2e,chaos,upgrade ./...
 
 lint: ## Lint the Go code under all build tags, the scripts, the workflows and the chart
 	@hack/tool.sh linters helm

@@ -1,3 +1,5 @@
+//go:build integration
+
 // These tests run the built operator, under its own role, against a real API server, controller
 // manager and broker. Only the kubelet is stood in for; test/e2e has real pods.
 package controllers_test

@@ -15,7 +15,7 @@ status=0
 # shellcheck disable=SC2001,SC2013 # one package a line, and no spaces
 for package in $(sed 's|/[^/]*$||' <<<"$files" | sort -u); do
   if [ "$package" != ./test/e2e ]; then
-    go test -count=1 -v -tags chaos -timeout 1h -run "$pattern" "$@" "$package" || status=1
+    go test -count=1 -v -tags integration,chaos -timeout 1h -run "$pattern" "$@" "$package" || status=1
   fi
 done
 if [[ $files == *./test/e2e/* ]]; then

@@ -1,3 +1,5 @@
+//go:build integration
+
 package sidecar
 
 import (
@@ -101,18 +103,5 @@ func TestAFailedLoginIsLoggedWithItsCauseAndNoPassword(t *testing.T) {
 				t.Error("the password is in the log")
 			}
 		})
-	}
-}
-
-func TestAURLWithoutPortOrVhostGetsTheDefaults(t *testing.T) {
-	for raw, want := range map[string]string{
-		"amqp://rabbit":          "rabbit:5672 /",
-		"amqps://rabbit/\n":      "rabbit:5671 /",
-		"amqp://[::1]:1/a%2Fb+c": "[::1]:1 a/b+c",
-	} {
-		up, err := upstreamOf(contract.Login{URL: raw})
-		if got := up.address + " " + up.vhost; err != nil || got != want {
-			t.Errorf("%q gives %q (%v), want %q", raw, got, err, want)
-		}
 	}
 }

@@ -1,3 +1,5 @@
+//go:build integration
+
 // Package chart tests what Helm and kustomize render. test/e2e installs it.
 package chart
 

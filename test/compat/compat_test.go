@@ -1,3 +1,5 @@
+//go:build integration
+
 // Package compat checks that all which the last release offered is still offered. What it stored is
 // checked in controllers/released_test.go, and a whole upgrade by `make test-upgrade`.
 //

@@ -1,3 +1,5 @@
+//go:build integration
+
 // Package release tests the set-up of a checkout. test.sh tests what `make release` writes.
 package release
 

@@ -1,3 +1,5 @@
+//go:build integration
+
 // Package tutorial checks what docs/choosing-settings.md says, with package worker on a real broker.
 package tutorial
 

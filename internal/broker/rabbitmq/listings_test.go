@@ -1,3 +1,5 @@
+//go:build integration
+
 package rabbitmq_test
 
 import (
@@ -18,7 +20,6 @@ import (
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/broker/topology"
 	"workqueue.dev/operator/internal/contract"
-	"workqueue.dev/operator/internal/problem"
 	"workqueue.dev/operator/test/await"
 	"workqueue.dev/operator/test/broker"
 )
@@ -50,37 +51,6 @@ func clientAs(t *testing.T, v *broker.Vhost, user, tags string) *rabbitmq.Client
 	v.Do(http.MethodPut, "users/"+user, map[string]string{"password": "p#ss/word", "tags": tags}, nil)
 	v.Do(http.MethodPut, v.Path("permissions", user), map[string]string{"configure": ".*", "write": ".*", "read": ".*"}, nil)
 	return newClient(t, "uri", v.URL(), "username", user, "password", "p#ss/word", "managementUri", v.Broker.ManagementURL())
-}
-
-func newClient(t *testing.T, keysAndValues ...string) *rabbitmq.Client {
-	t.Helper()
-	endpoint, err := rabbitmq.ParseSecret(secret(keysAndValues...), "")
-	must(t, err)
-	client := rabbitmq.NewClient(endpoint, rabbitmq.Guard{})
-	t.Cleanup(client.Close)
-	return client
-}
-
-func secret(keysAndValues ...string) rabbitmq.SecretData {
-	data := rabbitmq.SecretData{}
-	for i := 0; i < len(keysAndValues); i += 2 {
-		data[keysAndValues[i]] = []byte(keysAndValues[i+1])
-	}
-	return data
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantProblem(t *testing.T, err error, reason v1alpha1.Reason, words string) {
-	t.Helper()
-	if p := problem.From(err, "no reason"); p.Reason != reason || !strings.Contains(p.Message, words) {
-		t.Errorf("got %s: %s\nwant %s with %q", p.Reason, p.Message, reason, words)
-	}
 }
 
 func awaitListing[T any](t *testing.T, read func() (T, error), want T, options ...cmp.Option) {

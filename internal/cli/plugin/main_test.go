@@ -1,10 +1,11 @@
+//go:build integration
+
 package plugin
 
 import (
 	"context"
 	"fmt"
 	"io"
-	"log"
 	"net"
 	"os"
 	"path/filepath"
@@ -60,17 +61,6 @@ func TestMain(m *testing.M) {
 	rabbit = must(broker.Launch(broker.Options{TLS: true, Config: "max_message_size = 1048576"}))
 	defer rabbit.Close()
 	m.Run()
-}
-
-func check(err error) {
-	if err != nil {
-		log.Panic(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
 }
 
 // A user works in a namespace of their own.

@@ -1,3 +1,5 @@
+//go:build integration
+
 package plugin
 
 import (
@@ -15,8 +17,6 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/retry"
-	"workqueue.dev/operator/internal/broker/wire"
 	"workqueue.dev/operator/test/broker"
 )
 
@@ -74,17 +74,6 @@ func TestEachFilterPicksItsMessages(t *testing.T) {
 	u.run("dead tasks --group-by queue --reason rejected -o json").ends(exitOK, `{"value":"a b","count":1}`, `{"value":"low","count":1}`)
 	u.run("dead tasks --group-by reason").ends(exitOK, "\n2 ", "rejected")
 	u.run("dead tasks --group-by routing-key --since 1h").ends(exitOK, "\n2 ", "us")
-}
-
-func TestGroupsAreBounded(t *testing.T) {
-	var g grouping
-	check(g.set("header:id"))
-	for id := range maxGroups + 5 {
-		g.add(shownMessage{DeadMessage: retry.Describe(&wire.Delivery{Message: wire.Message{Headers: amqp.Table{"id": int32(id)}}})})
-	}
-	if other := g.groups[groupKey{Other: true}]; len(g.groups) != maxGroups+1 || other.Count != 5 {
-		t.Errorf("%d groups, and the others are %+v", len(g.groups), other)
-	}
 }
 
 func TestOnlyOneTaskNameIsRedrivenEachToItsQueue(t *testing.T) {
@@ -171,32 +160,4 @@ func TestPublishReadsBackWhatPurgeSavedWhole(t *testing.T) {
 	}
 	u.start(bytes.NewReader(saved[:len(saved)-9]), "publish", "tasks").ends(exitFailed, "line 3 is not a whole message", "had confirmed 2 messages")
 	u.start(strings.NewReader("# a note\n"+string(saved)), "publish", "tasks").ends(exitFailed, "line 2 is from purge --save", "had confirmed 1 message")
-}
-
-func TestASavedMessageKeepsWhatABrokerTestCannotSend(t *testing.T) {
-	m := wire.Message{Priority: new(uint8(0)), Expiration: "5", UserID: "other", Body: []byte{}, Headers: amqp.Table{"inf": math.Inf(-1), "deep": wire.Raw("A\x00\x00\x00\x00")}}
-	var line bytes.Buffer
-	check(writeJSONLine(&line, savedOf("q", retry.Describe(&wire.Delivery{Message: m, RoutingKey: "key"}))))
-	got, err := readSaved(line.Bytes(), "guest")
-	m.UserID = ""
-	maps.Copy(m.Headers, amqp.Table{"x-workqueue-user-id": "other", "x-workqueue-attempt": int32(1), "x-workqueue-exchange": "", "x-workqueue-routing-key": "key"})
-	if diff := cmp.Diff(m, got); err != nil || diff != "" {
-		t.Errorf("error: %v; (-want +got):\n%s", err, diff)
-	}
-}
-
-func TestADamagedSavedLineIsNamed(t *testing.T) {
-	for rest, want := range map[string]string{
-		`1,"body":"a","headers":{"n":5}}`:          `header "n": a number needs its type`,
-		`1,"body":"a","headers":{"n":"int8:300"}}`: `header "n"`,
-		`1,"bdoy":"a"}`:                            `unknown field "bdoy"`,
-		`1}`:                                       "either body or bodyBase64",
-		`1,"body":"a"}{}`:                          "more after it",
-		"1,\"body\":\"\xe9\"}":                     "not UTF-8",
-		`2,"body":"a"}`:                            "this plugin reads 1",
-	} {
-		if _, err := readSaved([]byte(`{"workqueue.dev/saved":`+rest), ""); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", rest, err, want)
-		}
-	}
 }

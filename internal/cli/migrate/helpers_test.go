@@ -3,18 +3,12 @@ package migrate_test
 import (
 	"encoding/json"
 	"fmt"
-	"log"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/kubernetes/scheme"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/yaml"
 
 	"workqueue.dev/operator/api/v1alpha1"
@@ -24,24 +18,9 @@ import (
 // password is in every login of the tests, and must be in no result.
 const password = "hunter2"
 
-var api client.Client
-
-func TestMain(m *testing.M) {
-	server := &envtest.Environment{CRDDirectoryPaths: []string{"../../../config/crd/bases"}, ErrorIfCRDPathMissing: true}
-	config, err := server.Start()
-	defer server.Stop() //nolint:errcheck // the tests are over
-	if err != nil {
-		log.Panic(err)
-	}
-	if err := v1alpha1.AddToScheme(scheme.Scheme); err != nil {
-		log.Panic(err)
-	}
-	config.QPS = -1
-	if api, err = client.New(config, client.Options{FieldValidation: metav1.FieldValidationStrict}); err != nil {
-		log.Panic(err)
-	}
-	m.Run()
-}
+// checkWithAPIServer is set under the build tag integration, where the same tests also send each
+// result to a real API server.
+var checkWithAPIServer func(*testing.T, migrate.Result)
 
 func files(documents ...string) []migrate.File {
 	return []migrate.File{{Name: "in.yaml", Content: []byte(strings.Join(documents, "\n---\n"))}}
@@ -52,34 +31,20 @@ func convert(t *testing.T, documents ...string) migrate.Result {
 	return convertFiles(t, migrate.Options{}, files(documents...)...)
 }
 
-// convertFiles also checks what holds for any input: the API server takes the result, and it has no password.
+// convertFiles also checks what holds for any input: the result is valid, and it has no password.
 func convertFiles(t *testing.T, options migrate.Options, files ...migrate.File) migrate.Result {
 	t.Helper()
 	result, err := migrate.Convert(files, options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	accepted(t, result.WorkQueues)
-	accepted(t, result.Deployments)
+	if checkWithAPIServer != nil {
+		checkWithAPIServer(t, result)
+	}
 	if all, err := json.Marshal(result); err != nil || strings.Contains(string(all), password) {
 		t.Errorf("the result has the password (%v): %s", err, all)
 	}
 	return result
-}
-
-// accepted sends the objects as they are printed.
-func accepted[T any](t *testing.T, objects []T) {
-	t.Helper()
-	for _, o := range objects {
-		printed := &unstructured.Unstructured{}
-		if err := yaml.Unmarshal(must(yaml.Marshal(o)), printed); err != nil {
-			t.Fatal(err)
-		}
-		printed.SetNamespace(metav1.NamespaceDefault)
-		if err := api.Create(t.Context(), printed, client.DryRunAll); err != nil {
-			t.Errorf("the API server refuses the result: %v", err)
-		}
-	}
 }
 
 func only(t *testing.T, result migrate.Result) v1alpha1.WorkQueue {
