@@ -1,3 +1,5 @@
+//go:build unix
+
 // The sidecar of a worker's pod: an AMQP proxy on its loopback, its two hooks, and the runner of a command.
 package main
 

@@ -33,10 +33,6 @@ type Report struct {
 	// would not fit a line are added up in a last one with no name.
 	Queues []QueueReport `json:"queues,omitempty"`
 
-	// Users are the broker users that the sidecar's open connections logged in as, sorted. After the
-	// Secret has changed they show which pods still depend on the old credentials.
-	Users []string `json:"users,omitempty"`
-
 	// AskedPrefetch is what the worker last asked of basic.qos, if anything, and Prefetch the most
 	// that one consumer may hold under an open gate. In both, 0 is unlimited.
 	AskedPrefetch *int `json:"askedPrefetch,omitempty"`

@@ -23,6 +23,11 @@ type channel struct {
 	serial, closing int
 	ledger          ledger
 	prefetch        prefetch
+	// withheld are the messages that stay unacknowledged although the worker does not hold them.
+	withheld []withheldMessage
+
+	// announcement is a basic.deliver or basic.get-ok that waits for its message's headers.
+	announcement []byte
 	// muted is set while the frames of a message pass that the worker is not to get.
 	muted bool
 
@@ -76,6 +81,9 @@ func (c *channel) fromWorker(f frame) error {
 	case queueDeclare:
 		return c.declare(f, d)
 	case basicPublish:
+		if err := c.checkPublishVhost(); err != nil {
+			return err
+		}
 		c.publishing = true
 	case channelClose:
 		c.close(orderly)
@@ -86,6 +94,7 @@ func (c *channel) fromWorker(f frame) error {
 		c.releaseNow()
 		c.ledger.rollback()
 	case txCommit:
+		c.releaseWithheld()
 		// It is the commit that renews the leases, so it goes as the last of the settlements.
 		c.settlements, c.endsInOldest = append(c.settlements, f...), false
 		c.ledger.commit()
@@ -117,6 +126,9 @@ func (c *channel) content(f frame) error {
 }
 
 func (c *channel) fromBroker(f frame) error {
+	if f.kind() == frameHeader && len(c.announcement) > 0 {
+		return c.messageArrived(f)
+	}
 	if f.kind() != frameMethod {
 		if !c.muted {
 			c.show(f)
@@ -126,13 +138,9 @@ func (c *channel) fromBroker(f frame) error {
 	d := &decoder{rest: f.payload()}
 	m, hidden := d.method(), false
 	switch c.muted = false; m {
-	case basicDeliver:
-		c.deliver(f, d)
+	case basicDeliver, basicGetOk:
+		c.announcement = append(c.announcement[:0], f...)
 		hidden = true
-	case basicGetOk:
-		if len(c.gets) > 0 {
-			c.record(&delivery{tag: d.longLong(), redelivered: d.octet() != 0, source: c.polled()})
-		}
 	case basicGetEmpty:
 		c.polled()
 	case basicQosOk:
@@ -140,12 +148,16 @@ func (c *channel) fromBroker(f frame) error {
 	case basicRecoverOk:
 		// Deliveries that crossed the request were requeued too, so it counts from its answer.
 		c.ledger.requeueAll()
+		c.forgetWithheld()
 		c.touch()
 		hidden, c.pod.due = shift(&c.recovers), true
 	case basicCancelOk, basicCancel:
 		hidden = c.aboutConsumer(m, string(d.shortString()))
 	case channelClose:
-		c.pod.refused(fmt.Errorf("broker: closed a channel: %d %s", d.short(), d.shortString()))
+		code := d.short()
+		reason := string(d.shortString())
+		c.pod.refused(fmt.Errorf("broker: closed a channel: %d %s", code, reason))
+		c.observeClose(reason)
 		c.end()
 	}
 	if !hidden {
@@ -206,6 +218,7 @@ func (c *channel) end() {
 	}
 	c.ledger.rollback()
 	c.ledger.requeueAll()
+	c.forgetWithheld()
 	c.gets, c.settlements, c.pod.due = nil, nil, true
 }
 

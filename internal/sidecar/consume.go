@@ -33,13 +33,15 @@ func (c *channel) consume(d *decoder) error {
 	c.dropConsumer(tag)
 	p := c.pod
 	from := &consumer{
-		channel: c, source: p.source(queue, flags&consumeNoAck != 0), queue: queue, tag: cmp.Or(tag, "amq.ctag-"+rand.Text()),
+		channel: c, source: c.source(queue, flags&consumeNoAck != 0), tag: cmp.Or(tag, "amq.ctag-"+rand.Text()),
 		flags: flags, arguments: arguments, asked: c.prefetch.perConsumer, leased: p.now - leaseGap, turn: p.now,
 	}
 	if from.work() {
 		c.prefetch.consuming = true
+		c.askedForWork(from.source)
 	}
 	c.consumers, p.consumers = append(c.consumers, from), append(p.consumers, from)
+	c.makePlaceForNewConsumer()
 	p.due, p.respread = true, true
 	p.obey()
 	if !from.greeted && flags&consumeNoWait == 0 {
@@ -56,11 +58,13 @@ func (c *channel) get(f frame, d *decoder) error {
 		return err
 	}
 	p := c.pod
-	from := p.source(cmp.Or(queue, c.lastQueue), flags&getNoAck != 0)
+	from := c.source(cmp.Or(queue, c.lastQueue), flags&getNoAck != 0)
 	if from.work() {
 		from.use.Polls++
+		c.askedForWork(from)
 		p.due = p.due || p.room != gate.Unlimited
-		if p.obey(); p.free() <= 0 {
+		p.obey()
+		if p.free() <= 0 || p.withholdsTooMany() {
 			c.sendProbe(probe{answer: basicGetEmpty})
 			return nil
 		}
@@ -95,6 +99,7 @@ func (c *channel) cancelForWorker(d *decoder) error {
 // keeps the consumer, so the sidecar cancels it in earnest.
 func (c *channel) revoke(l *lease) {
 	if from := l.consumer; slices.Contains(c.consumers, from) {
+		c.observeCancel(l)
 		from.revoked = true
 		c.dropConsumer(from.tag)
 		c.toWorker = begin(c.toWorker, c.id, basicCancel).shortString(from.tag).octet(cancelNoWait).end()

@@ -14,10 +14,10 @@ type consumer struct {
 	channel *channel
 	source
 	// What the worker's basic.consume said, and the prefetch that it had asked for by then.
-	queue, tag string
-	flags      byte
-	arguments  []byte
-	asked      uint16
+	tag       string
+	flags     byte
+	arguments []byte
+	asked     uint16
 
 	leases       []*lease
 	held, parked int
@@ -43,11 +43,16 @@ type terms struct {
 	// metered is set where only the gate's room gives the lease a size.
 	metered bool
 	added   int
+	// ackTimeout is here because from RabbitMQ 4.3 a consumer keeps the one that it started with.
+	ackTimeout time.Duration
 }
 
 func (from *consumer) terms() terms {
 	p, asked := from.channel.pod, &from.channel.prefetch
 	t := terms{work: from.work(), shares: from.shares(), prefetch: from.asked}
+	if t.work && !from.noAck {
+		t.ackTimeout = from.use.settings.AckTimeout
+	}
 	t.metered = t.work && p.room != gate.Unlimited
 	switch enforce := p.policy.Mode == contract.Enforce; {
 	case from.noAck:
@@ -132,7 +137,8 @@ func (from *consumer) credit() (sum int) {
 // need is the size of the lease that the consumer could use now.
 func (from *consumer) need() int {
 	limit, terms := from.limit(), from.terms()
-	if len(from.channel.recovers) > 0 && from.work() {
+	c := from.channel
+	if from.work() && (len(c.recovers) > 0 || c.pod.withholdsTooMany()) {
 		return 0
 	}
 	if limit == gate.Unlimited {

@@ -50,8 +50,11 @@ func (c *channel) judge(how ending) {
 	p.gate.Crashed(p.now - oldest.came)
 
 	// A reject would be lost in the middle of a publish, or in a transaction.
-	possible := oldest.setAside && !oldest.auto && !c.publishing && !c.ledger.transactional && len(c.recovers) == 0
-	if possible && suspect && oldest.redelivered && p.running == 1 && !p.gate.Draining() {
+	possible := !c.publishing && !c.ledger.transactional && c.canSettle()
+	settings := oldest.use.settings
+	kept := settings.SetAside && !settings.HoldRejects
+	awaited := !oldest.auto && !oldest.settledAtBroker
+	if possible && kept && awaited && suspect && oldest.redelivered && p.running == 1 && !p.gate.Draining() {
 		p.tally.SetAside++
 		c.settlement(basicReject, oldest.tag, 0)
 	}

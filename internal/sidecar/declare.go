@@ -16,9 +16,8 @@ func (c *channel) declare(f frame, d *decoder) error {
 	if queue != "" || flags&declarePassive == 0 {
 		c.lastQueue = queue
 	}
-	policy := c.pod.policy
-	entry, _ := policy.entry(queue)
-	if !entry.Declared || policy.Mode != contract.Enforce || flags&declarePassive != 0 {
+	entry, _ := c.entry(queue)
+	if !entry.Declared || c.pod.policy.Mode != contract.Enforce || flags&declarePassive != 0 {
 		c.pass(f)
 		return d.err(queueDeclare)
 	}

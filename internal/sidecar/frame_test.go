@@ -82,7 +82,7 @@ func FuzzFrameReader(f *testing.F) {
 		}
 		p := newPod(podName)
 		steer(t, p, settings)
-		tracker := p.connect(false, func() {})
+		tracker := p.connect(false, vhost{}, func() {})
 		must(t, tracker.fromWorker(one.open()))
 		for i, f := range want {
 			p.now += 30 * time.Millisecond

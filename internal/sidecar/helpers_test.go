@@ -60,3 +60,5 @@ func must(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+func holdRejects(s *Server) { s.config.Settings.Queues[1].HoldRejects = true }

@@ -47,7 +47,8 @@ func (from *consumer) lease(size uint16) {
 	c := from.channel
 	l := &lease{consumer: from, tag: from.tag, terms: from.terms(), size: size, credit: int(size), granted: c.pod.now}
 	// Under an old tag, acks of older messages would add to its credit.
-	for reused := from.greeted || from.work() && c.ledger.work > 0; reused || c.leases[l.tag] != nil; reused = false {
+	olderMessages := c.ledger.work > 0 || len(c.withheld) > 0
+	for reused := from.greeted || from.work() && olderMessages; reused || c.leases[l.tag] != nil; reused = false {
 		c.serial++
 		l.tag = fmt.Sprintf("%.230s.%d", from.tag, c.serial)
 	}
@@ -115,6 +116,14 @@ func (l *lease) close() {
 	if l.state == leaseOpen {
 		l.state, l.credit, l.renewed = leaseClosing, l.credit-l.renewed, 0
 		l.consumer.channel.closing++
+	}
+}
+
+// retireLease replaces the lease of a delivery whose credit the broker would renew at another time than
+// the worker is done with it. A basic.get and a lease with no limit have no credit to get wrong.
+func (d *delivery) retireLease() {
+	if d.lease != nil && d.lease.size > 0 {
+		d.lease.close()
 	}
 }
 

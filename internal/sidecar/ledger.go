@@ -13,10 +13,18 @@ type delivery struct {
 	// lease is nil for a basic.get.
 	lease *lease
 	// came is when it passed the sidecar, and began when its job is taken to have started.
-	came, began         time.Duration
+	came, began time.Duration
+	// waited is how long it was in the worker's buffer before a slot was free for it.
+	waited time.Duration
+	// ackTimeout is the one in the queue's settings when it came.
+	ackTimeout          time.Duration
 	redelivered, parked bool
-	// acked is whether the sidecar has acked it already.
-	acked bool
+	// settledAtBroker is whether the sidecar has acked or rejected it without waiting for the worker.
+	settledAtBroker bool
+	// timedOut is whether that was because of the ack timeout.
+	timedOut bool
+	// rejectWithheld is whether the worker has rejected it, and the broker is not to hear so yet.
+	rejectWithheld bool
 	// With a verdict, it stays only until the transaction commits.
 	verdict verdict
 }
@@ -89,6 +97,7 @@ func (l *ledger) requeueAll() { l.remove(func(d *delivery) bool { return d.verdi
 func (l *ledger) rollback() {
 	for _, d := range l.deliveries {
 		d.verdict = unsettled
+		d.rejectWithheld = false
 	}
 }
 

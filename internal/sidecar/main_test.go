@@ -22,7 +22,7 @@ import (
 var (
 	rabbit *broker.Broker
 	launch = sync.OnceValue(func() (err error) {
-		rabbit, err = broker.Launch(broker.Options{TLS: true, Config: "collect_statistics_interval = 500"})
+		rabbit, err = broker.Launch(broker.Options{Strict: true, TLS: true, Config: "collect_statistics_interval = 500"})
 		return err
 	})
 )

@@ -14,6 +14,7 @@ const (
 	connectionTune    method = 10<<16 | 30
 	connectionTuneOk  method = 10<<16 | 31
 	connectionOpen    method = 10<<16 | 40
+	connectionOpenOk  method = 10<<16 | 41
 	connectionClose   method = 10<<16 | 50
 	connectionCloseOk method = 10<<16 | 51
 	channelOpen       method = 20<<16 | 10
@@ -54,6 +55,7 @@ const (
 	getNoAck         = 1 << 0
 	ackMultiple      = 1 << 0
 	nackRequeue      = 1 << 1
+	rejectRequeue    = 1 << 0
 )
 
 // The reply codes of connection.close.
@@ -61,7 +63,11 @@ const (
 	replySuccess    = 200
 	replyForced     = 320
 	replyFrameError = 501
+	replyNotAllowed = 530
 )
+
+// maxShortString is the most bytes that a name can have.
+const maxShortString = 255
 
 // A decoder reads fields in turn. Past the end it gives zeros, and err says so.
 type decoder struct {
@@ -127,7 +133,7 @@ func (e encoder) longLong(n uint64) encoder {
 }
 
 func (e encoder) shortString(s string) encoder {
-	s = s[:min(len(s), 255)]
+	s = s[:min(len(s), maxShortString)]
 	return e.octet(byte(len(s))).raw([]byte(s))
 }
 

@@ -18,6 +18,7 @@ type link struct {
 	held      map[uint64]*modelConsumer
 	verdicts  map[uint64]method // what the broker is to be told of each delivery
 	awaiting  []method          // the answers that the worker is due
+	mustStay  map[uint64]bool   // the rejected deliveries that the broker would drop
 	polls     []bool            // whether the ack mode was Auto at each basic.get under way
 
 	// The broker's side.
@@ -39,8 +40,9 @@ type modelConsumer struct {
 
 func (m *model) newLink() *link {
 	l := &link{
-		model: m, tracker: m.pod.connect(false, func() {}),
+		model: m, tracker: m.pod.connect(false, vhost{}, func() {}),
 		held: map[uint64]*modelConsumer{}, verdicts: map[uint64]method{}, unacked: map[uint64]*modelConsumer{},
+		mustStay: map[uint64]bool{},
 	}
 	l.say(one.open(), 0)
 	return l
@@ -64,7 +66,9 @@ func (l *link) check() {
 		l.inbound = append(l.inbound, f)
 	}
 	for _, f := range take(&l.tracker.toWorker) {
-		l.workerReads(f)
+		if f.kind() == frameMethod {
+			l.workerReads(f)
+		}
 	}
 	if got, want := l.tracker.channels[1].ledger.work, countWork(l.held); got != want {
 		l.Fatalf("the tracker counts %d held, the model %d", got, want)
@@ -94,7 +98,7 @@ func (l *link) workerActs() {
 	queue, noAck, noWait := pick(m, tasks, tasks, "spare", other), pick[byte](m, 0, 0, 0, 1), pick[byte](m, 0, 1)
 	live := slices.DeleteFunc(slices.Clone(l.consumers), func(c *modelConsumer) bool { return c.cancelled })
 	switch action := m.random.IntN(20); {
-	case action < 2 && len(live) < 3:
+	case action < 2 && len(live) < m.mostConsumers:
 		c := &modelConsumer{queue: queue, tag: fmt.Sprint("c", len(l.consumers)), noAck: noAck == 1}
 		l.consumers = append(l.consumers, c)
 		l.say(one.consume(queue, c.tag, noAck*consumeNoAck|noWait*consumeNoWait), basicConsumeOk*method(1-noWait))
@@ -121,9 +125,16 @@ func (l *link) workerActs() {
 }
 
 func (l *link) settle(verb method, tag uint64, flags byte) {
+	held := maps.Clone(l.held)
+	discards := verb == basicNack || verb == basicReject && flags&rejectRequeue == 0
 	for _, settled := range forget(l.held, verb, tag, flags) {
-		if l.verdicts[settled] == 0 {
-			l.verdicts[settled] = verb
+		if l.verdicts[settled] != 0 {
+			continue
+		}
+		l.verdicts[settled] = verb
+		if discards && held[settled].queue == tasks && l.settings.Queues[1].HoldRejects {
+			l.mustStay[settled] = true
+			l.verdicts[settled] = basicNack
 		}
 	}
 	l.say(one.settle(verb, tag, flags), 0)
@@ -201,6 +212,7 @@ func (l *link) emitDelivery(e encoder, from *modelConsumer) {
 		from.held++
 	}
 	l.emit(e.longLong(l.lastTag).octet(0).shortString(from.queue).octet(noAck))
+	l.outbound = append(l.outbound, one.header(0))
 }
 
 func (l *link) brokerDelivers() {
@@ -224,6 +236,9 @@ func (l *link) brokerReads() {
 	case basicConsume:
 		_, queue, tag, flags := d.short(), string(d.shortString()), string(d.shortString()), d.octet()
 		l.subscribed = append(l.subscribed, &modelConsumer{queue: queue, tag: tag, noAck: flags&consumeNoAck != 0, prefetch: l.prefetch})
+		if len(l.subscribed) > max(maxConsumersPerChannel, l.mostConsumers) {
+			l.Fatalf("the channel has %d consumers", len(l.subscribed))
+		}
 		if flags&consumeNoWait == 0 {
 			l.emit(one.begin(basicConsumeOk).shortString(tag))
 		}
@@ -247,6 +262,9 @@ func (l *link) brokerReads() {
 			l.Fatalf("the broker would close the channel over %s of tag %d", verb, tag)
 		}
 		for _, settled := range forget(l.unacked, verb, tag, flags) {
+			if l.mustStay[settled] {
+				l.Fatalf("the broker got %s for tag %d, which it would drop", verb, settled)
+			}
 			if verb != l.verdicts[settled] {
 				l.Fatalf("the broker got %s for tag %d, want %s", verb, settled, l.verdicts[settled])
 			}

@@ -20,6 +20,8 @@ type model struct {
 	empty map[string]bool
 	// mostAdded is the most that the worker ever adds to a channel's prefetch.
 	mostAdded int
+	// mostConsumers is the most that the worker has on a channel at once.
+	mostConsumers int
 
 	settings contract.Settings
 	// Since the pod reported the settings to be in force: when that was, and the work that it took.
@@ -34,6 +36,7 @@ func TestTheGateHoldsAgainstRandomWorkers(t *testing.T) {
 	defer func() { t.Log("the last seed was", seed) }()
 	for seed = range uint64(250) {
 		m := &model{T: t, random: rand.New(rand.NewPCG(seed, 0)), pod: newPod(podName), empty: map[string]bool{}, mostAdded: int(seed % 2 * 2)}
+		m.mostConsumers = pick(m, 3, 3, 3, 3, 3, 3, 9, 12)
 		m.links = []*link{m.newLink(), m.newLink()}
 		ackMode := pick(m, contract.AckManual, contract.AckAuto)
 		for phase := range 4 {
@@ -54,7 +57,7 @@ func pick[T any](m *model, from ...T) T { return from[m.random.IntN(len(from))] 
 
 func (m *model) randomPrefetch() contract.Settings {
 	s := testSettings()
-	s.Prefetch, s.Concurrency = pick(m, nil, nil, new(uint16(0)), new(uint16(1)), new(uint16(3))), pick[uint16](m, 1, 6)
+	s.Prefetch, s.Concurrency = pick(m, nil, nil, new(uint16(0)), new(uint16(1)), new(uint16(3)), new(uint16(14))), pick[uint16](m, 1, 6)
 	return s
 }
 
@@ -64,6 +67,7 @@ func (m *model) randomSettings() contract.Settings {
 	s.Paused = m.random.IntN(6) == 0
 	s.JobsPerPod = pick(m, 0, 0, 0, m.ever+3)
 	s.Rate = pick(m, nil, nil, &contract.Rate{Shares: map[string]float64{"worker-0": pick(m, 0, 2, 30.0)}})
+	s.Queues[1].HoldRejects = m.random.IntN(3) == 0
 	s.Breaker = pick(m, nil, &contract.Breaker{Failures: 2, Probe: time.Second})
 	return s
 }
@@ -71,6 +75,11 @@ func (m *model) randomSettings() contract.Settings {
 func (m *model) steer(s contract.Settings, ackMode contract.AckMode) {
 	s.AckMode, s.Revision = ackMode, fmt.Sprint(m.random.Uint64())
 	m.settings, m.inForce = s, false
+	if !s.Queues[1].HoldRejects {
+		for _, l := range m.links {
+			clear(l.mustStay)
+		}
+	}
 	steer(m, m.pod, s)
 	m.check()
 }
@@ -176,6 +185,12 @@ func (m *model) fills() {
 		m.rest(true)
 	}
 	m.rest(true)
+	if m.settings.Prefetch != nil {
+		const deliveriesPerRest = 120
+		for range int(*m.settings.Prefetch) * len(m.workConsumers()) / (deliveriesPerRest / 4) {
+			m.rest(true)
+		}
+	}
 	least, sum, consumers := 1, 0, m.workConsumers()
 	if m.settings.Prefetch != nil {
 		least = max(int(*m.settings.Prefetch), 1)

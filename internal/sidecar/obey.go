@@ -19,8 +19,9 @@ const (
 	// spreadGap, for each consumer, is the least time between spreads that messages call for, so
 	// that thousands of consumers do not make each message dear.
 	spreadGap = 100 * time.Microsecond
-	// pieces is about the most leases that a consumer gathers while older messages leave it.
-	pieces = 16
+	// pieces is about the most leases that a consumer gathers while older messages leave it. It is
+	// below maxConsumersPerChannel, so that a busy consumer's leases seldom have to replace each other.
+	pieces = 8
 	// mergeAfter is how long a consumer is idle before its leases are made one.
 	mergeAfter = time.Second
 )
@@ -36,6 +37,7 @@ func (p *pod) obey() {
 	p.room, state = p.gate.Room(p.now, p.running)
 	p.wake = p.gate.Next(p.now)
 	p.spread()
+	settled := p.settleWithoutWorker()
 
 	shut := p.room == 0 && state != contract.GateRate && state != contract.GateCautious
 	current := true
@@ -47,11 +49,38 @@ func (p *pod) obey() {
 	for _, from := range p.consumers {
 		from.cancelClosing()
 	}
+	for _, c := range settled {
+		c.release()
+		c.nudge()
+	}
 	// The operator acts on a reported revision, so the broker must have heard of it.
 	if current && p.free() >= 0 {
 		p.tally.Revision = p.policy.Revision
 	}
 	p.due = false
+}
+
+// settleWithoutWorker makes the settlements that new settings or the time call for, and gives the
+// channels that have some to send.
+func (p *pod) settleWithoutWorker() (settled []*channel) {
+	if p.now >= p.nextSettlement {
+		p.nextSettlement = gate.Never
+		for _, t := range p.trackers {
+			for c := range t.open {
+				// In a transaction the worker could roll the sidecar's settlements back.
+				if c.ledger.transactional {
+					continue
+				}
+				c.releaseWithheld()
+				c.failOverdueJobs()
+				if len(c.settlements) > 0 {
+					settled = append(settled, c)
+				}
+			}
+		}
+	}
+	p.wakeAt(p.nextSettlement)
+	return settled
 }
 
 func (p *pod) wakeAt(t time.Duration) { p.wake = min(p.wake, t) }
@@ -176,8 +205,8 @@ func (p *pod) grant() {
 		case size <= 0:
 		case p.policy.Rate != nil && p.now < next:
 			p.wakeAt(next)
-		case from.flags&consumeExclusive != 0 && len(from.leases) > 0:
-			from.closeLeases(func(*lease) bool { return true })
+		case !from.canAddLease():
+			from.replaceLease()
 		default:
 			if size == free {
 				// Otherwise a slow worker would gather a lease for each message that it holds.

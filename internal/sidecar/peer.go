@@ -35,6 +35,12 @@ func newPeer(name error, conn net.Conn, maxPayload int) *peer {
 	return &peer{name: name, conn: conn, frames: newFrameReader(conn, maxPayload), wake: make(chan struct{}, 1)}
 }
 
+// expectHeartbeats gives up on a peer that is silent for two of these timeouts.
+func (p *peer) expectHeartbeats(timeout time.Duration) {
+	p.heartbeat = timeout
+	p.patience = 2 * timeout
+}
+
 // read waits for more bytes. Only time spent here counts as silence: while a worker in a long job
 // reads nothing, the broker is not read either.
 func (p *peer) read() error {

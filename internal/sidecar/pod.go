@@ -2,7 +2,6 @@ package sidecar
 
 import (
 	"path"
-	"slices"
 	"time"
 
 	"workqueue.dev/operator/internal/contract"
@@ -36,10 +35,19 @@ type pod struct {
 	respread         bool
 	spreadAt, review time.Duration
 
+	// withheld counts the channels' withheld messages.
+	withheld int
+	// nextSettlement is the earliest time at which the sidecar may have to settle a message by itself.
+	nextSettlement time.Duration
+
 	crashes crashes
 	// tally has the report's counters, but for those of queues.
 	tally  contract.Report
-	queues []*contract.QueueReport
+	queues []*workQueue
+	// lastAskedWithAcks is whether the worker's last request for work was for messages that it acks.
+	lastAskedWithAcks bool
+	// workVhosts are the vhost names under which the worker has asked for work.
+	workVhosts []string
 }
 
 func newPod(name string) *pod {
@@ -52,8 +60,10 @@ func (p *pod) configure(next *policy) {
 	p.policy, p.due, p.respread = next, true, true
 	p.gate.Configure(next.Settings, path.Base(p.name), p.now)
 	p.slots.resize(int(next.Concurrency), p.now)
+	p.refreshQueues()
+	p.nextSettlement = p.now
 	for _, from := range p.consumers {
-		from.source = p.source(from.queue, from.noAck)
+		from.source = from.channel.source(from.queue, from.noAck)
 	}
 }
 
@@ -81,42 +91,6 @@ func (p *pod) holding() bool {
 	return false
 }
 
-// A source is where deliveries come from: a consumer, or one basic.get.
-type source struct {
-	// use has the counters of a work queue, and is nil for any other.
-	use *contract.QueueReport
-	// noAck is the worker's own choice, with which it never says that a job has ended.
-	noAck bool
-	// auto is whether a delivery is acked whatever the worker does with it.
-	auto     bool
-	setAside bool
-}
-
-func (s source) work() bool { return s.use != nil }
-
-func (p *pod) source(queue string, noAck bool) source {
-	entry, work := p.policy.entry(queue)
-	if !work {
-		return source{noAck: noAck}
-	}
-	use := p.use(entry)
-	use.NoAck = use.NoAck || noAck
-	auto := !noAck && p.policy.Mode == contract.Enforce && p.policy.AckMode == contract.AckAuto
-	return source{use: use, noAck: noAck, auto: auto, setAside: entry.SetAside}
-}
-
-func (p *pod) use(entry contract.Queue) *contract.QueueReport {
-	i := slices.IndexFunc(p.queues, func(q *contract.QueueReport) bool { return q.Name == entry.Name && q.Pattern == entry.Pattern })
-	if i >= 0 {
-		return p.queues[i]
-	}
-	use := &contract.QueueReport{Name: entry.Name, Pattern: entry.Pattern}
-	if p.policy.Version > 0 {
-		p.queues = append(p.queues, use)
-	}
-	return use
-}
-
 // took counts a message of a work queue that is on its way to the worker.
 func (p *pod) took(d *delivery) {
 	p.gate.Took(p.now, d.redelivered)
@@ -136,6 +110,9 @@ func (p *pod) ended(d *delivery) {
 	p.running--
 	p.due = p.due || p.room != gate.Unlimited
 	took, timed := p.slots.leave(d, p.now)
+	if d.timedOut {
+		return // it has been counted as a failure
+	}
 	switch d.verdict {
 	case unsettled:
 		return
@@ -146,14 +123,18 @@ func (p *pod) ended(d *delivery) {
 			d.use.Timed, d.use.JobTime = d.use.Timed+1, d.use.JobTime+took
 		}
 	case rejected:
-		p.gate.Failed(p.now)
-		d.use.Rejected++
-		p.due = p.due || p.policy.Breaker != nil
+		p.failed(d)
 	case returned:
 		p.gate.Returned()
 		d.use.Returned++
 	}
 	p.crashes.walkouts = 0
+}
+
+func (p *pod) failed(d *delivery) {
+	p.gate.Failed(p.now)
+	d.use.Rejected++
+	p.due = p.due || p.policy.Breaker != nil
 }
 
 // park notes that the worker has put a message off, or has taken it up again. It is never timed.
@@ -189,14 +170,6 @@ func (p *pod) report() contract.Report {
 	} else if r.AskedPrefetch != nil {
 		r.Prefetch = *r.AskedPrefetch
 	}
-	consumers := map[*contract.QueueReport]int{}
-	for _, from := range p.consumers {
-		consumers[from.use]++
-	}
-	for _, use := range p.queues {
-		q := *use
-		q.Consumers = consumers[use]
-		r.Queues = append(r.Queues, q)
-	}
+	r.Queues = p.queueReports()
 	return r
 }

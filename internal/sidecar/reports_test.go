@@ -128,3 +128,20 @@ func TestAStreamFollowsThePodAndIsEndedByTooManyNewerOnes(t *testing.T) {
 	_, err := io.ReadAll(first)
 	must(t, err)
 }
+
+func TestOneLookWithoutAcksDoesNotMarkAWorkerThatAcks(t *testing.T) {
+	t.Parallel()
+	w := start(t).dial(0)
+	w.send(one.get(tasks, getNoAck))
+	w.expect(basicGetOk)
+	w.counts(func(q contract.QueueReport) bool { return q.NoAck })
+	w.send(one.get(tasks, 0))
+	w.expect(basicGetOk)
+	w.send(one.settle(basicAck, 2, 0))
+	w.counts(func(q contract.QueueReport) bool { return q.Acked == 1 && !q.NoAck })
+
+	w.takeTwo("a")
+	w.send(one.get(tasks, getNoAck))
+	w.expect(basicGetOk)
+	w.counts(func(q contract.QueueReport) bool { return q.Polls == 3 && !q.NoAck })
+}

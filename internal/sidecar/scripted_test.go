@@ -22,7 +22,7 @@ func newScript(t testing.TB, options ...option) script {
 	}
 	p := newPod(podName)
 	steer(t, p, draft.config.Settings)
-	s := script{t, p.connect(false, func() {})}
+	s := script{t, p.connect(false, vhost{}, func() {})}
 	s.worker(one.open()).brokerGets(channelOpen)
 	return s
 }

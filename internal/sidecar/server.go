@@ -155,9 +155,9 @@ func (s *Server) accept(ctx context.Context, l net.Listener, running *sync.WaitG
 func (s *Server) proxy(ctx context.Context, conn net.Conn) {
 	worker := newPeer(errWorker, conn, maxFrame)
 	defer worker.frames.giveBack()
-	broker, err := s.open(ctx, worker)
+	broker, opened, err := s.open(ctx, worker)
 	if broker != nil {
-		err = relay(ctx, worker, broker, s.shared, s.drain)
+		err = relay(ctx, worker, broker, opened, s.shared, s.drain)
 	} else if err != nil && !errors.Is(err, errWorker) {
 		s.shared.with(func(p *pod) { p.refused(err) })
 	}
@@ -167,7 +167,7 @@ func (s *Server) proxy(ctx context.Context, conn net.Conn) {
 }
 
 // open connects a worker to the broker. A probe of the port gives neither a peer nor an error.
-func (s *Server) open(ctx context.Context, worker *peer) (_ *peer, err error) {
+func (s *Server) open(ctx context.Context, worker *peer) (_ *peer, _ vhost, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.handshakeTimeout)
 	defer cancel()
 	defer closeWith(ctx, worker.conn)()
@@ -177,29 +177,36 @@ func (s *Server) open(ctx context.Context, worker *peer) (_ *peer, err error) {
 		}
 	}()
 	if err := greet(worker.conn); errors.Is(err, io.EOF) {
-		return nil, nil
+		return nil, vhost{}, nil
 	} else if err != nil {
-		return nil, worker.blame(err)
+		return nil, vhost{}, worker.blame(err)
 	}
 	login, err := contract.ReadLogin(s.config.SecretDir)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the workers' Secret: %w", err)
+		return nil, vhost{}, fmt.Errorf("cannot read the workers' Secret: %w", err)
 	}
 	up, err := upstreamOf(login)
 	if err != nil {
-		return nil, err
+		return nil, vhost{}, err
 	}
-	conn, err := up.dial(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("cannot reach the broker: %w", err)
+
+	// keepOpen lets the last connection that was dialled outlive the handshake's context.
+	keepOpen := func() bool { return false }
+	defer func() { keepOpen() }()
+	dial := func() (*peer, error) {
+		conn, err := up.dial(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("cannot reach the broker: %w", err)
+		}
+		keepOpen = closeWith(ctx, conn)
+		return newPeer(errBroker, conn, maxBrokerFrame), nil
 	}
-	defer closeWith(ctx, conn)()
-	broker := newPeer(errBroker, conn, maxBrokerFrame)
 	settings, _ := s.Settings()
-	if err := shakeHands(worker, broker, up, s.config.Pod, settings.Mode == contract.Enforce); err != nil {
-		_ = conn.Close()
-		broker.frames.giveBack()
-		return nil, err
+	h := &handshake{worker: worker, dial: dial, up: up}
+	opened, err := h.run(s.config.Pod, settings.Mode == contract.Enforce)
+	if err != nil {
+		h.disconnect()
+		return nil, vhost{}, err
 	}
-	return broker, nil
+	return h.broker, opened, nil
 }

@@ -26,12 +26,12 @@ type session struct {
 }
 
 // relay returns once the connection has ended, with nil if that was in good order.
-func relay(ctx context.Context, worker, broker *peer, shared *sharedPod, d *drain) error {
+func relay(ctx context.Context, worker, broker *peer, v vhost, shared *sharedPod, d *drain) error {
 	ending, end := context.WithCancelCause(context.Background())
 	s := &session{worker: worker, broker: broker, end: end, shared: shared, release: d.hold()}
 	defer s.release()
 	_, handler := worker.conn.(handlerConn)
-	shared.with(func(p *pod) { s.tracker = p.connect(handler, broker.nudge) })
+	shared.with(func(p *pod) { s.tracker = p.connect(handler, v, broker.nudge) })
 	worker.outbox, broker.outbox = &s.tracker.toWorker, &s.tracker.toBroker
 
 	var pumps, writers sync.WaitGroup
@@ -93,8 +93,12 @@ func (s *session) dismiss(reason string) {
 func (s *session) pumpWorker() {
 	err := s.pump(s.worker, s.broker, s.tracker.fromWorker)
 	s.update(func(t *tracker) {
-		if errors.Is(err, errMalformed) {
+		switch {
+		case errors.Is(err, errMalformed):
 			t.dismissWorker(replyFrameError, err.Error())
+		case errors.Is(err, errAmbiguousVhost):
+			t.pod.refused(err)
+			t.dismissWorker(replyNotAllowed, err.Error())
 		}
 		t.workerGone()
 	})

@@ -1,75 +1,7 @@
 package sidecar
 
-import (
-	"slices"
-	"time"
-)
-
 // settlementSize is that of the frame of an ack, a nack or a reject.
 const settlementSize = frameOverhead + 4 + 8 + 1
-
-// deliver passes on a lease's message, as the worker's own consumer's.
-func (c *channel) deliver(f frame, d *decoder) {
-	l := c.leases[string(d.shortString())]
-	if l == nil {
-		c.ledger.partial = true
-		c.show(f)
-		return
-	}
-	from, fields := l.consumer, d.rest
-	tag, redelivered := d.longLong(), d.octet() != 0
-	l.started()
-	l.spend()
-	switch {
-	case from.revoked:
-		// The client would drop it, and it would stay unacked. On RabbitMQ 4.3 a nack is not counted.
-		if c.muted = true; !c.closed && len(c.recovers) == 0 && (l.size > 0 || !from.noAck) {
-			c.settlement(basicNack, tag, nackRequeue)
-		}
-		return
-	case l.tag == from.tag:
-		c.show(f)
-	default:
-		c.toWorker = begin(c.toWorker, c.id, basicDeliver).shortString(from.tag).raw(fields).end()
-	}
-	c.record(&delivery{tag: tag, source: from.source, lease: l, redelivered: redelivered})
-}
-
-// record notes a delivery on its way to the worker.
-//
-// An auto delivery is as good as acked from here on. But the broker answers an ack with another
-// message, which the sidecar has nowhere to keep. So where a prefetch limits the consumer, the ack
-// is sent when the worker settles the delivery in any way, closes the channel, or dies.
-func (c *channel) record(d *delivery) {
-	if c.closed {
-		return
-	}
-	p, l := c.pod, d.lease
-	limited := l != nil && l.size > 0
-	if d.came = p.now; d.work() {
-		c.tookWork = c.tookWork || limited || !d.noAck
-		p.took(d)
-	}
-	if d.noAck {
-		if limited {
-			c.ack(d)
-			l.renew()
-		}
-		return
-	}
-	if d.auto && !limited && !c.ledger.transactional && !c.handler {
-		c.ack(d)
-	}
-	c.ledger.add(d)
-	if l != nil {
-		from := l.consumer
-		l.held, from.held = l.held+1, from.held+1
-		if c.repark(); from.shares() && from.claim.Holds(from.held-from.parked) {
-			p.respread = true
-			p.wakeAt(p.spreadAt + time.Duration(len(p.consumers))*spreadGap)
-		}
-	}
-}
 
 // gone is for a delivery that has left the ledger.
 func (c *channel) gone(d *delivery) {
@@ -78,6 +10,9 @@ func (c *channel) gone(d *delivery) {
 	}
 	if d.work() {
 		c.pod.ended(d)
+	}
+	if d.rejectWithheld {
+		c.withhold(d, 0)
 	}
 	l := d.lease
 	if l == nil {
@@ -91,6 +26,7 @@ func (c *channel) gone(d *delivery) {
 	c.pod.due = c.pod.due || from.held == from.parked && len(from.leases) > 1 || c.pod.short
 }
 
+// settle handles the worker's ack, nack or reject.
 func (c *channel) settle(m method, d *decoder) error {
 	tag, flags := d.longLong(), d.octet()
 	if err := d.err(m); err != nil {
@@ -98,21 +34,27 @@ func (c *channel) settle(m method, d *decoder) error {
 	}
 	multiple := m != basicReject && flags&ackMultiple != 0
 	from, to := c.ledger.find(tag, multiple)
-	covered, v := c.ledger.deliveries[from:to], rejected
-	if m == basicAck {
-		v = acked
-	}
+	covered := c.ledger.deliveries[from:to]
+
+	v := rejected
 	switch {
-	case c.handler && m == basicNack:
-		if v = returned; flags&nackRequeue == 0 {
+	case m == basicAck:
+		v = acked
+	case m == basicNack && c.handler:
+		v = returned
+		if flags&nackRequeue == 0 {
 			m = basicAck
 		}
-		c.settlement(m, tag, flags)
-	case slices.ContainsFunc(covered, func(d *delivery) bool { return d.auto }):
+	}
+
+	switch {
+	case len(covered) == 0 && c.isWithheld(tag):
+		// A second reject of the same message would drop it.
+	case c.mustSettleEach(covered, m, flags):
 		if multiple {
 			flags &^= ackMultiple
 		}
-		c.settleEach(covered, m, flags)
+		c.settleEach(covered, m, flags, v)
 	case m == basicAck && tag != 0 && from == 0 && to > 0 && !c.ledger.partial:
 		c.ackOldest(tag, flags)
 	case !multiple || tag != 0:
@@ -138,18 +80,34 @@ func (c *channel) ackOldest(tag uint64, flags byte) {
 	c.endsInOldest = true
 }
 
-// settleEach acks the auto deliveries, and settles the others as the worker asked.
-func (c *channel) settleEach(covered []*delivery, m method, flags byte) {
+// mustSettleEach reports whether the broker has to hear something else about one of these deliveries
+// than the worker said, or whether a settlement of many at once would cover a withheld message.
+func (c *channel) mustSettleEach(covered []*delivery, m method, flags byte) bool {
+	for _, d := range covered {
+		if d.auto || d.settledAtBroker || d.rejectWithheld || d.wouldBeDropped(m, flags) {
+			return true
+		}
+	}
+	return len(covered) > 0 && len(c.withheld) > 0
+}
+
+// settleEach sends the broker one settlement for each delivery that needs one.
+func (c *channel) settleEach(covered []*delivery, m method, flags byte, v verdict) {
 	for _, d := range covered {
 		switch {
-		case d.verdict != unsettled:
-		case d.auto:
+		case d.verdict != unsettled || d.settledAtBroker:
+		case d.auto && v != returned:
 			c.ack(d)
+		case d.wouldBeDropped(m, flags):
+			d.rejectWithheld = true
 		default:
 			c.settlement(m, d.tag, flags)
 		}
 	}
 }
+
+// canSettle reports whether the broker still knows the channel's delivery tags.
+func (c *channel) canSettle() bool { return !c.closed && len(c.recovers) == 0 }
 
 // recover always asks for an answer, which marks the last delivery that the broker has requeued.
 // It would renew every lease, so they go first.
@@ -176,9 +134,9 @@ func (c *channel) ackAutoDeliveries() {
 
 func (c *channel) ack(d *delivery) {
 	// After a recover the broker no longer knows the tag, and would close the channel over it.
-	if d.acked || len(c.recovers) > 0 {
+	if d.settledAtBroker || len(c.recovers) > 0 {
 		return
 	}
-	d.acked = !c.ledger.transactional // a rollback would undo it
+	d.settledAtBroker = !c.ledger.transactional // a rollback would undo it
 	c.settlement(basicAck, d.tag, 0)
 }

@@ -42,7 +42,9 @@ func (s *slots) fill(now time.Duration) {
 	for len(s.running) < s.size && len(s.waiting) > 0 {
 		d := s.waiting[0]
 		remove(&s.waiting, d)
-		d.began, s.running = now, append(s.running, d)
+		d.began = now
+		d.waited = now - d.came
+		s.running = append(s.running, d)
 	}
 }
 

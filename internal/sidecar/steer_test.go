@@ -339,3 +339,33 @@ func TestAHandlersNackIsNoJob(t *testing.T) {
 	f.settles(tasks, 8, 0)
 	f.counts(func(q contract.QueueReport) bool { return q.Returned == 2 && q.Acked == 1 && q.Rejected == 0 })
 }
+
+// From RabbitMQ 4.3 a consumer keeps the ack timeout that applied when it started.
+func TestANewAckTimeoutRestartsTheConsumerAndInterruptsNoJob(t *testing.T) {
+	t.Parallel()
+	f := start(t, withPrefetch(1), withAckTimeout(time.Minute))
+	_, ch := f.Connect()
+	deliveries := f.consume(ch, tasks)
+	running := f.next(deliveries)
+	f.change(withPrefetch(1), withAckTimeout(time.Hour))
+	f.settles(tasks, 9, 0)
+	must(t, running.Ack(false))
+	f.next(deliveries)
+	f.settles(tasks, 8, 1)
+}
+
+func TestAJobThatOutlastsTheAckTimeoutFailsOnceAndTheOthersRun(t *testing.T) {
+	onBothTypes(t, func(t *testing.T, queueType string) {
+		f := startKeeping(t, queueType, withPrefetch(1), withAckTimeout(3*time.Second))
+		sidecartest.Fill(f.vhost, tasks, 4)
+		_, ch := f.Connect()
+		deliveries := f.consume(ch, tasks)
+		long := f.next(deliveries)
+		f.settles(other, 1, 0)
+		f.change(withPrefetch(1), withAckTimeout(time.Hour)) // so that no short job fails on a slow machine
+		must(t, long.Ack(false))
+		f.ack(deliveries, 3)
+		f.counts(func(q contract.QueueReport) bool { return q.AckTimeouts == 1 && q.Acked == 3 })
+		f.settles(tasks, 0, 1)
+	})
+}

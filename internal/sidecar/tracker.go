@@ -17,6 +17,7 @@ type tracker struct {
 	nudge func()
 	// handler is set for the sidecar's own consumer. See DialHandler.
 	handler  bool
+	vhost    vhost
 	channels map[uint16]*channel
 	// batch has the channels to release once the frames that were read together have been handled.
 	batch []*channel
@@ -28,8 +29,8 @@ type tracker struct {
 	detached bool
 }
 
-func (p *pod) connect(handler bool, nudge func()) *tracker {
-	t := &tracker{pod: p, handler: handler, nudge: nudge, channels: map[uint16]*channel{}}
+func (p *pod) connect(handler bool, v vhost, nudge func()) *tracker {
+	t := &tracker{pod: p, handler: handler, vhost: v, nudge: nudge, channels: map[uint16]*channel{}}
 	p.trackers = append(p.trackers, t)
 	p.tally.Connects++
 	return t

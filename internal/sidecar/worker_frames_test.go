@@ -1,15 +1,13 @@
 package sidecar
 
 const (
-	connectionOpenOk = connectionOpen + 1
-	channelOpenOk    = channelOpen + 1
-	channelCloseOk   = channelClose + 1
-	txSelectOk       = txSelect + 1
-	txCommitOk       = txCommit + 1
-	txRollbackOk     = txRollback + 1
+	channelOpenOk  = channelOpen + 1
+	channelCloseOk = channelClose + 1
+	txSelectOk     = txSelect + 1
+	txCommitOk     = txCommit + 1
+	txRollbackOk   = txRollback + 1
 
-	rejectRequeue = 1 << 0
-	workerFrames  = 8192
+	workerFrames = 8192
 )
 
 // on makes a worker's frames for a channel.

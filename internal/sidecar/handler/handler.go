@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package handler consumes for a worker that has no AMQP client, and hands each message to its web
 // service or its command. It is a client of the sidecar's own proxy, which applies the gate to it,
 // reports on it and drains it like any other worker.

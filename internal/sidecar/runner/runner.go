@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package runner runs one fixed command for each job, in the worker's container, at the sidecar's request.
 //
 // A job is one connection. The runner first says whether it can find the command. The sidecar then

@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package sidecartest plays the kubelet's part for tests of the sidecar.
 package sidecartest
 

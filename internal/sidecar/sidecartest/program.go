@@ -1,3 +1,5 @@
+//go:build unix
+
 package sidecartest
 
 import (
@@ -30,7 +32,7 @@ func (r *Rig) Run(m *testing.M) error {
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the sidecar: %w\n%s", err, out)
 	}
-	if r.Broker, err = broker.Launch(broker.Options{}); err != nil {
+	if r.Broker, err = broker.Launch(broker.Options{Strict: true}); err != nil {
 		return err
 	}
 	defer r.Broker.Close()

@@ -1,0 +1,121 @@
+//go:build integration
+
+package sidecar
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/sidecartest"
+	"workqueue.dev/operator/test/await"
+)
+
+// keepFailures has the broker dead-letter the work queue to the other one, and then tells the sidecar.
+func (f *fixture) keepFailures(options ...option) {
+	f.t.Helper()
+	definition := map[string]any{"dead-letter-exchange": "", "dead-letter-routing-key": other}
+	f.vhost.Do(http.MethodPut, f.vhost.Path("policies", "keep"), map[string]any{"pattern": "^" + tasks + "$", "definition": definition}, nil)
+	await.Until(f.t, sidecartest.Patience, func() error {
+		var queue struct{ Policy string }
+		f.vhost.Do(http.MethodGet, f.vhost.Path("queues", tasks), nil, &queue)
+		if queue.Policy == "" {
+			return fmt.Errorf("the policy is not in force")
+		}
+		return nil
+	})
+	f.change(options...)
+}
+
+func TestARejectWaitsUntilFailuresAreKeptWhileOtherJobsGoOn(t *testing.T) {
+	onBothTypes(t, func(t *testing.T, queueType string) {
+		f := startOn(t, queueType, withPrefetch(1), holdRejects)
+		_, ch := f.Connect()
+		deliveries := f.consume(ch, tasks)
+		must(t, f.next(deliveries).Reject(false))
+		must(t, f.next(deliveries).Nack(true, false))
+		for range 8 {
+			must(t, f.next(deliveries).Ack(true)) // at the broker, this would cover the rejected ones too
+		}
+		f.counts(func(q contract.QueueReport) bool {
+			return q.HeldRejects == 2 && q.Held == 0 && q.Rejected == 2 && q.Acked == 8
+		})
+
+		f.keepFailures(withPrefetch(1))
+		f.settles(other, 2, 0)
+		f.counts(func(q contract.QueueReport) bool { return q.HeldRejects == 0 })
+		sidecartest.Fill(f.vhost, tasks, 5)
+		f.holds(1)
+	})
+}
+
+func TestAWithheldRejectHoldsUpNoDrainAndGoesBackToTheQueue(t *testing.T) {
+	t.Parallel()
+	for name, reject := range map[string]func(*wire){
+		"once":  func(w *wire) { w.send(one.settle(basicReject, 1, 0)) },
+		"twice": func(w *wire) { w.send(one.settle(basicReject, 1, 0), one.settle(basicReject, 1, 0)) },
+		"in a transaction": func(w *wire) {
+			w.send(one.begin(txSelect).end(), one.settle(basicReject, 1, 0), one.begin(txCommit).end())
+			w.expect(txSelectOk, txCommitOk)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := start(t, holdRejects).dial(0)
+			w.send(one.get(tasks, 0))
+			w.expect(basicGetOk)
+			reject(w)
+			w.expectNothing()
+			w.terminate().Returns("drained")
+			must(t, w.conn.Close())
+			w.settles(tasks, 10, 0)
+		})
+	}
+}
+
+func TestAMessageThatKeepsComingBackIsWithheldBeforeTheDeliveryLimit(t *testing.T) {
+	t.Parallel()
+	f := startOn(t, "quorum", withPrefetch(1), holdRejects)
+	_, ch := f.Connect()
+	deliveries := f.consume(ch, tasks)
+	go func() {
+		for d := range deliveries {
+			if string(d.Body) == "1" {
+				_ = d.Reject(true) // a lost settlement shows in the counts
+			} else {
+				_ = d.Ack(false)
+			}
+		}
+	}()
+	f.counts(func(q contract.QueueReport) bool { return q.HeldRejects == 1 && q.Acked == 9 })
+	f.keepFailures(withPrefetch(1))
+	f.settles(other, 1, 0)
+}
+
+func TestAPodStopsTakingWorkOnceItWithholdsTooMany(t *testing.T) {
+	t.Parallel()
+	const prefetch = 20
+	f := start(t, withPrefetch(prefetch), holdRejects)
+	sidecartest.Fill(f.vhost, tasks, 2*maxWithheld)
+	_, ch := f.Connect()
+	go func(deliveries <-chan amqp.Delivery) {
+		for d := range deliveries {
+			_ = d.Reject(false) // a lost reject shows in the counts
+		}
+	}(f.consume(ch, tasks))
+	await.Until(t, sidecartest.Patience, func() error {
+		report := f.Report()
+		if queue, err := f.vhost.Inspect(tasks); err != nil || queue.Consumers > 0 || report.Total().HeldRejects < maxWithheld {
+			return fmt.Errorf("the queue is %+v (%v), and the report %+v", queue, err, report)
+		}
+		return nil
+	})
+	if report := f.Report(); report.Total().HeldRejects > maxWithheld+prefetch {
+		t.Errorf("the report is %+v", report)
+	}
+	f.keepFailures(withPrefetch(prefetch))
+	f.settles(other, 2*maxWithheld+10, 0)
+}
