@@ -14,19 +14,21 @@ endif
 
 SHELL := bash
 TOOLS := $(CURDIR)/.tools
-export PATH := $(TOOLS)/bin:$(TOOLS)/kubernetes/bin:$(TOOLS)/lint/bin:$(PATH)
-export KUBEBUILDER_ASSETS := $(TOOLS)/kubernetes/bin
+# Each of these four may name a folder of the user's own, and then hack/tool.sh installs nothing for it.
+export KUBEBUILDER_ASSETS ?= $(TOOLS)/kubernetes/bin
+export OLDEST_KUBERNETES_BIN ?= $(TOOLS)/kubernetes-oldest/bin
 export RABBITMQ_BIN ?= $(TOOLS)/rabbitmq-4.2/bin
 export RABBITMQ_OLDER_BIN ?= $(TOOLS)/rabbitmq-3.13/bin
-export OLDEST_KUBERNETES_BIN := $(TOOLS)/kubernetes-oldest/bin
+export PATH := $(KUBEBUILDER_ASSETS):$(TOOLS)/bin:$(TOOLS)/kubernetes/bin:$(TOOLS)/lint/bin:$(PATH)
 # A shared cache replays findings with the paths of another checkout, whose nolint comments may be gone.
 export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 # Each set of compiler flags builds the Kubernetes libraries again, so there are only two.
 export CGO_ENABLED := 0
-GO_TEST := $(if $(RACE),CGO_ENABLED=1 go test -race,go test) -run '$(RUN)' $(TESTFLAGS)
+# `make lint` runs vet. Left on, go test would analyse the Kubernetes libraries again for each set.
+GO_TEST := $(if $(RACE),CGO_ENABLED=1 go test -race,go test) -vet=off -run '$(RUN)' $(TESTFLAGS)
 
 .NOTPARALLEL:
-.PHONY: help demo test test-clients test-alerts e2e test-upgrade test-release test-faults chaos bench bench-scale vet lint generate check-generated build image \
+.PHONY: help demo test-unit test test-clients test-alerts e2e test-upgrade test-release test-faults chaos bench bench-scale vet lint generate check-generated check-api pin-release build image \
 	test-images cluster cluster-down release
 
 help: ## List the targets
@@ -37,7 +39,11 @@ demo: ## Watch a backlog, a retry and a rollout on a throwaway cluster
 	@$(MAKE) --no-print-directory image test-images
 	@NODE_DIR= hack/cluster.sh with hack/demo.sh
 
-test: ## Unit and controller tests on a real API server and broker (RUN=pattern, RACE=1, RABBITMQ_BIN=folder)
+test-unit: ## The tests that need no server, and nothing but Go (RUN=pattern, RACE=1)
+	$(GO_TEST) ./...
+	go -C hack/image test -run '$(RUN)' ./...
+
+test: ## Those, and the tests on a real API server and broker (RUN=pattern, RACE=1; see docs/install.md for your own servers)
 	@hack/tool.sh control-plane oldest-api-server kubectl helm rabbitmq rabbitmq-older
 	$(GO_TEST) -timeout 20m -tags integration ./...
 	go -C hack/image test -run '$(RUN)' ./...
@@ -57,7 +63,8 @@ e2e: image test-images ## Tests on real pods (RUN=pattern; NODE_DIR=folder keeps
 test-upgrade: image test-images ## Upgrade from the last release on real pods, with jobs in flight
 	@hack/tool.sh rabbitmq
 	hack/released.sh
-	LOAD=$(CURDIR)/dist/released.tar hack/cluster.sh with hack/e2e.sh -tags e2e,upgrade -timeout 20m -run '^TestUpgradeFromTheRelease' $(TESTFLAGS)
+	$(MAKE) --silent --directory dist/released image IMAGE=localhost/workqueue-operator:released VERSION=released
+	LOAD=$(CURDIR)/dist/released/dist/image.tar hack/cluster.sh with hack/e2e.sh -tags e2e,upgrade -timeout 20m -run '^TestUpgradeFromTheRelease' $(TESTFLAGS)
 
 # Only for this platform and without -trimpath, so that nothing is compiled again.
 test-release: image test-images ## Make a release, and use it outside the checkout
@@ -67,7 +74,7 @@ test-release: image test-images ## Make a release, and use it outside the checko
 
 test-faults: ## The quickest of the slow fault tests, without pods
 	@hack/tool.sh control-plane kubectl rabbitmq
-	go test -tags integration,chaos -run 'AWipedBroker|MetricsCollectorOff' $(TESTFLAGS) ./controllers
+	go test -vet=off -tags integration,chaos -run 'AWipedBroker|MetricsCollectorOff' $(TESTFLAGS) ./controllers
 
 chaos: image test-images ## The slow fault tests, without and with real pods
 	@hack/tool.sh control-plane kubectl rabbitmq rabbitmq-older python
@@ -82,7 +89,7 @@ bench-scale: ## The operator's and the broker's cost for 10, 100 and 1,000 WorkQ
 	@hack/tool.sh control-plane kubectl rabbitmq
 	go test -tags integration ./controllers -run '^$$' -bench 'Scale/$(RUN)' -benchtime 1x -timeout 1h
 
-vet: ## go vet, under all build tags
+vet: ## go vet, under all build tags, which lint includes
 	go vet -tags integration,clients,e2e,chaos,upgrade ./...
 
 lint: ## Lint the Go code under all build tags, the scripts, the workflows and the chart
@@ -100,6 +107,15 @@ generate: ## Write the deep copies, the CRD, the roles, the chart's copies and d
 check-generated: ## Fail if `make generate` changes a file
 	@hack/tool.sh controller-gen
 	hack/generate.sh --check
+
+check-api: ## Fail if package worker would break a program written for the last release
+	@hack/tool.sh apidiff
+	hack/apidiff.sh
+
+pin-release: ## Have the last release write the fixtures that are checked against it (see docs/architecture.md)
+	@hack/tool.sh control-plane kubectl helm rabbitmq
+	hack/released.sh
+	go test -vet=off -tags integration ./test/compat ./controllers ./internal/cli/plugin -run TheRelease -pin $(CURDIR)/dist/released
 
 build: ## Build the kubectl plugin into bin/
 	go build -o bin/ ./cmd/kubectl-workqueue

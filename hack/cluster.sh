@@ -11,7 +11,7 @@
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 export CLUSTER_ROOT=$root RABBITMQ_BIN=${RABBITMQ_BIN:-$root/.tools/rabbitmq-4.2/bin}
-export PATH=$root/.tools/bin:$root/.tools/kubernetes/bin:$PATH
+export PATH=$root/.tools/kubernetes/bin:$root/.tools/bin:$PATH
 
 if [ "$(uname)" = Linux ] && [ "$(id -u)" = 0 ] && [ "$(stat -fc %T /sys/fs/cgroup)" != cgroup2fs ]; then
   export CLUSTER_DRIVER=node

@@ -145,7 +145,8 @@ inside() {
 case $1 in
 up)
   install_packages
-  "$hack/tool.sh" control-plane kubelet kubectl helm rabbitmq
+  # The node's programs must all be of one version, so the user's own are not taken.
+  KUBEBUILDER_ASSETS='' "$hack/tool.sh" control-plane kubelet kubectl helm rabbitmq
   mkdir "$d"
   touch "$d/pid"
   "$hack/image.sh" localhost/pause:local "linux/$(go env GOARCH)" "$d/pause.tar" pause=./hack/pause
