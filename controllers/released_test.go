@@ -5,8 +5,10 @@ package controllers_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -21,17 +23,43 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/test/await"
 )
 
-const releasedData = "testdata/released/"
+// These commits name the folders of testdata/released. Objects outlive the release that stored them,
+// so the fixture of an earlier release stays when a new one is pinned.
+const (
+	firstRelease = "bf74ab2"
+	lastRelease  = "e489d42"
+)
 
-// released is what the last release left in Kubernetes and on the broker, and the series that it served.
+// maxPatternBytes is the longest policy pattern that RabbitMQ 4.3 accepts.
+const maxPatternBytes = 1024
+
+func releasedFile(release, name string) string {
+	return filepath.Join("testdata", "released", release, name)
+}
+
+// released is what a release left in Kubernetes and on the broker, and the series that it served.
+// The fixture of the first release has neither Secrets nor Settings.
 type released struct {
-	Objects     *unstructured.UnstructuredList `json:"objects"`
-	Definitions json.RawMessage                `json:"definitions"`
-	Messages    map[string][]storedMessage     `json:"messages"`
-	Metrics     []string                       `json:"metrics"`
+	Objects *unstructured.UnstructuredList `json:"objects"`
+	Secrets []corev1.Secret                `json:"secrets"`
+	// Definitions is the broker's export of the vhost.
+	Definitions map[string]json.RawMessage `json:"definitions"`
+	// Settings has the policy definition that was in force for each queue.
+	Settings map[string]map[string]any  `json:"settings"`
+	Messages map[string][]storedMessage `json:"messages"`
+	Metrics  []string                   `json:"metrics"`
+}
+
+type storedPolicy struct {
+	Name       string          `json:"name"`
+	Pattern    string          `json:"pattern"`
+	ApplyTo    string          `json:"apply-to"`
+	Priority   int             `json:"priority"`
+	Definition json.RawMessage `json:"definition"`
 }
 
 type storedMessage struct {
@@ -41,17 +69,45 @@ type storedMessage struct {
 
 func TestWhatTheReleaseStoredOpensWhole(t *testing.T) {
 	if *pin != "" {
-		newNamespace(t, rabbit.NewVhost(t)).pinRelease(*pin)
+		pinRelease(t, *pin)
 	}
 	t.Parallel()
 	w := newNamespace(t, rabbit.NewVhost(t))
-	stored := w.restoreRelease()
-	templates := map[string]corev1.PodTemplateSpec{"plain": w.deployment("plain").Spec.Template, "worker": w.deployment("worker").Spec.Template}
+	stored := w.restoreRelease(lastRelease)
+	if longest := w.longestPattern(); longest < 3*maxPatternBytes {
+		t.Fatalf("the fixture's longest pattern has only %d bytes", longest)
+	}
+
+	w.upgradeFrom(stored)
+	w.wantSecretsKept(stored.Secrets)
+	w.wantSettingsKept(stored.Settings)
+	w.wantWorkToGoOn(stored)
+}
+
+func TestWhatTheFirstReleaseStoredOpensWhole(t *testing.T) {
+	t.Parallel()
+	w := newNamespace(t, rabbit.NewVhost(t))
+	stored := w.restoreRelease(firstRelease)
+	w.upgradeFrom(stored)
+	w.wantWorkToGoOn(stored)
+}
+
+// upgradeFrom starts today's operator, and checks that it takes up every WorkQueue and restarts no pod.
+func (w *world) upgradeFrom(stored released) {
+	var workQueues []string
+	templates := map[string]corev1.PodTemplateSpec{}
+	for _, object := range stored.Objects.Items {
+		if object.GetKind() == "WorkQueue" {
+			workQueues = append(workQueues, object.GetName())
+		} else {
+			templates[object.GetName()] = w.deployment(object.GetName()).Spec.Template
+		}
+	}
 	w.served("--sidecar-upgrades-concurrent=0", "--sidecar-image=newer")
 
 	// The two retries that are due come back, and the third goes on waiting.
 	w.awaitCounts("2/0/1/0")
-	await.Throughout(t, settled, func() error {
+	await.Throughout(w.t, settled, func() error {
 		for name, was := range templates {
 			if diff := cmp.Diff(was, w.deployment(name).Spec.Template); diff != "" {
 				return fmt.Errorf("the pods of %s are restarted:\n%s", name, diff)
@@ -59,11 +115,96 @@ func TestWhatTheReleaseStoredOpensWhole(t *testing.T) {
 		}
 		return nil
 	})
-	for _, name := range []string{tasks, "plain", "discarding"} {
-		w.until(func() error {
-			return equal(name+" being declared", meta.IsStatusConditionTrue(w.wq(name).Status.Conditions, v1alpha1.ConditionQueueDeclared), true)
-		})
+	for _, name := range workQueues {
+		w.awaitDeclared(name)
 	}
+}
+
+func (w *world) awaitDeclared(name string) {
+	w.t.Helper()
+	w.until(func() error {
+		conditions := w.wq(name).Status.Conditions
+		if !meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionQueueDeclared) {
+			return fmt.Errorf("%s is not declared: %+v", name, conditions)
+		}
+		return nil
+	})
+}
+
+// wantSecretsKept checks what running pods read. Their sidecars are still those of the release, so
+// the settings may gain fields, but must keep their version and every value.
+func (w *world) wantSecretsKept(stored []corev1.Secret) {
+	for _, was := range stored {
+		var now corev1.Secret
+		w.get(was.Name, &now)
+		for key, value := range was.StringData {
+			if key != contract.KeySettings {
+				must(w.t, equal(was.Name+" "+key, string(now.Data[key]), value))
+				continue
+			}
+			var before, after map[string]any
+			must(w.t, json.Unmarshal([]byte(value), &before))
+			must(w.t, json.Unmarshal(now.Data[key], &after))
+			// The revision is a digest of the rest, and the shares of a rate limit go by the names of pods.
+			delete(before, "revision")
+			if rate, limited := before["rate"].(map[string]any); limited {
+				delete(rate, "shares")
+			}
+			if diff := cmp.Diff(before, after, ignoreAddedKeys); diff != "" {
+				w.t.Errorf("the settings in %s changed (-before +after):\n%s", was.Name, diff)
+			}
+		}
+	}
+}
+
+// ignoreAddedKeys ignores the map entries that only the second value has.
+var ignoreAddedKeys = cmp.FilterPath(func(path cmp.Path) bool {
+	entry, isEntry := path.Last().(cmp.MapIndex)
+	if !isEntry {
+		return false
+	}
+	before, _ := entry.Values()
+	return !before.IsValid()
+}, cmp.Ignore())
+
+// wantSettingsKept checks that every queue has the settings that it had, from whichever policy.
+func (w *world) wantSettingsKept(stored map[string]map[string]any) {
+	if diff := cmp.Diff(stored, w.queueSettings(), ignoreAddedKeys); diff != "" {
+		w.t.Errorf("the queues' settings changed (-before +after):\n%s", diff)
+	}
+}
+
+// queueSettings gives the policy definition that is in force for each queue.
+func (w *world) queueSettings() map[string]map[string]any {
+	var queues []struct {
+		Name       string `json:"name"`
+		Definition any    `json:"effective_policy_definition"`
+	}
+	w.Do(http.MethodGet, w.Path("queues")+"?disable_stats=true", nil, &queues)
+	settings := map[string]map[string]any{}
+	for _, queue := range queues {
+		// Without a policy the definition may be an empty list.
+		definition, _ := queue.Definition.(map[string]any)
+		if len(definition) > 0 {
+			settings[queue.Name] = definition
+		}
+	}
+	return settings
+}
+
+func (w *world) longestPattern() int {
+	var policies []storedPolicy
+	w.Do(http.MethodGet, w.Path("policies"), nil, &policies)
+	longest := 0
+	for _, policy := range policies {
+		longest = max(longest, len(policy.Pattern))
+	}
+	return longest
+}
+
+// wantWorkToGoOn follows the WorkQueues tasks and plain, which every fixture has.
+func (w *world) wantWorkToGoOn(stored released) {
+	t := w.t
 	for _, setting := range [][3]string{
 		{tasks, "delivery-limit", "7"}, {tasks, "consumer-timeout", "7200000"}, {tasks, "dead-letter-strategy", "at-least-once"},
 		{"plain", "max-length", "1000"}, {"plain", "message-ttl", "86400000"}, {"plain", "overflow", "reject-publish"},
@@ -94,13 +235,31 @@ func TestWhatTheReleaseStoredOpensWhole(t *testing.T) {
 	}
 }
 
-func (w *world) restoreRelease() (stored released) {
-	w.t.Helper()
-	text, err := os.ReadFile(releasedData + "stored.yaml")
+func (w *world) restoreRelease(release string) released {
+	text, err := os.ReadFile(releasedFile(release, "stored.yaml"))
 	must(w.t, err)
 	here := strings.NewReplacer("the-broker", rabbit.Address(), "the-vhost", w.Name, "the-namespace", w.ns)
+	var stored released
 	must(w.t, yaml.Unmarshal([]byte(here.Replace(string(text))), &stored))
-	w.Do(http.MethodPost, w.Path("definitions"), stored.Definitions, nil)
+	w.restoreBroker(stored)
+	w.restoreObjects(stored)
+	return stored
+}
+
+func (w *world) restoreBroker(stored released) {
+	var policies []storedPolicy
+	must(w.t, json.Unmarshal(stored.Definitions["policies"], &policies))
+	for _, policy := range policies {
+		if len(policy.Pattern) > maxPatternBytes {
+			w.StoreOldPolicy(policy.Name, policy)
+		} else {
+			w.Do(http.MethodPut, w.Path("policies", policy.Name), policy, nil)
+		}
+	}
+	rest := maps.Clone(stored.Definitions)
+	delete(rest, "policies")
+	w.Do(http.MethodPost, w.Path("definitions"), rest, nil)
+
 	for queue, messages := range stored.Messages {
 		for _, m := range messages {
 			w.Do(http.MethodPost, w.Path("exchanges", "amq.default", "publish"), map[string]any{
@@ -108,6 +267,9 @@ func (w *world) restoreRelease() (stored released) {
 			}, nil)
 		}
 	}
+}
+
+func (w *world) restoreObjects(stored released) {
 	for _, was := range stored.Objects.Items {
 		ctx, strict, object := w.t.Context(), client.FieldValidation(metav1.FieldValidationStrict), was.DeepCopy()
 		object.SetResourceVersion("")
@@ -116,12 +278,30 @@ func (w *world) restoreRelease() (stored released) {
 			object.Object["status"] = was.Object["status"]
 			must(w.t, api.Status().Update(ctx, object, strict))
 		}
-		// Whoever creates an object owns all its fields, so their owners are put back afterwards.
-		owners, err := json.Marshal(map[string]any{"metadata": map[string]any{"managedFields": was.GetManagedFields()}})
-		must(w.t, err)
-		must(w.t, api.Patch(ctx, object, client.RawPatch(types.MergePatchType, owners)))
+		w.restoreFieldOwners(object, was.GetManagedFields())
 	}
-	return stored
+	for _, was := range stored.Secrets {
+		secret := was.DeepCopy()
+		secret.ResourceVersion = ""
+		// The restored Deployment has a new UID, and a Secret whose owner is gone would be deleted.
+		owner := &secret.OwnerReferences[0]
+		oldUID := string(owner.UID)
+		owner.UID = w.deployment(owner.Name).UID
+		newUID := string(owner.UID)
+		fieldOwners := was.DeepCopy().ManagedFields
+		for _, entry := range fieldOwners {
+			entry.FieldsV1.SetRawString(strings.ReplaceAll(entry.FieldsV1.GetRawString(), oldUID, newUID))
+		}
+		must(w.t, api.Create(w.t.Context(), secret))
+		w.restoreFieldOwners(secret, fieldOwners)
+	}
+}
+
+// restoreFieldOwners is needed because whoever creates an object owns all its fields.
+func (w *world) restoreFieldOwners(object client.Object, owners []metav1.ManagedFieldsEntry) {
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"managedFields": owners}})
+	must(w.t, err)
+	must(w.t, api.Patch(w.t.Context(), object, client.RawPatch(types.MergePatchType, patch)))
 }
 
 // series lists the operator's own series for the WorkQueue tasks.

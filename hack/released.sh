@@ -1,11 +1,14 @@
 #!/usr/bin/env bash
-# Unpacks the last release from git's history into dist/released, and writes its image to dist/released.tar.
+# Unpacks the last release from git's history into dist/released.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-commit=bf74ab2
+commit=e489d42
 git cat-file -e "$commit^{commit}" 2>/dev/null ||
   { echo "This clone lacks the released commit $commit: run git fetch --unshallow." >&2; exit 1; }
-mkdir -p dist/released
-git archive $commit | tar -xf - -C dist/released
-make --silent --directory dist/released image IMAGE=localhost/workqueue-operator:released VERSION=released
-cp dist/released/dist/image.tar dist/released.tar
+# Files of an earlier release would be compiled into this one.
+if [ "$(cat dist/released/.commit 2>/dev/null)" != $commit ]; then
+  rm -rf dist/released
+  mkdir -p dist/released
+  git archive $commit | tar -xf - -C dist/released
+  echo $commit >dist/released/.commit
+fi

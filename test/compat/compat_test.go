@@ -1,11 +1,9 @@
 //go:build integration
 
-// Package compat checks that all which the last release offered is still offered. What it stored is
-// checked in controllers/released_test.go, and a whole upgrade by `make test-upgrade`.
-//
-// To pin a new release, run hack/released.sh and then
-//
-//	go test ./test/compat ./controllers -run Release -pin "$PWD/dist/released"
+// Package compat checks that what the user docs of the last release showed is still offered: fields,
+// chart values, commands, flags, reasons, metrics, headers, annotations and environment variables.
+// Nothing else is pinned. docs/architecture.md lists the other checks against the release, and says
+// how to pin a new one.
 package compat
 
 import (
@@ -25,17 +23,21 @@ const root = "../.."
 
 func TestWhatTheReleaseOfferedIsStillOffered(t *testing.T) {
 	// Go's test cache sees only the files that the test itself looks at.
-	for _, source := range []string{"main.go", "api", "cmd", "internal", "worker"} {
+	for _, source := range []string{"main.go", "api", "cmd", "controllers", "internal", "worker"} {
 		must(t, filepath.Walk(filepath.Join(root, source), func(_ string, _ os.FileInfo, err error) error { return err }))
 	}
 	for name, list := range map[string]func(t *testing.T, tree string) []string{
-		"commands": commands, "go-api": goAPI, "schemas": schemas,
+		"commands": commands,
+		"names":    names,
+		"schemas":  schemas,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			file := "testdata/" + name + ".txt"
 			if *pin != "" {
-				lines := slices.Compact(slices.Sorted(slices.Values(list(t, *pin))))
+				lines := documented(t, *pin, list(t, *pin))
+				slices.Sort(lines)
+				lines = slices.Compact(lines)
 				must(t, os.WriteFile(file, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
 			}
 			offered := list(t, root)
@@ -46,6 +48,34 @@ func TestWhatTheReleaseOfferedIsStillOffered(t *testing.T) {
 			}
 		})
 	}
+}
+
+// documented keeps the lines that the user docs in the tree show.
+func documented(t *testing.T, tree string, lines []string) []string {
+	docs := read(t, tree+"/README.md")
+	for _, pattern := range []string{"/docs/*.md", "/docs/guides/*.md"} {
+		pages, err := filepath.Glob(tree + pattern)
+		must(t, err)
+		for _, page := range pages {
+			if filepath.Base(page) != "architecture.md" {
+				docs += read(t, page)
+			}
+		}
+	}
+	return slices.DeleteFunc(lines, func(line string) bool {
+		words := strings.Fields(line)
+		kind := words[0]
+		name := regexp.QuoteMeta(words[len(words)-1])
+		switch kind {
+		case "operator":
+			return !regexp.MustCompile("`-" + name + `[^\w-]`).MatchString(docs)
+		case "condition", "reason", "metric", "name":
+			return !regexp.MustCompile("[`\"$( ]" + name + `[^\w-]`).MatchString(docs)
+		default:
+			// The docs list every field, and refer to values.yaml and the plugin's --help for the rest.
+			return false
+		}
+	})
 }
 
 // `helm upgrade --reuse-values` renders the new templates with the old chart's defaults.
@@ -63,11 +93,12 @@ func TestTheChartRendersWithOnlyTheReleasesValues(t *testing.T) {
 	}
 }
 
-// commands lists each flag that a program's help shows, after its command.
+// commands lists each flag that a program's help shows, after its command. The sidecar is left
+// out, since only the operator writes its command line.
 func commands(t *testing.T, tree string) (lines []string) {
 	bin := t.TempDir()
-	run(t, tree, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", bin, ".", "./cmd/workqueue-sidecar", "./cmd/kubectl-workqueue")
-	all := []string{"operator", "workqueue-sidecar serve", "workqueue-sidecar wait", "workqueue-sidecar drain", "kubectl-workqueue"}
+	run(t, tree, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", bin, ".", "./cmd/kubectl-workqueue")
+	all := []string{"operator", "kubectl-workqueue"}
 	_, listed, _ := strings.Cut(run(t, tree, bin+"/kubectl-workqueue", "--help"), "Commands:")
 	for _, match := range regexp.MustCompile(`(?m)^  ([a-z]+)  `).FindAllStringSubmatch(listed, -1) {
 		all = append(all, "kubectl-workqueue "+match[1])

@@ -16,6 +16,10 @@ watchNamespace: ""
 # The brokers that a Secret may name: host names, *.suffixes and CIDRs. Empty: any.
 allowedBrokerHosts: []
 
+sidecarUpgrades:
+  # How many running Deployments roll out a new sidecar at a time. 0: only when their spec.workers changes.
+  concurrent: 2
+
 # debug, info or error.
 logLevel: info
 
@@ -26,6 +30,11 @@ crds:
 rbac:
   # Let the built-in roles edit and admin write WorkQueues, and view read them.
   aggregateToDefaultRoles: true
+
+admissionPolicy:
+  # Confine the operator to its own Secrets and pod annotations, from Kubernetes 1.30.
+  # Unset: true, unless watchNamespace is set and crds.enabled is false.
+  enabled: null
 
 metrics:
   # These two need the Prometheus Operator's CRDs.
