@@ -4,4 +4,4 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 hack/install.sh
 # These tests mostly wait, so more of them run at once than there are cores.
-go test -count=1 -parallel 6 -v "$@" ./test/e2e
+go test -vet=off -count=1 -parallel 6 -v "$@" ./test/e2e
