@@ -58,8 +58,14 @@ func (c *Client) RecentAccess(ctx context.Context) (Access, error) {
 
 // AboutTheLogin tells whether another login might succeed where one has failed with this error.
 func AboutTheLogin(err error) bool {
-	reason := problem.From(err, "").Reason
-	return reason == v1alpha1.ReasonLoginRefused || reason == v1alpha1.ReasonTLSFailed
+	switch problem.From(err, "").Reason {
+	case v1alpha1.ReasonLoginRefused, v1alpha1.ReasonTLSFailed:
+		return true
+	case v1alpha1.ReasonVhostNotFound:
+		// Newer brokers mean to give one answer for a missing vhost and for one that the login may not see.
+		return true
+	}
+	return false
 }
 
 // noPolicies takes the broker's reason as quoteReason gives it.

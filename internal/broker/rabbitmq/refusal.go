@@ -50,11 +50,14 @@ func (e Endpoint) refusalError(response *http.Response, path string) error {
 	if err := json.NewDecoder(io.LimitReader(response.Body, maxRefusalBytes)).Decode(&body); err != nil {
 		body = errorBody{}
 	}
-	explanation := e.explainStatus(response.StatusCode, path, e.quoteReason(body))
 	if response.StatusCode == http.StatusNotFound && body.Kind == kindVhostHidden {
-		// Callers take the status 404 to mean that the object does not exist, which this one does not say.
-		return explanation
+		// This has the reason that the 401 of older brokers gets. It has no statusError, since callers
+		// take a 404 to mean that a policy or a queue does not exist.
+		return problem.New(v1alpha1.ReasonLoginRefused,
+			"The management API at %s does not show vhost %q to user %q. Either the user has no permissions on the vhost, "+
+				"or it does not exist. Give the user permissions on it, or create it.", e.ManagementURL, e.Vhost, e.managementUser)
 	}
+	explanation := e.explainStatus(response.StatusCode, path, e.quoteReason(body))
 	return fmt.Errorf("%w: %w", statusError(response.StatusCode), explanation)
 }
 

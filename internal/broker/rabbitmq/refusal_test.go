@@ -61,11 +61,11 @@ func TestRefusedCredentialsAndBrokerErrorsQuoteTheReason(t *testing.T) {
 }
 
 func TestAHiddenVhostIsNotTakenForAMissingPolicyOrQueue(t *testing.T) {
-	const bothCauses = `or user "u" has no permissions on it`
+	const bothCauses = "the user has no permissions on the vhost, or it does not exist"
 	hidden := refusedBy(t, http.StatusNotFound, map[string]any{"error": "not_found", "reason": "Not Found"})
-	wantProblem(t, hidden.DeletePolicy(t.Context(), "p"), v1alpha1.ReasonVhostNotFound, bothCauses)
+	wantProblem(t, hidden.DeletePolicy(t.Context(), "p"), v1alpha1.ReasonLoginRefused, bothCauses)
 	_, _, err := hidden.DeliveryLimit(t.Context(), "q")
-	wantProblem(t, err, v1alpha1.ReasonVhostNotFound, bothCauses)
+	wantProblem(t, err, v1alpha1.ReasonLoginRefused, bothCauses)
 
 	missing := refusedBy(t, http.StatusNotFound, map[string]any{"error": "Object Not Found", "reason": "Not Found"})
 	must(t, missing.DeletePolicy(t.Context(), "p"))

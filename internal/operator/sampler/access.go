@@ -26,19 +26,20 @@ func (s *Sampler[Key]) accessLoop(ctx context.Context) {
 	})
 }
 
-func (s *Sampler[Key]) checkAccess(ctx context.Context) {
+// checkAccess asks the broker whether it shows the vhost to this login. One that it does not loses
+// its counts, and takes no further part in the shared listings until it is admitted again.
+func (s *Sampler[Key]) checkAccess(ctx context.Context) (admitted bool) {
 	access, err := s.login.Management.Access(ctx)
 	s.lister.mu.Lock()
 	defer s.lister.mu.Unlock()
 	if err != nil {
-		s.shutOut(err)
-	} else {
-		s.changeHealth(func(h *health) { h.admitted, h.monitoring = true, access.NoConsumers })
+		s.health.admitted = false
+		s.storeTotals(totals{}, err)
+		return false
 	}
-}
-
-// shutOut needs the lock.
-func (s *Sampler[Key]) shutOut(err error) {
-	s.health.admitted = false
-	s.storeTotals(totals{}, err)
+	s.changeHealth(func(h *health) {
+		h.admitted = true
+		h.monitoring = access.NoConsumers
+	})
+	return true
 }

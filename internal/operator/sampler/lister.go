@@ -87,28 +87,52 @@ func (l *Lister[Key]) find(suits func(*Sampler[Key]) bool) *Sampler[Key] {
 }
 
 // reader is the sampler whose login reads the totals, or nil.
-func (l *Lister[Key]) reader() *Sampler[Key] { return l.find(func(*Sampler[Key]) bool { return true }) }
+func (l *Lister[Key]) reader() *Sampler[Key] { return l.find(anySampler) }
+
+func anySampler[Key comparable](*Sampler[Key]) bool { return true }
+
+// read makes a request for the whole vhost with the first login that suits. If the broker refuses
+// that login, the next one is tried at once, so that one login's trouble never reaches the others.
+// It gives the sampler whose answer stands for all, or nil if no login is left.
+func (l *Lister[Key]) read(ctx context.Context, suits func(*Sampler[Key]) bool, request func(Management) error) (*Sampler[Key], error) {
+	for {
+		s := l.find(suits)
+		if s == nil {
+			return nil, nil
+		}
+		err := request(s.login.Management)
+		if !rabbitmq.AboutTheLogin(err) {
+			return s, err
+		}
+		if admitted := s.checkAccess(ctx); admitted {
+			// The login is not the cause, and the error would name it to the others.
+			return s, problem.New(v1alpha1.ReasonManagementUnreachable,
+				"The management API at %s shows vhost %q, but refuses one of its listings. Check any proxy in front of it.",
+				s.login.Endpoint.ManagementURL, s.login.Endpoint.Vhost)
+		}
+	}
+}
 
 func (l *Lister[Key]) listLoop(ctx context.Context) {
 	var alarm bool
 	var checkedAt time.Time
 	var last totals
 	pace(ctx, l.listPeriod, func() {
-		reader := l.reader()
+		var began time.Time
+		var rows []rabbitmq.QueueTotals
+		reader, err := l.read(ctx, anySampler, func(management Management) (err error) {
+			began = time.Now()
+			rows, err = management.Totals(ctx)
+			return err
+		})
 		if reader == nil {
 			return
 		}
-		began := time.Now()
-		rows, err := reader.login.Management.Totals(ctx)
 		now := totalsOf(began, rows, last)
 		l.mu.Lock()
-		if rabbitmq.AboutTheLogin(err) {
-			reader.shutOut(err) // the others go on with the next reader
-		} else {
-			for _, s := range l.samplers {
-				if s.health.admitted {
-					s.storeTotals(now, err)
-				}
+		for _, s := range l.samplers {
+			if s.health.admitted {
+				s.storeTotals(now, err)
 			}
 		}
 		l.mu.Unlock()
@@ -149,21 +173,23 @@ func (l *Lister[Key]) detailLoop(ctx context.Context) {
 	active := func(s *Sampler[Key]) bool {
 		return s.health.listed && s.anyWatcher(func(w *watcher) bool { return w.Active })
 	}
+	activeMonitor := func(s *Sampler[Key]) bool { return active(s) && !s.health.monitoring.Exists() }
 	pace(ctx, func() time.Duration { return detailPeriod }, func() {
 		var read details
-		var err error
-		if counter := l.find(active); counter != nil {
-			read.finished, err = counter.login.Management.Finished(ctx)
-			read.counted = err == nil
+		counter, err := l.read(ctx, active, func(management Management) (err error) {
+			read.finished, err = management.Finished(ctx)
+			return err
+		})
+		read.counted = counter != nil && err == nil
+		if read.counted {
+			_, err = l.read(ctx, activeMonitor, func(management Management) error {
+				channels, err := management.Channels(ctx, contract.ArgPod)
+				read.channels = consumers.NewIndex(channels)
+				read.channelsRead = err == nil
+				return err
+			})
 		}
-		if monitor := l.find(func(s *Sampler[Key]) bool { return active(s) && !s.health.monitoring.Exists() }); monitor != nil && read.counted {
-			var channels []rabbitmq.Channel
-			channels, err = monitor.login.Management.Channels(ctx, contract.ArgPod)
-			read.channels, read.channelsRead = consumers.NewIndex(channels), err == nil
-		}
-		if !rabbitmq.AboutTheLogin(err) { // that would name one login to the others
-			read.trouble = problem.From(err, v1alpha1.ReasonConsumersUnknown)
-		}
+		read.trouble = problem.From(err, v1alpha1.ReasonConsumersUnknown)
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if err == nil && !read.counted {

@@ -96,7 +96,8 @@ func (s *Sampler[Key]) whyUnreachable() problem.Problem {
 		return h.management // AMQP gives one answer for a missing vhost and a missing permission
 	case h.connected:
 		return problem.New(v1alpha1.ReasonManagementUnreachable,
-			"The management API at %s does not know vhost %q, though the broker does. Check the Secret's managementUri and its path.",
+			"The management API at %s does not show vhost %q, though the broker has it. "+
+				"Check the Secret's managementUri and its path, and that its user has permissions on the vhost.",
 			s.login.Endpoint.ManagementURL, s.login.Endpoint.Vhost)
 	}
 	return cmp.Or(s.health.amqp, s.health.management)

@@ -136,3 +136,39 @@ func TestALoginSeesOnlyWhatItCouldReadItself(t *testing.T) {
 		v.want(monitor, "monitor", "1/2 1/2")
 	})
 }
+
+func TestALoginThatLosesTheVhostAffectsNoOtherForAMoment(t *testing.T) {
+	refusal := problem.New(v1alpha1.ReasonVhostNotFound, "not for you")
+	// The first login lists the totals. The second is the first with pods, so it lists the channels.
+	for _, loser := range []int{0, 1} {
+		run(t, map[string]queue{"tasks": {ready: 1, unacked: 2}}, func(v *vhost) {
+			logins := []*login{{}, {}, {}}
+			var samplers []*sampler.Sampler[string]
+			for i, l := range logins {
+				samplers = append(samplers, v.watch(l, "key", sampler.Interest{Active: i > 0}, "tasks"))
+			}
+			v.want(samplers[2], "key", "1/2 1/2")
+			time.Sleep(1100 * time.Millisecond) // The next check of access then comes after the next listing.
+
+			v.change(func() { logins[loser].refused = refusal })
+			for range 200 {
+				time.Sleep(50 * time.Millisecond)
+				seen := samplers[2].Observe("key")
+				if !seen.Reached || seen.Counts.Listing == nil || !seen.ChannelsKnown {
+					t.Fatalf("login %d was refused, and another sees %+v", loser, seen)
+				}
+			}
+			same(v, "the refused login's trouble", samplers[loser].Observe("key").Unreachable.Exists(), true)
+		})
+	}
+}
+
+func TestCountsDoNotGoStaleWhenOnlyTheListingIsRefused(t *testing.T) {
+	run(t, map[string]queue{"tasks": {ready: 1, unacked: 2}}, func(v *vhost) {
+		only := &login{}
+		s := v.watch(only, "key", sampler.Interest{}, "tasks")
+		v.want(s, "key", "1/2 1/2")
+		v.change(func() { only.totalsRefused = problem.New(v1alpha1.ReasonLoginRefused, "refused") })
+		same(v, "why", v.want(s, "key", "1/- 1/-").Unreachable.Reason, v1alpha1.ReasonManagementUnreachable)
+	})
+}

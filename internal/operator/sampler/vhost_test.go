@@ -1,6 +1,7 @@
 package sampler_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -47,6 +48,8 @@ type login struct {
 	access rabbitmq.Access
 	// refused is the management API's answer.
 	refused error
+	// totalsRefused is its answer to a request for the totals alone.
+	totalsRefused error
 }
 
 func run(t *testing.T, queues map[string]queue, test func(*vhost)) {
@@ -125,8 +128,8 @@ func (l *login) Totals(ctx context.Context) (rows []rabbitmq.QueueTotals, _ erro
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.listings++; l.refused != nil {
-		return nil, l.refused
+	if l.listings++; l.refused != nil || l.totalsRefused != nil {
+		return nil, cmp.Or(l.refused, l.totalsRefused)
 	}
 	for name, q := range l.queues {
 		row := rabbitmq.QueueTotals{Name: name, Type: topology.Quorum, Leaving: q.leaving, SingleActive: q.singleActive}
@@ -147,13 +150,13 @@ func (l *login) Finished(context.Context) (map[string]int64, error) {
 	for name, q := range l.queues {
 		finished[name] = q.finished
 	}
-	return finished, nil
+	return finished, l.refused
 }
 
 func (l *login) Channels(context.Context, string) ([]rabbitmq.Channel, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.channels, nil
+	return l.channels, l.refused
 }
 
 func (l *login) Inspect(_ context.Context, name string) (amqp.Queue, error) {

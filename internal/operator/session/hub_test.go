@@ -25,7 +25,7 @@ var rabbit *broker.Broker
 
 func TestMain(m *testing.M) {
 	var err error
-	if rabbit, err = broker.Launch(broker.Options{Config: "collect_statistics_interval = 500"}); err != nil {
+	if rabbit, err = broker.Launch(broker.Options{Strict: true, Config: "collect_statistics_interval = 500"}); err != nil {
 		log.Fatal(err)
 	}
 	defer rabbit.Close()
