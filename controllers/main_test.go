@@ -70,7 +70,7 @@ func run(m *testing.M) error {
 	if err := errors.Join(os.WriteFile(adminConfig, server.KubeConfig, 0o600), addOperatorUser(server)); err != nil {
 		return err
 	}
-	manager := exec.Command(asset("kube-controller-manager"), "--kubeconfig", adminConfig, "--leader-elect=false", "--secure-port=0",
+	manager := exec.Command("kube-controller-manager", "--kubeconfig", adminConfig, "--leader-elect=false", "--secure-port=0",
 		"--controllers=deployment,replicaset,namespace,garbagecollector", "--kube-api-qps=500", "--kube-api-burst=500")
 	if err := manager.Start(); err != nil {
 		return err
