@@ -33,7 +33,7 @@ var rabbit *broker.Broker
 // TestMain also checks that no worker of any test has left a goroutine behind.
 func TestMain(m *testing.M) {
 	var err error
-	if rabbit, err = broker.Launch(broker.Options{TLS: true}); err != nil {
+	if rabbit, err = broker.Launch(broker.Options{Strict: true, TLS: true}); err != nil {
 		log.Fatal(err)
 	}
 	code := m.Run()

@@ -44,7 +44,7 @@ func TestMain(m *testing.M) {
 		}))
 	}
 	var err error
-	if rabbit, err = broker.Launch(broker.Options{}); err != nil {
+	if rabbit, err = broker.Launch(broker.Options{Strict: true}); err != nil {
 		log.Fatal(err)
 	}
 	defer rabbit.Close()

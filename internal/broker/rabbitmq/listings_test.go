@@ -29,7 +29,7 @@ func TestListingsDecodeWhatARealBrokerSends(t *testing.T) {
 	for _, line := range []string{broker.Current, broker.Older} {
 		t.Run(line, func(t *testing.T) {
 			t.Parallel()
-			b := broker.New(t, broker.Options{Line: line, Config: "collect_statistics_interval = 500"})
+			b := broker.New(t, broker.Options{Line: line, Strict: line == broker.Current, Config: "collect_statistics_interval = 500"})
 			// In turn, since the alarm is for the whole broker.
 			for _, check := range []struct {
 				name string
@@ -249,7 +249,7 @@ func checkRefusals(t *testing.T, v *broker.Vhost, c *rabbitmq.Client) {
 	outsider := clientAs(t, v, "outsider", "monitoring")
 	v.Do(http.MethodDelete, v.Path("permissions", "outsider"), nil, nil)
 	_, err = outsider.Access(ctx)
-	wantProblem(t, err, v1alpha1.ReasonLoginRefused, "permissions on vhost")
+	wantProblem(t, err, v1alpha1.ReasonLoginRefused, "permissions on")
 	wantProblem(t, plain.DeletePolicy(ctx, "any"), v1alpha1.ReasonPermissionDenied, "policymaker")
 
 	wrong := newClient(t, "uri", v.URL(), "password", "wrong", "managementUri", management)

@@ -40,7 +40,7 @@ var current, older *broker.Broker
 
 func TestMain(m *testing.M) {
 	var err error
-	if current, err = broker.Launch(broker.Options{Line: broker.Current}); err == nil {
+	if current, err = broker.Launch(broker.Options{Strict: true}); err == nil {
 		older, err = broker.Launch(broker.Options{Line: broker.Older})
 	}
 	code := 0
@@ -53,7 +53,8 @@ func TestMain(m *testing.M) {
 		}
 	}
 	if err == nil && code == 0 {
-		err = goleak.Find()
+		// The clock of regexp2 runs on for a while after the last match of a policy's pattern.
+		err = goleak.Find(goleak.IgnoreAnyFunction("github.com/dlclark/regexp2.runClock"))
 	}
 	if err != nil {
 		log.Fatal(err)

@@ -58,7 +58,7 @@ func TestMain(m *testing.M) {
 	defer os.RemoveAll(dir)
 	kubeconfig = filepath.Join(dir, "kubeconfig")
 	check(os.WriteFile(kubeconfig, server.KubeConfig, 0o600))
-	rabbit = must(broker.Launch(broker.Options{TLS: true, Config: "max_message_size = 1048576"}))
+	rabbit = must(broker.Launch(broker.Options{Strict: true, TLS: true, Config: "max_message_size = 1048576"}))
 	defer rabbit.Close()
 	m.Run()
 }
