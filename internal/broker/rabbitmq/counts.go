@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
 
 	"workqueue.dev/operator/internal/broker/topology"
 )
@@ -17,16 +19,20 @@ type QueueTotals struct {
 	Leaving int64
 	// SingleActive is true if the queue delivers to one consumer at a time.
 	SingleActive bool
-	// Minority is true for a quorum queue whose leader has outlived most of its replicas. It takes
-	// and delivers nothing, though the broker goes on listing its last counts.
-	Minority bool
+	// Unavailable is true for a quorum queue whose leader is down, is still reading its log, or has
+	// outlived most of its replicas. It delivers nothing, and the broker lists old counts or zeros for it.
+	Unavailable bool
 }
 
-// minority reads a queue's state. RabbitMQ 3.13 sends that key twice, as "minority" and then "running".
-type minority bool
+// unavailable reads a queue's state. RabbitMQ 3.13 sends that key twice, and the second is "running"
+// whatever the first says.
+type unavailable bool
 
-func (m *minority) UnmarshalJSON(state []byte) error {
-	*m = *m || string(state) == `"minority"`
+func (u *unavailable) UnmarshalJSON(state []byte) error {
+	switch string(state) {
+	case `"down"`, `"minority"`, `"recovering"`, `"timeout"`:
+		*u = true
+	}
 	return nil
 }
 
@@ -34,7 +40,7 @@ func (m *minority) UnmarshalJSON(state []byte) error {
 func (t *QueueTotals) UnmarshalJSON(data []byte) error {
 	var row struct {
 		Name, Type string
-		State      minority
+		State      unavailable
 		Messages   int64
 		Ready      *int64 `json:"messages_ready"`
 		Unacked    *int64 `json:"messages_unacknowledged"`
@@ -43,8 +49,8 @@ func (t *QueueTotals) UnmarshalJSON(data []byte) error {
 		}]
 	}
 	err := json.Unmarshal(data, &row)
-	if row.State {
-		*t = QueueTotals{Name: row.Name, Type: row.Type, Minority: true}
+	if row.State && row.Type == topology.Quorum {
+		*t = QueueTotals{Name: row.Name, Type: row.Type, Unavailable: true}
 		return err
 	}
 	*t = QueueTotals{Name: row.Name, Type: row.Type, Ready: row.Ready, Unacked: row.Unacked, SingleActive: row.Arguments.value.SingleActive == "true"}
@@ -58,6 +64,28 @@ func (t *QueueTotals) UnmarshalJSON(data []byte) error {
 func (c *Client) Totals(ctx context.Context) ([]QueueTotals, error) {
 	return list[QueueTotals](ctx, c, c.vhostPath("queues")+"?disable_stats=true&enable_queue_totals=true"+
 		"&columns=name,type,state,messages,messages_ready,messages_unacknowledged,arguments.x-single-active-consumer")
+}
+
+// ConfirmEmpty is for a queue whose passive declare has answered 0, which a quorum queue also does
+// when its leader is lost or busy. It says why the 0 cannot be believed, or gives nil. The totals are
+// up to 5 s old, so a quorum queue that has just been emptied is in doubt for that long.
+func (c *Client) ConfirmEmpty(ctx context.Context, queue string) error {
+	rows, err := c.Totals(ctx)
+	if err != nil {
+		return fmt.Errorf("queue %q reads as empty, which cannot be confirmed: %w", queue, err)
+	}
+	index := slices.IndexFunc(rows, func(row QueueTotals) bool { return row.Name == queue })
+	if index >= 0 && rows[index].Type != topology.Quorum {
+		return nil
+	}
+	// The totals leave out a queue whose leader's node is down.
+	if index < 0 || rows[index].Ready == nil {
+		return fmt.Errorf("queue %q has no working leader, so its messages cannot be counted. Check the broker's nodes", queue)
+	}
+	if ready := *rows[index].Ready; ready > 0 {
+		return fmt.Errorf("queue %q reads as empty, but the broker still lists %d in it. If that lasts, its leader is not answering", queue, ready)
+	}
+	return nil
 }
 
 // Finished gives, for each queue of the vhost, the messages acked or auto-acked so far. The

@@ -112,13 +112,16 @@ func TestMissingCountsAreNotZero(t *testing.T) {
 	}
 }
 
-func TestTheCountsOfAQueueInTheMinorityAreNotBelieved(t *testing.T) {
-	for version, state := range map[string]string{"4.2": `"state": "minority"`, "3.13": `"state": "minority", "state": "running"`} {
+func TestTheCountsOfAnUnavailableQuorumQueueAreNotBelieved(t *testing.T) {
+	for _, state := range []string{
+		`"state": "minority"`, `"state": "down"`, `"state": "recovering"`, `"state": "timeout"`,
+		`"state": "minority", "state": "running"`, // as RabbitMQ 3.13 sends it
+	} {
 		rows, err := clientOf(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = io.WriteString(w, `[{"name": "q", "type": "quorum", "messages_ready": 0, "messages_unacknowledged": 0, `+state+`}]`)
 		})).Totals(t.Context())
-		if err != nil || len(rows) != 1 || rows[0] != (rabbitmq.QueueTotals{Name: "q", Type: "quorum", Minority: true}) {
-			t.Errorf("%s: got %+v and %v", version, rows, err)
+		if err != nil || len(rows) != 1 || rows[0] != (rabbitmq.QueueTotals{Name: "q", Type: "quorum", Unavailable: true}) {
+			t.Errorf("%s: got %+v and %v", state, rows, err)
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -15,25 +14,6 @@ import (
 	"workqueue.dev/operator/internal/broker/origin"
 	"workqueue.dev/operator/internal/broker/wire"
 )
-
-// Count gives the messages that are ready in a queue, and 0 if there is no such queue.
-func Count(ctx context.Context, conn *wire.Conn, queue string) (int, error) {
-	var count atomic.Int64
-	err := within(ctx, func() error {
-		from, err := openSource(conn, queue)
-		if err != nil {
-			return err
-		}
-		defer from.close()
-		ready, err := from.ready()
-		count.Store(int64(ready))
-		return err
-	})
-	if err != nil && !isMissingQueue(err) {
-		return 0, fmt.Errorf("counting the messages in %q: %w", queue, err)
-	}
-	return int(count.Load()), nil
-}
 
 // isMissingQueue goes by the words, since a queue whose node is down gets a 404 as well.
 func isMissingQueue(err error) bool {

@@ -16,7 +16,7 @@ func (s *sift) pick(ctx context.Context, picks []DeadMessage, roundEnds time.Tim
 		}
 		acks, refused, err := s.tally(picks[:n], s.act(picks[:n]))
 		gone, picks = append(gone, acks...), append(refused, picks[n:]...)
-		if err = cmp.Or(err, s.hand.top().ack(acks), s.report()); err != nil {
+		if err = cmp.Or(err, s.hand.top().ack(acks), s.report(s.now)); err != nil {
 			return gone, err
 		}
 		if s.now.Waiting != nil {

@@ -21,8 +21,7 @@ import (
 // operate runs a redrive to its end as a newly started operator does, from what the status holds.
 func (f *fixture) operate(stored v1alpha1.Redrive) (done v1alpha1.Redrive) {
 	f.t.Helper()
-	endpoint, err := rabbitmq.ParseSecret(rabbitmq.SecretData{"uri": []byte(f.URL()), "managementUri": []byte(f.Broker.ManagementURL())}, "")
-	f.must(err)
+	endpoint := f.endpoint()
 	hub, key := session.NewHub(rabbitmq.Guard{}, func(session.Key, bool) {}), session.Key{Name: "tasks"}
 	defer f.background(hub.Start)()
 	var counted atomic.Int64

@@ -39,7 +39,10 @@ type Sieve struct {
 	Classic bool
 	// Fragile is for a queue with a delivery limit, where a message that is given back can be dropped.
 	Fragile bool
-	// Report, if set, is called after each batch. Its error ends the work.
+	// ConfirmEmpty is asked when a queue that is not Classic reads as empty, and gives the reason to
+	// doubt that. The Sieve waits until there is none. If it is nil, the queue is believed.
+	ConfirmEmpty func(ctx context.Context, queue string) error
+	// Report, if set, is called after each batch and during a wait. Its error ends the work.
 	Report func(Progress) error
 }
 
@@ -92,7 +95,7 @@ func (s *sift) run(ctx context.Context, conn *wire.Conn, finish func()) (int, er
 	}
 	err := within(ctx, func() (err error) {
 		defer finish()
-		if s.now.Total, err = s.hand.ready(); err != nil {
+		if s.now.Total, err = s.awaitCount(ctx, s.hand.ready, s.now); err != nil {
 			return err
 		}
 		for {
@@ -120,9 +123,17 @@ func (s *sift) round(ctx context.Context) error {
 			size = min(size, s.Limit-s.now.Picked)
 		}
 		batch, err := s.hand.take(ctx, size, keep)
-		if err != nil || len(batch) == 0 {
+		if err != nil {
 			s.hand.hold(batch)
 			return err
+		}
+		if len(batch) == 0 {
+			// Either someone else has taken the rest, or the queue has lost its leader.
+			ready, err := s.awaitCount(ctx, s.hand.ready, s.now)
+			if err != nil || ready == 0 {
+				return err
+			}
+			continue
 		}
 		picks, bodiless, largest := s.sort(batch)
 		gone, err := s.pick(ctx, picks, ends)
@@ -135,7 +146,7 @@ func (s *sift) round(ctx context.Context) error {
 		}
 		gone = append(gone, bodiless...)
 		s.hand.hold(slices.DeleteFunc(batch, func(d *wire.Delivery) bool { return slices.Contains(gone, d.Tag) }))
-		if err = cmp.Or(err, s.report(), ctx.Err()); err != nil {
+		if err = cmp.Or(err, s.report(s.now), ctx.Err()); err != nil {
 			return err
 		}
 		if err := memory.await(ctx, largest); err != nil {
@@ -166,9 +177,9 @@ func (s *sift) sort(batch []*wire.Delivery) (picks []DeadMessage, bodiless []uin
 	return picks, bodiless, largest
 }
 
-func (s *sift) report() error {
+func (s Sieve) report(progress Progress) error {
 	if s.Report == nil {
 		return nil
 	}
-	return s.Report(s.now)
+	return s.Report(progress)
 }

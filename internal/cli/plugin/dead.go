@@ -93,7 +93,7 @@ func (s *sitting) showDead(ctx context.Context, asJSON bool) error {
 
 func (s *sitting) count(ctx context.Context) (total int, err error) {
 	for _, q := range s.queues {
-		n, failed := retry.Count(ctx, s.Conn, q.name)
+		n, failed := s.sieve(q, "matched").Count(ctx, s.Conn)
 		total, err = total+n, errors.Join(err, failed)
 	}
 	return total, err

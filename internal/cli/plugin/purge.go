@@ -62,7 +62,7 @@ func (p *plugin) purgeCommand() *cobra.Command {
 func (s *sitting) countDoomed(ctx context.Context) (map[string]int, error) {
 	counts := map[string]int{}
 	_, err := s.each("matched", func(q deadQueue, sieve retry.Sieve) (int, error) {
-		total, err := retry.Count(ctx, s.Conn, q.name)
+		total, err := sieve.Count(ctx, s.Conn)
 		doomed := min(total, sieve.Limit)
 		if err == nil && s.filters() {
 			doomed, err = sieve.Look(ctx, s.Conn, 0, func(retry.DeadMessage) {})

@@ -130,10 +130,8 @@ func (p *plugin) startTriage(ctx context.Context, t *triage, name string, why pu
 // each sifts one queue after another up to the limit, and gives the number picked, also with an error.
 func (s *sitting) each(done string, sift func(deadQueue, retry.Sieve) (int, error)) (picked int, err error) {
 	for _, q := range s.queues {
-		sieve := retry.Sieve{Queue: q.name, Limit: s.limit - picked, Rate: s.rate, Classic: q.classic, Fragile: q.fragile, Report: s.p.showProgress(q.name, done)}
-		if s.filters() {
-			sieve.Match = s.match
-		}
+		sieve := s.sieve(q, done)
+		sieve.Limit = s.limit - picked
 		n, err := sift(q, sieve)
 		if picked += n; err != nil || picked == s.limit {
 			return picked, err
@@ -142,12 +140,43 @@ func (s *sitting) each(done string, sift func(deadQueue, retry.Sieve) (int, erro
 	return picked, nil
 }
 
+// sieve is set up for one dead queue, but has no limit yet. Its progress calls the picked messages done.
+func (s *sitting) sieve(q deadQueue, done string) retry.Sieve {
+	sieve := retry.Sieve{
+		Queue:        q.name,
+		Rate:         s.rate,
+		Classic:      q.classic,
+		Fragile:      q.fragile,
+		ConfirmEmpty: s.confirmEmpty,
+		Report:       s.p.showProgress(q.name, done),
+	}
+	if s.filters() {
+		sieve.Match = s.match
+	}
+	return sieve
+}
+
+// confirmEmpty asks the management API. A port-forward often has the AMQP port alone, and then no
+// wait would bring an answer, so the command goes on and says what it could not check.
+func (s *sitting) confirmEmpty(ctx context.Context, queue string) error {
+	_, noAccess := s.client.RecentAccess(ctx)
+	if noAccess == nil || ctx.Err() != nil {
+		return s.client.ConfirmEmpty(ctx, queue)
+	}
+	say(s.p.ErrOut, "Queue %q reads as empty, as a quorum queue without a leader also does. "+
+		"To have that checked, forward the management port too, or give --management-url. %v", queue, noAccess)
+	return nil
+}
+
 // showProgress says nothing for a command that is soon done.
 func (p *plugin) showProgress(queue, done string) func(retry.Progress) error {
 	last, shown := time.Now(), ""
 	return func(now retry.Progress) error {
 		line := fmt.Sprintf("%s: read %d of %d, %s %d", queue, now.Seen, now.Total, done, now.Picked)
-		if now.Waiting != nil {
+		switch {
+		case now.Waiting != nil && now.Total == 0: // The queue has not been counted yet.
+			line = fmt.Sprintf("%s: waiting, as %v", queue, now.Waiting)
+		case now.Waiting != nil:
 			line += fmt.Sprintf("; waiting, as %v", now.Waiting)
 		}
 		if time.Since(last) >= progressEvery && line != shown {

@@ -29,16 +29,16 @@ type listing struct {
 
 type counts struct {
 	// queueType is "" for a queue that the listing leaves out.
-	queueType                     string
-	known, singleActive, minority bool
-	ready, unacked, leaving       int64
+	queueType                        string
+	known, singleActive, unavailable bool
+	ready, unacked, leaving          int64
 }
 
 func totalsOf(began time.Time, rows []rabbitmq.QueueTotals, last totals) totals {
 	t := totals{requestedAt: began, receivedAt: time.Now(), byName: make(map[string]counts, len(rows)), edition: last.edition}
 	changed := len(rows) != len(last.byName)
 	for _, row := range rows {
-		c := counts{queueType: row.Type, singleActive: row.SingleActive, minority: row.Minority}
+		c := counts{queueType: row.Type, singleActive: row.SingleActive, unavailable: row.Unavailable}
 		if row.Ready != nil && row.Unacked != nil {
 			c.known, c.ready, c.unacked, c.leaving = true, *row.Ready, *row.Unacked, row.Leaving
 		}

@@ -170,7 +170,7 @@ func (q *queue[Key]) whyUncounted() problem.Problem {
 		return q.probe.failure
 	case q.listed.requestedAt.IsZero() || q.listed.counts.known:
 		return problem.Problem{}
-	case q.listed.counts.queueType == "" || q.listed.counts.minority:
+	case q.listed.counts.queueType == "" || q.listed.counts.unavailable:
 		return topology.Unavailable(q.name)
 	}
 	return noCounts(q.name)

@@ -84,13 +84,14 @@ func (run redriveRun) all(ctx context.Context, conn *wire.Conn) error {
 	})
 	if now.StartTime.IsZero() {
 		for _, work := range run.queues {
-			dead, err := retry.Count(ctx, conn, contract.DeadQueue(work))
+			dead, err := run.count(ctx, conn, contract.DeadQueue(work))
 			if err != nil {
 				return err
 			}
 			now.Queues, now.Total = append(now.Queues, v1alpha1.RedrivenQueue{Name: work, Total: int64(dead)}), now.Total+int64(dead)
 		}
 		now.StartTime = metav1.Now().Rfc3339Copy()
+		now.Message = ""
 		run.change(true, now.DeepCopyInto)
 	}
 	for i, queue := range now.Queues {
@@ -103,10 +104,26 @@ func (run redriveRun) all(ctx context.Context, conn *wire.Conn) error {
 	return nil
 }
 
+// count waits until a dead queue can be counted, and meanwhile says why in the redrive's message.
+func (run redriveRun) count(ctx context.Context, conn *wire.Conn, dead string) (int, error) {
+	sieve := retry.Sieve{Queue: dead, ConfirmEmpty: run.client.ConfirmEmpty}
+	sieve.Report = func(progress retry.Progress) error {
+		run.change(true, func(r *v1alpha1.Redrive) { r.Message = redriveMessage(progress.Waiting) })
+		return nil
+	}
+	return sieve.Count(ctx, conn)
+}
+
 func (run redriveRun) one(ctx context.Context, conn *wire.Conn, id string, index int, queue v1alpha1.RedrivenQueue) error {
 	dead, told := contract.DeadQueue(queue.Name), time.Time{}
 	_, limited, unknown := run.client.DeliveryLimit(ctx, dead)
-	sieve := retry.Sieve{Queue: dead, Limit: int(queue.Total - queue.Moved), Fragile: limited || unknown != nil, Report: func(p retry.Progress) error {
+	sieve := retry.Sieve{
+		Queue:        dead,
+		Limit:        int(queue.Total - queue.Moved),
+		Fragile:      limited || unknown != nil,
+		ConfirmEmpty: run.client.ConfirmEmpty,
+	}
+	sieve.Report = func(p retry.Progress) error {
 		tell := time.Since(told) >= reportEvery
 		if tell {
 			told = time.Now()
@@ -118,7 +135,7 @@ func (run redriveRun) one(ctx context.Context, conn *wire.Conn, id string, index
 			run.moved(more)
 		})
 		return nil
-	}}
+	}
 	_, err := sieve.Redrive(ctx, conn, retry.Redrive{Work: queue.Name, ID: id, Began: run.resumedFrom})
 	return err
 }
