@@ -9,6 +9,7 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/topology"
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/crew"
 	"workqueue.dev/operator/internal/operator/declarer"
 	"workqueue.dev/operator/internal/problem"
 )
@@ -22,9 +23,13 @@ type declaredQueue struct {
 	tried bool
 	// queues are the declared ones as they are, the main one first. There are none while that is unknown.
 	queues []declarer.Queue
+	// answered is true if the declarer has an outcome for this spec. Trouble is then what is not as
+	// the spec says, and caveat what should be looked at all the same.
+	answered        bool
+	trouble, caveat problem.Problem
 }
 
-// declare tells the session what the broker should hold, and reports how that went.
+// declare tells the session what the broker should hold, and finds out how that went.
 func declare(wq *v1alpha1.WorkQueue, broker brokerLink, last *declaring, moved *moves, out *outcome) declaredQueue {
 	wish, leftOut, err := wishOf(wq, broker.claims)
 	if blocked := whyNotDeclare(wq, broker, err); blocked.Exists() {
@@ -51,18 +56,27 @@ func declare(wq *v1alpha1.WorkQueue, broker brokerLink, last *declaring, moved *
 	announce(wq, result, last, out)
 
 	main := wish.Wants[0]
-	switch trouble := result.Problem.And(leftOut).And(badPatterns(wish)).And(moveFailures(wq, broker, main, moved, out)); {
-	case trouble.Exists():
-		out.setProblem(v1alpha1.ConditionQueueDeclared, trouble.And(result.Caveat))
-	case result.Declared == nil:
-		out.setProblem(v1alpha1.ConditionQueueDeclared, topology.Unavailable(main.Queue))
-	case result.Caveat.Exists():
-		out.setCaveat(v1alpha1.ConditionQueueDeclared, result.Caveat)
-	default:
-		out.setTrue(v1alpha1.ConditionQueueDeclared, v1alpha1.ReasonDeclared, "Queue %q is a durable %s queue, set up as the spec says.",
-			main.Queue, strings.ToLower(string(result.Declared.Type)))
+	trouble := result.Problem.And(leftOut).And(badPatterns(wish)).And(moveFailures(wq, broker, main, moved, out))
+	if !trouble.Exists() && result.Declared == nil {
+		trouble = topology.Unavailable(main.Queue)
 	}
-	return declaredQueue{tried: true, queues: result.Queues}
+	return declaredQueue{tried: true, queues: result.Queues, answered: true, trouble: trouble, caveat: result.Caveat}
+}
+
+// reportQueue joins the declarer's outcome with what it means for the pods.
+func reportQueue(wq *v1alpha1.WorkQueue, queue declaredQueue, fleet fleet, pods crew.Crew, out *outcome) {
+	if !queue.answered {
+		return
+	}
+	declared := out.status.Declared
+	trouble := queue.trouble.And(whileFailuresAreDropped(wq, declared, pods))
+	caveat := queue.caveat
+	if fleet.deployment != nil {
+		caveat = caveat.And(outdatedAckTimeouts(wq, declared, pods.Among(fleet.staying())))
+	}
+	fine := problem.New(v1alpha1.ReasonDeclared, "Queue %q is a durable %s queue, set up as the spec says.",
+		wq.QueueName(), strings.ToLower(string(declared.Queue(wq.QueueName()).Type)))
+	out.conclude(v1alpha1.ConditionQueueDeclared, trouble, caveat, fine)
 }
 
 // wishOf reads the spec. It leaves out, and names, the extra queues that cannot be this WorkQueue's.

@@ -143,7 +143,7 @@ func TestWithoutABrokerTheFallbackHoldsAndNothingLeaks(t *testing.T) {
 	must(t, err)
 	w.secret("rabbitmq", map[string]string{"uri": "amqp://guest:guest@" + nobody, "managementUri": "http://" + nobody})
 	f := w.newFleet(0)
-	w.apply(tasks, workers+"scaling: {maxReplicas: 5, fallbackReplicas: 2}")
+	w.apply(tasks, workers+"scaling: {maxReplicas: 5, fallbackReplicas: 2}\nfailures: {action: Discard}")
 	w.awaitTrouble(tasks, v1alpha1.ReasonBrokerUnreachable, nobody, "refused")
 	w.awaitCounts("-/-/-/-")
 	f.wantHistory(0, 0, 2)

@@ -73,6 +73,7 @@ func (r *reconciler) reconcile(ctx context.Context, wq *v1alpha1.WorkQueue, last
 	redrive(wq, broker, &last.moves, out)
 	seen := observe(wq, broker, fleet, &last.countedAt, out, now)
 	pods := r.watchPods(wq, fleet, seen, &last.crew, out, now)
+	reportQueue(wq, queue, fleet, pods.crew, out)
 
 	// A write that fails holds up none of the others.
 	fleet, configureErr := r.configure(ctx, wq, broker, fleet, pods.crew, &last.crew, &last.configured, out, now)

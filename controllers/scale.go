@@ -54,7 +54,13 @@ func (r *reconciler) scale(ctx context.Context, wq *v1alpha1.WorkQueue, queue de
 		*s = scaler{deployment: d.UID, acting: !yield, memory: s.memory.Resumed(now)}
 	}
 	pods.Replicas, pods.Crashing = s.replicas(fleet.deployment), workload.Crashing(fleet.staying())
-	decision := s.decide(scaling.PolicyOf(&wq.Spec), seen.Counts, pods, out, now)
+	policy := scaling.PolicyOf(&wq.Spec)
+	// A decision that is not applied shows what the operator would do once it is in charge.
+	policy.AwaitsDeadLettering = !yield && !mayStartPods(wq, out.status.Declared)
+	if policy.AwaitsDeadLettering && out.status.Declared != nil {
+		trouble = trouble.And(startsNoPod)
+	}
+	decision := s.decide(policy, seen.Counts, pods, out, now)
 
 	// A worker that started before the queue was declared could declare it as another type.
 	// One that started before it was configured would have no sidecar, and be replaced at once.

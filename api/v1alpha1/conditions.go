@@ -57,6 +57,7 @@ const (
 	ReasonExchangeNotFound Reason = "ExchangeNotFound"
 	ReasonDeclareRefused   Reason = "DeclareRefused"
 	ReasonMayDropMessages  Reason = "MayDropMessages"
+	ReasonFailuresNotKept  Reason = "FailuresNotKept"
 	ReasonRetriesStalled   Reason = "RetriesStalled"
 )
 

@@ -1,6 +1,10 @@
 package v1alpha1
 
-import "slices"
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // The reasons about bindings and extra queues.
 const (
@@ -37,6 +41,9 @@ type Declared struct {
 	// +kubebuilder:validation:MaxLength=255
 	// +optional
 	Policy string `json:"policy,omitempty"`
+	// What the broker last showed to be in force on the queue.
+	// +optional
+	InForce InForce `json:"inForce,omitzero"`
 	// The extraQueues that were declared.
 	// +kubebuilder:validation:MaxItems=64
 	// +listType=atomic
@@ -58,14 +65,46 @@ type DeclaredQueue struct {
 	// +listType=atomic
 	// +optional
 	Helpers []string `json:"helpers,omitempty"`
+	// What the broker last showed to be in force on it.
+	// +optional
+	InForce InForce `json:"inForce,omitzero"`
 }
+
+// InForce is what the broker showed of a queue when it was last asked. It does not change while the
+// broker is away.
+type InForce struct {
+	// Whether a rejected message is kept: Kept, NoLongerKept or NeverKept. Absent until it has been checked.
+	// +optional
+	Failures FailureKeeping `json:"failures,omitempty"`
+	// The ack timeout that the queue's policy or arguments set. Absent where the broker's own applies, or none.
+	// +optional
+	AckTimeout Duration `json:"ackTimeout,omitempty"`
+	// When the ack timeout last changed, on a broker whose consumers keep the one that they started with.
+	// +optional
+	AckTimeoutChangeTime *metav1.Time `json:"ackTimeoutChangeTime,omitempty"`
+}
+
+// FailureKeeping is whether the broker keeps a queue's rejected messages.
+//
+// +kubebuilder:validation:Enum=Kept;NoLongerKept;NeverKept
+type FailureKeeping string
+
+// The states of keeping failures.
+const (
+	FailuresKept         FailureKeeping = "Kept"
+	FailuresNoLongerKept FailureKeeping = "NoLongerKept"
+	FailuresNeverKept    FailureKeeping = "NeverKept"
+)
+
+// Dropped tells whether a rejected message has to be taken as lost. It is false before the first check.
+func (k FailureKeeping) Dropped() bool { return k == FailuresNoLongerKept || k == FailuresNeverKept }
 
 // All are the main queue and then the extra ones. A nil Declared has none.
 func (d *Declared) All() []DeclaredQueue {
 	if d == nil || len(d.Queues) == 0 {
 		return nil
 	}
-	return append([]DeclaredQueue{{Name: d.Queues[0], Type: d.Type, Helpers: d.Queues[1:]}}, d.ExtraQueues...)
+	return append([]DeclaredQueue{{Name: d.Queues[0], Type: d.Type, Helpers: d.Queues[1:], InForce: d.InForce}}, d.ExtraQueues...)
 }
 
 // Queue is one of All, or the zero value.

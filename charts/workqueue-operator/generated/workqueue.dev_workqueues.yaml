@@ -1001,6 +1001,32 @@ spec:
                           maxItems: 127
                           type: array
                           x-kubernetes-list-type: atomic
+                        inForce:
+                          description: What the broker last showed to be in force
+                            on it.
+                          properties:
+                            ackTimeout:
+                              description: The ack timeout that the queue's policy
+                                or arguments set. Absent where the broker's own applies,
+                                or none.
+                              maxLength: 32
+                              type: string
+                            ackTimeoutChangeTime:
+                              description: When the ack timeout last changed, on a
+                                broker whose consumers keep the one that they started
+                                with.
+                              format: date-time
+                              type: string
+                            failures:
+                              description: 'Whether a rejected message is kept: Kept,
+                                NoLongerKept or NeverKept. Absent until it has been
+                                checked.'
+                              enum:
+                              - Kept
+                              - NoLongerKept
+                              - NeverKept
+                              type: string
+                          type: object
                         name:
                           description: The queue's name.
                           maxLength: 255
@@ -1017,6 +1043,29 @@ spec:
                     maxItems: 64
                     type: array
                     x-kubernetes-list-type: atomic
+                  inForce:
+                    description: What the broker last showed to be in force on the
+                      queue.
+                    properties:
+                      ackTimeout:
+                        description: The ack timeout that the queue's policy or arguments
+                          set. Absent where the broker's own applies, or none.
+                        maxLength: 32
+                        type: string
+                      ackTimeoutChangeTime:
+                        description: When the ack timeout last changed, on a broker
+                          whose consumers keep the one that they started with.
+                        format: date-time
+                        type: string
+                      failures:
+                        description: 'Whether a rejected message is kept: Kept, NoLongerKept
+                          or NeverKept. Absent until it has been checked.'
+                        enum:
+                        - Kept
+                        - NoLongerKept
+                        - NeverKept
+                        type: string
+                    type: object
                   policy:
                     description: The policy that holds the queue's settings.
                     maxLength: 255

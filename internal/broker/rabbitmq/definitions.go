@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/topology"
@@ -85,13 +86,32 @@ func (c *Client) ChangePolicy(ctx context.Context, change topology.PolicyChange)
 // apply again. It names the queues that were in one.
 func (c *Client) ReleaseQueues(ctx context.Context, queues ...string) (released []string, err error) {
 	policies, err := c.Policies(ctx)
-	for _, change := range topology.Release(policies, queues) {
+	if err != nil {
+		return nil, err
+	}
+	version, err := c.Version(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sharing := topology.Release(policies, queues, version)
+	// There are joins only where the queues that stay must first move out of an oversized policy.
+	for _, change := range sharing.Joins() {
+		if err := c.ChangePolicy(ctx, change); err != nil {
+			return nil, err
+		}
+		sharing.Record(change)
+	}
+	for _, change := range sharing.Leaves() {
 		if err := c.ChangePolicy(ctx, change); err != nil {
 			return released, err
 		}
-		released = append(released, change.For...)
+		for _, queue := range change.For {
+			if !slices.Contains(released, queue) {
+				released = append(released, queue)
+			}
+		}
 	}
-	return released, err
+	return released, nil
 }
 
 // DeliveryLimit is how often a message may return to a queue before the broker takes it out.

@@ -59,7 +59,9 @@ type Vhost struct {
 	bindings map[Binding]bool
 	helpers  map[string][]string
 	// ours has the operator's policy for each queue that is in one.
-	ours     map[string]*Policy
+	ours map[string]*Policy
+	// listed has all policies by name, as the broker listed them.
+	listed   map[string]Policy
 	policies matcher
 	limits   matcher
 }
@@ -68,7 +70,7 @@ type Vhost struct {
 func NewVhost(queues []Queue, bindings []Binding, policies, limits []Policy) *Vhost {
 	v := &Vhost{
 		Queues: make(map[string]Queue, len(queues)), bindings: make(map[Binding]bool, len(bindings)), helpers: map[string][]string{},
-		ours: map[string]*Policy{}, policies: newMatcher(policies), limits: newMatcher(limits),
+		ours: map[string]*Policy{}, listed: make(map[string]Policy, len(policies)), policies: newMatcher(policies), limits: newMatcher(limits),
 	}
 	for _, queue := range queues {
 		v.Queues[queue.Name] = queue
@@ -80,6 +82,7 @@ func NewVhost(queues []Queue, bindings []Binding, policies, limits []Policy) *Vh
 		v.bindings[binding] = true
 	}
 	for _, policy := range policies {
+		v.listed[policy.Name] = policy
 		v.SetPolicy(policy)
 	}
 	return v
@@ -89,6 +92,7 @@ func NewVhost(queues []Queue, bindings []Binding, policies, limits []Policy) *Vh
 func (v *Vhost) WithoutPolicies() *Vhost {
 	blind := *v
 	blind.ours, blind.policies, blind.limits = nil, nil, nil
+	blind.listed = nil
 	return &blind
 }
 
@@ -99,6 +103,12 @@ func (v *Vhost) SetPolicy(policy Policy) {
 			v.ours[queue] = &policy
 		}
 	}
+}
+
+// HasPolicyLike tells whether a queue is in one of the operator's policies that has the same settings.
+func (v *Vhost) HasPolicyLike(queue string, policy Policy) bool {
+	present := v.ours[queue]
+	return present != nil && present.hasSettings(policy)
 }
 
 // HelpersOf are the helper queues that the operator made for a work queue, needed now or not.

@@ -3,7 +3,7 @@ package topology
 import (
 	"maps"
 	"slices"
-	"strings"
+	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/problem"
@@ -70,6 +70,14 @@ func (v *Vhost) raisedAckTimeout(w Want, queue Queue) Value {
 	return ""
 }
 
+// AckTimeoutOf is the timeout that the listed policies and its arguments give a queue, or 0.
+func (v *Vhost) AckTimeoutOf(name string) time.Duration {
+	queue := v.Queues[name]
+	inForce, _ := v.InForce(queue) // with an error it still has our policy and the arguments
+	timeout, _ := AppliedPolicy{Definition: inForce}.AckTimeout(queue, v.Version)
+	return timeout
+}
+
 // HasBrokersAckTimeout tells whether a new classic queue would be under no policy that sets another.
 func (v *Vhost) HasBrokersAckTimeout(queue string) bool {
 	inForce, err := v.InForce(Queue{Name: queue, Type: Classic})
@@ -97,16 +105,16 @@ func (v *Vhost) InForce(queue Queue) (Settings, error) {
 
 // settingsInForce lays a queue's arguments and any operator policy over a policy's definition.
 func (v *Vhost) settingsInForce(queue Queue, definition Settings) Settings {
-	limits, _ := v.limits.inForce(queue) // this only feeds a warning
-	inForce := Settings{}
-	maps.Copy(inForce, definition)
+	return AppliedPolicy{Definition: v.withLimits(queue, definition)}.settingsOn(queue)
+}
+
+// withLimits lays any operator policy over a policy's definition.
+func (v *Vhost) withLimits(queue Queue, definition Settings) Settings {
+	limits, _ := v.limits.inForce(queue) // one whose pattern cannot be read is taken not to apply
+	merged := Settings{}
+	maps.Copy(merged, definition)
 	for key, value := range limits.Definition {
-		inForce[key] = combine(key, value, inForce[key])
+		merged[key] = combine(key, value, merged[key])
 	}
-	for name, value := range queue.Arguments {
-		if key, ok := strings.CutPrefix(name, "x-"); ok {
-			inForce[key] = combine(key, value, inForce[key])
-		}
-	}
-	return inForce
+	return merged
 }

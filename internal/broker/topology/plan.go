@@ -23,8 +23,6 @@ type Plan struct {
 
 	// Helpers are the helper queues that are needed, or left from an earlier spec.
 	Helpers []string
-	// DropsFailures is true if no dead-letter exchange is in force once the policy is.
-	DropsFailures bool
 	// Conflict is where the queue is not, and cannot be made, what the spec says.
 	Conflict problem.Problem
 	// Hazard is the settings in force that can drop messages, and Caveat what else should be looked at.
@@ -44,16 +42,16 @@ func (v *Vhost) Plan(w Want, boundBefore []v1alpha1.Binding) Plan {
 		plan.Conflict = plan.Conflict.And(problem.From(err, v1alpha1.ReasonQueueConflict))
 		return plan
 	}
-	definition, overruled := v.define(w, queue, displaced.Definition)
+	carriedOver := v.Version.withoutRetiredKeys(displaced.Definition)
+	definition, overruled := v.define(w, queue, carriedOver)
 	plan.Conflict, plan.KeepPolicy = plan.Conflict.And(overruled), false
 	plan.Policy = Policy{ApplyTo: queue.Type + "_queues", Priority: displaced.Priority + 1, Definition: definition}
-	if maps.Equal(definition, displaced.Definition) {
+	if maps.Equal(definition, carriedOver) {
 		plan.Policy = Policy{}
 	}
 
 	inForce := v.settingsInForce(queue, definition)
 	plan.Hazard, plan.Caveat = workQueueHazard(w, queue, inForce), ignored(w, queue, v.Version)
-	plan.DropsFailures = inForce[keyDeadLetterExchange] == ""
 	if inForce[keyDeadLetterExchange] == ourExchange {
 		v.planFailures(&plan, w, queue, inForce)
 	}
@@ -75,9 +73,8 @@ func (v *Vhost) Unrouted(w Want, plan *Plan) {
 		delete(w.Stated, key)
 	}
 	lesser := v.Plan(w, nil)
-	if plan.Policy, plan.DropsFailures, plan.Hazard = lesser.Policy, lesser.DropsFailures, lesser.Hazard; plan.DropsFailures {
-		plan.Hazard = plan.Hazard.And(problem.New(v1alpha1.ReasonMayDropMessages, "Until then, a message that is rejected in queue %q is dropped.", w.Queue))
-	}
+	plan.Policy = lesser.Policy
+	plan.Hazard = lesser.Hazard
 }
 
 // Conflict names each field in which an existing queue differs from the spec.

@@ -2,6 +2,7 @@ package topology
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -35,6 +36,11 @@ var unsupportedKeys = map[string][]string{
 func (p Policy) suits(queueType string) bool {
 	return slices.Contains([]string{"all", "queues", queueType + "_queues"}, p.ApplyTo) &&
 		!slices.ContainsFunc(unsupportedKeys[queueType], func(key string) bool { return p.Definition[key] != "" })
+}
+
+// hasSettings compares all but the name and the pattern.
+func (p Policy) hasSettings(other Policy) bool {
+	return p.ApplyTo == other.ApplyTo && p.Priority == other.Priority && maps.Equal(p.Definition, other.Definition)
 }
 
 // A matcher holds the policies that are not ours, highest priority first.

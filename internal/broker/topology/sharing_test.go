@@ -21,19 +21,38 @@ func member(namespace, queue string, ttl int) Member {
 	return m
 }
 
+func (s policyStore) list() []Policy { return slices.Collect(maps.Values(s)) }
+
 // share makes the writes, calls any checks after each, and counts them.
-func (s policyStore) share(members []Member, checks ...func()) (Sharing, int) {
-	sharing := Share(slices.Collect(maps.Values(s)), members)
-	changes := slices.Concat(sharing.Joins, sharing.Leaves)
-	for _, change := range changes {
-		if s[change.Policy.Name] = change.Policy; change.Policy.Pattern == "" {
-			delete(s, change.Policy.Name)
-		}
+func (s policyStore) share(members []Member, checks ...func()) (policyNames map[string]string, writes int) {
+	sharing := Share(s.list(), members, "4.3.5")
+	s.carryOut(sharing, func(PolicyChange) bool {
 		for _, check := range checks {
 			check()
 		}
+		writes++
+		return true
+	})
+	for _, check := range checks {
+		check()
 	}
-	return sharing, len(changes)
+	return sharing.PolicyNames(), writes
+}
+
+// carryOut makes those of a sharing's writes that are accepted.
+func (s policyStore) carryOut(sharing *Sharing, accepts func(PolicyChange) bool) {
+	for _, step := range []func() []PolicyChange{sharing.Joins, sharing.Leaves} {
+		for _, change := range step() {
+			if !accepts(change) {
+				continue
+			}
+			sharing.Record(change)
+			s[change.Policy.Name] = change.Policy
+			if change.Policy.Pattern == "" {
+				delete(s, change.Policy.Name)
+			}
+		}
+	}
 }
 
 // matching names the policies that match each queue, going by the patterns as a broker does.
@@ -52,9 +71,9 @@ func (s policyStore) matching(queues ...string) map[string][]string {
 
 func TestEqualSettingsShareAPolicyWithinANamespace(t *testing.T) {
 	s := policyStore{}
-	sharing, writes := s.share([]Member{member("x", "a", 1), member("x", "b", 1), member("x", "c", 2), member("y", "d", 1), member("x", "e", 0)})
+	policyOf, writes := s.share([]Member{member("x", "a", 1), member("x", "b", 1), member("x", "c", 2), member("y", "d", 1), member("x", "e", 0)})
 	same(t, "writes", writes, 3)
-	same(t, "pattern", s[sharing.PolicyOf["a"]].Pattern, "^(?:a|b)$")
+	same(t, "pattern", s[policyOf["a"]].Pattern, "^(?:a|b)$")
 }
 
 func TestAPatternMatchesItsNamesAndNoOthers(t *testing.T) {
@@ -62,9 +81,9 @@ func TestAPatternMatchesItsNamesAndNoOthers(t *testing.T) {
 		"a.b": "axb", "a|b": "a", ".*": "anything", `a\`: "a", `\d`: "1", "(a": "a", "a)$": "a", "^(?:a": "a", "[ab]": "a", "a b": "a bc", "é+": "éé",
 	} {
 		s := policyStore{}
-		sharing, _ := s.share([]Member{member("x", name, 1)})
+		policyOf, _ := s.share([]Member{member("x", name, 1)})
 		s.share([]Member{member("x", "later", 1)}) // it has to read the name back
-		same(t, name, s.matching(name, lookalike), map[string][]string{name: {sharing.PolicyOf[name]}})
+		same(t, name, s.matching(name, lookalike), map[string][]string{name: {policyOf[name]}})
 	}
 }
 
@@ -76,8 +95,8 @@ func TestAnEditedPolicyIsRepairedAndOthersAreLeftAlone(t *testing.T) {
 		"definition": func(p *Policy) { p.Definition = Settings{keyExpires: "1"} },
 	} {
 		s, members := policyStore{"workqueue.theirs": {Name: "workqueue.theirs", Pattern: "^(?:a)$"}}, []Member{member("x", "a", 1), member("x", "b", 1)}
-		sharing, _ := s.share(members)
-		before, edited := maps.Clone(s), s[sharing.PolicyOf["a"]]
+		policyOf, _ := s.share(members)
+		before, edited := maps.Clone(s), s[policyOf["a"]]
 		edit(&edited)
 		s[edited.Name] = edited
 		s.share(members)
@@ -86,14 +105,15 @@ func TestAnEditedPolicyIsRepairedAndOthersAreLeftAlone(t *testing.T) {
 	}
 }
 
-func TestAThousandQueuesTakeAFewPoliciesAndOneMoreTakesOneWrite(t *testing.T) {
+func TestAThousandQueuesFillTheirPoliciesAndOneMoreTakesOneWrite(t *testing.T) {
 	var members []Member
 	for n := range 1001 {
 		members = append(members, member("x", fmt.Sprintf("thumbnails.large.%04d", n), 1))
 	}
 	s := policyStore{}
 	_, writes := s.share(members[:1000])
-	same(t, "writes for all", writes, 3)
+	// With its escapes and separator a name takes 24 bytes, so 42 fit in a pattern.
+	same(t, "writes for all", writes, 24)
 	_, writes = s.share(members)
 	same(t, "writes for one more", writes, 1)
 }
@@ -114,7 +134,7 @@ func TestNoQueueIsEverWithoutItsPolicyThroughRandomChanges(t *testing.T) {
 				members = append(members, wanted[queue])
 			}
 		}
-		sharing, _ := s.share(members, func() {
+		policyOf, _ := s.share(members, func() {
 			now := s.matching(queues...)
 			for queue := range before {
 				if len(now[queue]) == 0 && wanted[queue].Policy.Definition != nil {
@@ -128,8 +148,8 @@ func TestNoQueueIsEverWithoutItsPolicyThroughRandomChanges(t *testing.T) {
 				t.Fatalf("round %d: %.9q is in %v, but wants %v", round, queue, after[queue], m.Policy)
 			}
 			for _, name := range after[queue] {
-				if named, ok := sharing.PolicyOf[queue]; ok && named != name || !maps.Equal(s[name].Definition, m.Policy.Definition) ||
-					!strings.HasPrefix(name, "workqueue."+m.Namespace+".") || len(s[name].Pattern) > maxPatternBytes {
+				if named, ok := policyOf[queue]; ok && named != name || !maps.Equal(s[name].Definition, m.Policy.Definition) ||
+					!strings.HasPrefix(name, "workqueue."+m.Namespace+".") || len(s[name].Pattern) > 1024 {
 					t.Fatalf("round %d: %.9q in %s wants %v, but is in %s with %v", round, queue, m.Namespace, m.Policy, name, s[name].Definition)
 				}
 				sharded = sharded || !strings.HasSuffix(name, ".0")
@@ -142,4 +162,112 @@ func TestNoQueueIsEverWithoutItsPolicyThroughRandomChanges(t *testing.T) {
 	if !sharded {
 		t.Error("no policy ever filled up")
 	}
+}
+
+func TestAPatternIsFilledToItsLastByteAndNoFurther(t *testing.T) {
+	for lastName, policies := range map[int]int{96: 1, 97: 2} {
+		s := policyStore{}
+		s.share([]Member{
+			member("x", strings.Repeat(".", 230), 1), member("x", strings.Repeat("+", 230), 1), member("x", strings.Repeat("a", lastName), 1),
+		})
+		same(t, "policies", len(s), policies)
+		for name, policy := range s {
+			if policies == 1 && len(policy.Pattern) != 1024 {
+				t.Errorf("%s has a pattern of %d bytes, want 1024", name, len(policy.Pattern))
+			}
+		}
+	}
+}
+
+// withLongPattern has 200 queues in one policy, as an older broker allowed.
+func withLongPattern() (policyStore, []string) {
+	var queues []string
+	for n := range 200 {
+		queues = append(queues, fmt.Sprintf("thumbnails-large-%03d", n))
+	}
+	first := member("x", queues[0], 1)
+	long := first.Policy
+	long.Name = first.family() + "0"
+	long.Pattern = pattern(queues)
+	return policyStore{long.Name: long}, queues
+}
+
+func TestALongPatternIsSplitWithNoGapWhicheverWritesFail(t *testing.T) {
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		s, queues := withLongPattern()
+		// Of the queues, one stays, one gets other settings and one needs none. The rest are retained.
+		members := []Member{member("x", queues[0], 1), member("x", queues[1], 2), member("x", queues[2], 0), member("x", "new", 1)}
+		check := func() {
+			matching := map[string][]string{}
+			for name, policy := range s {
+				for _, queue := range parsePattern(policy.Pattern) {
+					matching[queue] = append(matching[queue], name)
+				}
+			}
+			for i, queue := range queues {
+				if len(matching[queue]) == 0 && i != 2 {
+					t.Fatalf("seed %d: %s has no policy", seed, queue)
+				}
+				for _, name := range matching[queue] {
+					if i != 1 && !s[name].hasSettings(members[0].Policy) {
+						t.Fatalf("seed %d: %s is in %+v", seed, queue, s[name])
+					}
+				}
+			}
+		}
+		for range 3 {
+			s.carryOut(Share(s.list(), members, "4.3.5"), func(change PolicyChange) bool {
+				check()
+				if len(change.Policy.Pattern) > 1024 {
+					t.Fatalf("seed %d: a pattern of %d bytes was written", seed, len(change.Policy.Pattern))
+				}
+				return random.IntN(2) == 0
+			})
+		}
+		s.share(members, check)
+
+		matching := s.matching(append(queues, "new")...)
+		same(t, "the queues with a policy", len(matching), 200)
+		same(t, "the changed settings", s[matching[queues[1]][0]].Definition, members[1].Policy.Definition)
+		for queue, names := range matching {
+			if len(names) != 1 || len(s[names[0]].Pattern) > 1024 {
+				t.Fatalf("seed %d: %s is in %v", seed, queue, names)
+			}
+		}
+		_, writes := s.share(members)
+		same(t, "writes afterwards", writes, 0)
+	}
+}
+
+func TestASplitWritesEachNewPolicyOnce(t *testing.T) {
+	s, _ := withLongPattern()
+	_, writes := s.share(nil)
+	same(t, "policies", len(s), 5)
+	same(t, "writes, with the deletion", writes, 6)
+}
+
+func TestARefusedJoinHoldsUpNoOtherQueuesLeave(t *testing.T) {
+	s := policyStore{}
+	s.share([]Member{member("x", "a", 1), member("x", "b", 1)})
+	s.carryOut(Share(s.list(), []Member{member("x", "a", 2), member("x", "b", 3)}, ""), func(change PolicyChange) bool {
+		return change.Policy.Definition[keyTTL] != "2"
+	})
+	var found []string
+	for _, policy := range s {
+		found = append(found, policy.Pattern+" "+policy.Definition[keyTTL].String())
+	}
+	slices.Sort(found)
+	same(t, "policies", found, []string{"^(?:a)$ 1", "^(?:b)$ 3"})
+}
+
+func TestReleaseSplitsOnlyThePolicyThatItsQueueLeaves(t *testing.T) {
+	s, queues := withLongPattern()
+	accept := func(PolicyChange) bool { return true }
+	s.carryOut(Release(s.list(), []string{"unknown"}, "4.3.5"), accept)
+	same(t, "policies", len(s), 1)
+	s.carryOut(Release(s.list(), queues[:1], "4.3.5"), accept)
+	same(t, "policies", len(s), 5)
+	same(t, "the released queue's policies", s.matching(queues[0]), nil)
+	same(t, "the queues with a policy", len(s.matching(queues...)), 199)
 }

@@ -2,7 +2,9 @@ package topology
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"strings"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/problem"
@@ -32,9 +34,23 @@ func DeliveryLimit(queue Queue, inForce Settings, version Version) (limit int64,
 	return limit, true
 }
 
-// DependsOnVersion tells whether the spec states something that not every version obeys.
-func (w Want) DependsOnVersion() bool {
-	return w.Stated[keyAckTimeout] != "" || w.Stated[keyDeliveryLimit] != "" || w.LongestJob > 0
+// withoutRetiredKeys leaves out the policy keys that survive a broker's upgrade, but are refused in any
+// policy that is written after it. While the version is unknown they stay: the worst is then a refused
+// write, whereas leaving them out on RabbitMQ 3.13 would stop a queue's mirroring.
+func (v Version) withoutRetiredKeys(definition Settings) Settings {
+	accepted := maps.Clone(definition)
+	if v.atLeast(4, 0) {
+		maps.DeleteFunc(accepted, func(key string, _ Value) bool { return strings.HasPrefix(key, "ha-") })
+	}
+	if v.atLeast(4, 3) {
+		delete(accepted, "queue-master-locator")
+	}
+	return accepted
+}
+
+// ConsumersKeepAckTimeout tells whether a change of the queue's ack timeout misses the consumers that it has.
+func (v Version) ConsumersKeepAckTimeout(queue Queue) bool {
+	return queue.Type == Quorum && v.atLeast(4, 3)
 }
 
 func (v Version) hasAckTimeout(queue Queue) bool { return queue.Type == Quorum || !v.atLeast(4, 3) }

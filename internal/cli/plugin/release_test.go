@@ -85,7 +85,7 @@ func TestReleaseLetsTheAdministratorsPolicyApplyAgain(t *testing.T) {
 		members = append(members, topology.Member{Namespace: u.namespace, Queue: queue,
 			Policy: topology.Policy{ApplyTo: "queues", Priority: 1, Definition: topology.Settings{"max-length": topology.Int(5)}}})
 	}
-	ours := topology.Share(nil, members).Joins[0].Policy
+	ours := topology.Share(nil, members, "").Joins()[0].Policy
 	v.Do(http.MethodPut, v.Path("policies", ours.Name), ours, nil)
 	wantPolicy := func(queue, want string) {
 		t.Helper()

@@ -63,8 +63,6 @@ type Queue struct {
 	Name string
 	// Arguments are names, in order.
 	Arguments []string
-	// KeepsFailures is true if a dead-letter exchange is in force.
-	KeepsFailures bool
 }
 
 // Events are called from the declarer's goroutine, and must not block.

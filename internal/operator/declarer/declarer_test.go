@@ -67,12 +67,12 @@ func TestAtTheQueueLimitNoPolicyRoutesToAMissingQueue(t *testing.T) {
 			limit(2)
 			spec := "queue: {type: " + kind + ", messageTTL: 1h}, failures: {retryDelays: [1h]}"
 			outcome := s.apply(spec, v1alpha1.ReasonDeclareRefused, "queue limit", `rejected in queue "tasks" is dropped`)
-			s.must(equal("keeping failures", outcome.Queues[0].KeepsFailures, false))
+			s.must(equal("keeping failures", outcome.Declared.InForce.Failures, v1alpha1.FailuresNeverKept))
 			s.awaitSetting(tasks, "message-ttl", "")
 
 			s.policy("admin", map[string]any{"dead-letter-exchange": "amq.fanout"})
 			s.until(func() error {
-				return equal("keeping failures", s.apply(spec, v1alpha1.ReasonDeclareRefused).Queues[0].KeepsFailures, true)
+				return equal("keeping failures", s.apply(spec, v1alpha1.ReasonDeclareRefused).Declared.InForce.Failures, v1alpha1.FailuresKept)
 			})
 			s.awaitSetting(tasks, "dead-letter-exchange", `"amq.fanout"`)
 			s.reject(tasks, 5)
@@ -278,7 +278,7 @@ func TestAnExtraQueueTakesTheMainQueuesTypeAndKeepsItsFailuresOnceLetGo(t *testi
 	request := s.request(spec)
 	request.Wants = append(request.Wants, request.Wants[0].For("high"))
 	extra := s.await(tasks, request, "").Declared.ExtraQueues
-	s.must(equal("the extra queues", fmt.Sprint(extra), "[{high Quorum [high.dead high.failed high.retry.1m]}]"))
+	s.must(equal("the extra queues", fmt.Sprint(extra), "[{high Quorum [high.dead high.failed high.retry.1m] {Kept  <nil>}}]"))
 
 	s.must(equal("the extra queues", len(s.apply(spec, "").Declared.ExtraQueues), 0))
 	s.reject("high", 1)

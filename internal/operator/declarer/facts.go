@@ -54,10 +54,8 @@ func (f *facts) refresh(ctx context.Context, p *pass) {
 			f.cluster = cluster
 		}
 	}
-	if slices.ContainsFunc(p.tasks, func(t *task) bool { return t.Wants[0].DependsOnVersion() }) {
-		if version, err := p.reader.client.Version(ctx); err == nil {
-			f.version = version
-		}
+	if version, err := p.reader.client.Version(ctx); err == nil {
+		f.version = version
 	}
 }
 

@@ -33,7 +33,7 @@ var rabbit *broker.Broker
 
 func TestMain(m *testing.M) {
 	var err error
-	if rabbit, err = broker.Launch(broker.Options{Config: "consumer_timeout = 43200000\ncollect_statistics_interval = 500"}); err != nil {
+	if rabbit, err = broker.Launch(broker.Options{Strict: true, Config: "consumer_timeout = 43200000\ncollect_statistics_interval = 500"}); err != nil {
 		log.Fatal(err)
 	}
 	defer rabbit.Close()
@@ -54,7 +54,12 @@ type scene struct {
 func newScene(t *testing.T) *scene {
 	t.Helper()
 	t.Parallel()
-	s := &scene{Vhost: rabbit.NewVhost(t), t: t}
+	return newSceneOn(t, rabbit)
+}
+
+func newSceneOn(t *testing.T, b *broker.Broker) *scene {
+	t.Helper()
+	s := &scene{Vhost: b.NewVhost(t), t: t}
 	s.client = s.clientOf(s.AddUser("operator", "monitoring,policymaker"))
 	s.declarer = declarer.New(declarer.NewTurns(), declarer.Events[string]{Changed: func(string) {}, Declared: func(string) {}})
 	logger := funcr.New(func(_, line string) {

@@ -89,7 +89,7 @@ func (p *pass) steps(ctx context.Context) error {
 			t.checkWatched()
 		}
 	}
-	return nil
+	return p.check(ctx, vhost)
 }
 
 // admit keeps the tasks whose login may see the vhost, and picks the login that sees most as reader.

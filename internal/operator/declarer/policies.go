@@ -49,22 +49,10 @@ func (t *Turns) take(ctx context.Context, cluster, vhost string) (done func()) {
 // NewTurns are for all declarers of a process.
 func NewTurns() *Turns { return &Turns{busy: map[[2]string]chan struct{}{}} }
 
-// sharePolicies puts each planned queue in its policy, and takes the deleted ones out.
+// sharePolicies puts each planned queue in its policy, takes the deleted ones out, and splits any
+// policy whose pattern is too long.
 func (p *pass) sharePolicies(ctx context.Context, vhost *topology.Vhost, existing []topology.Policy) {
-	jobs := map[string]*job{}
-	for _, t := range p.tasks {
-		for _, j := range t.jobs {
-			switch other := jobs[j.want.Queue]; {
-			case !j.removed && (j.plan == nil || j.plan.KeepPolicy):
-			case t.access.NoPolicies.Exists():
-				if j.noPolicy = !j.removed && len(j.plan.Policy.Definition) > 0; j.noPolicy {
-					t.fail(t.access.NoPolicies)
-				}
-			case other == nil || len(j.want.Rivals) < len(other.want.Rivals):
-				jobs[j.want.Queue] = j // of two that want one queue, the older; its policy then tells the other
-			}
-		}
-	}
+	jobs := p.policyJobs()
 	var members []topology.Member
 	for _, queue := range slices.Sorted(maps.Keys(jobs)) {
 		member := topology.Member{Namespace: jobs[queue].want.Namespace, Queue: queue}
@@ -74,39 +62,68 @@ func (p *pass) sharePolicies(ctx context.Context, vhost *topology.Vhost, existin
 		members = append(members, member)
 	}
 
-	write := func(change topology.PolicyChange, message string) error {
-		err := jobs[change.For[0]].Client.ChangePolicy(ctx, change)
-		if err == nil {
-			log.FromContext(ctx).Info(message, "policy", change.Policy.Name, "queues", change.For)
+	sharing := topology.Share(existing, members, vhost.Version)
+	for _, change := range sharing.Joins() {
+		if !p.changePolicy(ctx, change, jobs, "Put queues in a policy") {
+			continue
 		}
+		sharing.Record(change)
+		made := fmt.Sprintf("policy %q", change.Policy.Name)
 		for _, queue := range change.For {
-			jobs[queue].fail(err)
-		}
-		return err
-	}
-	sharing := topology.Share(existing, members)
-	for _, change := range sharing.Joins {
-		err := write(change, "Put queues in a policy")
-		if err == nil {
-			vhost.SetPolicy(change.Policy)
-		}
-		for _, queue := range change.For {
-			if j := jobs[queue]; err != nil {
-				j.noPolicy = true
-			} else if made := fmt.Sprintf("policy %q", change.Policy.Name); !slices.Contains(j.changes, made) {
+			// A queue that only moves out of an oversized policy lacked nothing, so that is no repair.
+			if j := jobs[queue]; !vhost.HasPolicyLike(queue, change.Policy) && !slices.Contains(j.changes, made) {
 				j.made("%s", made)
 			}
 		}
+		vhost.SetPolicy(change.Policy)
 	}
-	for _, change := range sharing.Leaves {
-		// One whose join has failed has nowhere else to be.
-		if !slices.ContainsFunc(change.For, func(queue string) bool { return jobs[queue].noPolicy }) {
-			_ = write(change, "Took queues out of a policy") // its jobs have the error
+	for _, change := range sharing.Leaves() {
+		if p.changePolicy(ctx, change, jobs, "Took queues out of a policy") {
+			sharing.Record(change)
 		}
 	}
-	for queue, j := range jobs {
-		if !j.noPolicy {
-			j.policy = sharing.PolicyOf[queue]
+	for queue, name := range sharing.PolicyNames() {
+		jobs[queue].policy = name
+	}
+}
+
+// policyJobs are the jobs that decide on their queue's policy, by the queue's name.
+func (p *pass) policyJobs() map[string]*job {
+	jobs := map[string]*job{}
+	for _, t := range p.tasks {
+		for _, j := range t.jobs {
+			switch other := jobs[j.want.Queue]; {
+			case !j.removed && (j.plan == nil || j.plan.KeepPolicy):
+			case t.access.NoPolicies.Exists():
+				if !j.removed && len(j.plan.Policy.Definition) > 0 {
+					t.fail(t.access.NoPolicies)
+				}
+			case other == nil || len(j.want.Rivals) < len(other.want.Rivals):
+				jobs[j.want.Queue] = j // of two that want one queue, the older; its policy then tells the other
+			}
 		}
 	}
+	return jobs
+}
+
+// changePolicy makes one write, and tells whether the broker accepted it. A refusal goes to the jobs
+// that the write is for. A split that is for none changes no queue's settings, so the reader makes it.
+func (p *pass) changePolicy(ctx context.Context, change topology.PolicyChange, jobs map[string]*job, message string) bool {
+	client := p.reader.client
+	if len(change.For) > 0 {
+		client = jobs[change.For[0]].Client
+	}
+	logger := log.FromContext(ctx)
+	err := client.ChangePolicy(ctx, change)
+	if err == nil {
+		logger.Info(message, "policy", change.Policy.Name, "queues", change.For)
+		return true
+	}
+	if len(change.For) == 0 {
+		logger.Error(err, "Could not split a policy whose pattern is too long", "policy", change.Policy.Name)
+	}
+	for _, queue := range change.For {
+		jobs[queue].fail(err)
+	}
+	return false
 }

@@ -75,6 +75,8 @@ func (p *pass) prepareFailures(ctx context.Context, j *job) {
 	}
 	work, plan := j.want.Queue, j.vhost.Plan(j.want, boundBefore)
 	j.plan, j.problem = &plan, j.problem.And(plan.Conflict)
+	j.inForce = j.lastInForce()
+	j.ackTimeoutAtStart = j.vhost.AckTimeoutOf(work)
 	dead := contract.DeadQueue(work)
 	var missing []string
 	for _, helper := range plan.Declare {

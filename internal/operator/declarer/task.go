@@ -64,8 +64,10 @@ type job struct {
 	// plan is nil unless the queue exists and is the task's to set up.
 	plan   *topology.Plan
 	policy string
-	// noPolicy is true if the queue's policy is not as planned.
-	noPolicy bool
+	// inForce starts as what the status records, and changes only with an answer from the broker.
+	inForce v1alpha1.InForce
+	// ackTimeoutAtStart is the queue's before the pass wrote any policy.
+	ackTimeoutAtStart time.Duration
 	// yields is true if another WorkQueue has the queue, and removed once it has been deleted.
 	yields, removed bool
 }
@@ -125,13 +127,12 @@ func (t *task) outcome() Outcome {
 		if j.plan != nil {
 			queue := t.vhost.Queues[j.want.Queue]
 			declared = v1alpha1.DeclaredQueue{Name: queue.Name, Type: topology.APIType(queue.Type), Helpers: j.plan.Helpers[:min(len(j.plan.Helpers), maxHelpers)]}
-			o.Queues = append(o.Queues, Queue{
-				Name: queue.Name, Arguments: slices.Sorted(maps.Keys(queue.Arguments)),
-				KeepsFailures: !j.plan.DropsFailures && !j.plan.KeepPolicy && !j.noPolicy,
-			})
+			declared.InForce = j.inForce
+			o.Queues = append(o.Queues, Queue{Name: queue.Name, Arguments: slices.Sorted(maps.Keys(queue.Arguments))})
 		}
 		if j == main {
 			o.Declared.Type, o.Declared.Queues = declared.Type, append([]string{declared.Name}, declared.Helpers...)
+			o.Declared.InForce = declared.InForce
 		} else if declared.Name != "" && !j.yields {
 			o.Declared.ExtraQueues = append(o.Declared.ExtraQueues, declared)
 		}

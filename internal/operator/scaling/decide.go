@@ -61,7 +61,12 @@ func Decide(p Policy, m Memory, c Counts, f Fleet, now time.Time) (Decision, Mem
 	if d.UnknownFor >= Patience && !p.Paused {
 		s = s.atLeast(step{p.Fallback, "fallbackReplicas"})
 	}
-	s = s.atLeast(minimum...).atMost(step{p.Max, "maxReplicas"})
+	s = s.atLeast(minimum...)
+	if p.AwaitsDeadLettering {
+		// No pod is removed either, since it could not be started again when work comes.
+		s = append(s, step{f.Replicas, "nothing changes until failed messages are kept"})
+	}
+	s = s.atMost(step{p.Max, "maxReplicas"})
 
 	d.Replicas, d.Reason, d.Remove = s.pods(), s.String(), removalOrder(f, s.pods())
 	d.JobTime, d.Caveat = m.jobTime(), scheduled.invalid.And(d.Caveat)

@@ -25,6 +25,8 @@ type Policy struct {
 	Rate       float64
 	JobsPerPod int64
 	Lookback   time.Duration
+	// AwaitsDeadLettering is true until failed messages are known to be kept. It is not from the spec.
+	AwaitsDeadLettering bool
 }
 
 // PolicyOf needs a spec with workers and scaling.

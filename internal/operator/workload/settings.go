@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"k8s.io/utils/ptr"
 
@@ -54,9 +53,17 @@ func revision(s contract.Settings) string {
 
 func workQueues(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared) (queues []contract.Queue) {
 	failures := wq.Spec.Failures
-	for _, q := range wq.QueueReferences() {
-		kept := slices.Contains(declared.HelpersOf(q.Name), contract.DeadQueue(q.Name)) && failures.Action != v1alpha1.FailureDiscard
-		queues = append(queues, contract.Queue{Name: q.Name, Pattern: q.Pattern, Declared: q.Declare, SetAside: kept && failures.DeliveryLimit == nil})
+	shouldKeep := failures.Action != v1alpha1.FailureDiscard
+	for _, reference := range wq.QueueReferences() {
+		queue := contract.Queue{Name: reference.Name, Pattern: reference.Pattern, Declared: reference.Declare}
+		if reference.Declare {
+			inForce := declared.Queue(reference.Name).InForce
+			queue.SetAside = shouldKeep && inForce.Failures == v1alpha1.FailuresKept && failures.DeliveryLimit == nil
+			// Before anything is declared, nothing says that a reject would be kept.
+			queue.HoldRejects = shouldKeep && (declared == nil || inForce.Failures.Dropped())
+			queue.AckTimeout = inForce.AckTimeout.Or(0)
+		}
+		queues = append(queues, queue)
 	}
 	return queues
 }

@@ -59,20 +59,6 @@ func TestTheSidecarsResourcesMergeFieldByField(t *testing.T) {
 	}
 }
 
-func TestAPoisonMessageIsSetAsideOnlyWhereItIsKept(t *testing.T) {
-	kept := &v1alpha1.Declared{Queues: []string{"tasks", "tasks.dead"}}
-	for _, c := range []struct {
-		failures string
-		declared *v1alpha1.Declared
-		want     bool
-	}{{"{}", kept, true}, {"{}", nil, false}, {"{action: Discard}", kept, false}, {"{deliveryLimit: 3}", kept, false}} {
-		wq := parse[v1alpha1.WorkQueue](t, "spec: {queue: {name: tasks}, workers: {sidecar: {}}, failures: %s}", c.failures)
-		if got := Settings(wq, c.declared, nil).Queues[0].SetAside; got != c.want {
-			t.Errorf("with %s and %v: got %t", c.failures, c.declared, got)
-		}
-	}
-}
-
 func TestSettingsReadBackUnlessSomebodyEditedThem(t *testing.T) {
 	wq := parse[v1alpha1.WorkQueue](t, "spec: {workers: {sidecar: {}, paused: true, rateLimit: {jobs: 1}}}")
 	settings, login := Settings(wq, nil, map[string]float64{"a": 1.0 / 3}), contract.Login{URL: "amqp://h", CA: "ca"}

@@ -1,0 +1,87 @@
+package controllers
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/operator/crew"
+	"workqueue.dev/operator/internal/problem"
+)
+
+// mayStartPods is false until the broker has been seen to keep the failures of each declared queue.
+// Until then a new pod could reject messages into nothing.
+func mayStartPods(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared) bool {
+	if wq.Spec.Failures.Action == v1alpha1.FailureDiscard {
+		return true
+	}
+	neverKept := func(queue v1alpha1.DeclaredQueue) bool { return queue.InForce.Failures == v1alpha1.FailuresNeverKept }
+	return declared != nil && !slices.ContainsFunc(declared.All(), neverKept)
+}
+
+// startsNoPod explains why the replicas stay as they are. The condition QueueDeclared has the cause.
+var startsNoPod = problem.New(v1alpha1.ReasonFailuresNotKept,
+	"No pod is started until failed messages are kept, and pods that already run stay. To run without keeping them, set spec.failures.action to Discard.")
+
+// whileFailuresAreDropped says what the operator and the sidecars do about a queue that drops its failures.
+func whileFailuresAreDropped(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, pods crew.Crew) problem.Problem {
+	dropped := slices.ContainsFunc(declared.All(), func(queue v1alpha1.DeclaredQueue) bool { return queue.InForce.Failures.Dropped() })
+	if !dropped || wq.Spec.Failures.Action == v1alpha1.FailureDiscard {
+		return problem.Problem{}
+	}
+	var measures problem.Problem
+	if wq.Spec.Scaling != nil && !mayStartPods(wq, declared) {
+		measures = startsNoPod
+	}
+	if wq.Spec.Workers == nil || wq.Spec.Workers.EffectiveSidecar() == nil {
+		return measures
+	}
+	var held int64
+	for _, pod := range pods {
+		if pod.Report != nil {
+			held += pod.Report.Total().HeldRejects
+		}
+	}
+	return measures.And(problem.New(v1alpha1.ReasonFailuresNotKept,
+		"Meanwhile the sidecars leave rejected messages unacknowledged, so that none is dropped. They hold %d.", held))
+}
+
+// outdatedAckTimeouts names the pods whose consumers keep an earlier ack timeout. A sidecar restarts
+// its consumers by itself.
+func outdatedAckTimeouts(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, staying crew.Crew) problem.Problem {
+	for _, queue := range declared.All() {
+		changed := queue.InForce.AckTimeoutChangeTime
+		if changed == nil {
+			continue
+		}
+		var outdated crew.Crew
+		for _, pod := range staying {
+			if !pod.Sidecar.Exists() && startedBefore(pod, changed.Time) {
+				outdated = append(outdated, pod)
+			}
+		}
+		if len(outdated) == 0 {
+			continue
+		}
+		timeout := "the broker's default"
+		if queue.InForce.AckTimeout != "" {
+			timeout = fmt.Sprint(queue.InForce.AckTimeout)
+		}
+		// The queues share one spec and one remedy, so the first stands for all.
+		return problem.New(v1alpha1.ReasonSettingsNotInForce,
+			"The ack timeout of queue %q became %s at %s, but from RabbitMQ 4.3 a consumer keeps the timeout that it started with. "+
+				"So the old one still applies to %s. When their jobs can bear it, run: kubectl rollout restart deployment/%s -n %s",
+			queue.Name, timeout, changed.UTC().Format(time.RFC3339), outdated, targetOf(wq), wq.Namespace)
+	}
+	return problem.Problem{}
+}
+
+// startedBefore goes by readiness where it can, since a pod may wait long for its node or its image,
+// and its container may have been restarted.
+func startedBefore(pod crew.Member, moment time.Time) bool {
+	if pod.ReadySince.IsZero() {
+		return pod.TakesWork && pod.CreatedAt.Before(moment)
+	}
+	return pod.ReadySince.Before(moment)
+}

@@ -1,0 +1,142 @@
+package topology
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/problem"
+)
+
+const keyAlternateExchange = "alternate-exchange"
+
+// An AppliedPolicy is what the broker says is in force on a queue: its policy, with any operator
+// policy laid over it. The zero value is that of a queue without either.
+type AppliedPolicy struct {
+	Name       string
+	Definition Settings
+}
+
+// ResolveApplied finds the definition for a broker that gives only the name of a queue's policy. It
+// fails if that policy is not listed, because it has been deleted since.
+func (v *Vhost) ResolveApplied(queue Queue, name string) (applied AppliedPolicy, found bool) {
+	policy, listed := v.listed[name]
+	if name != "" && !listed {
+		return AppliedPolicy{}, false
+	}
+	return AppliedPolicy{Name: name, Definition: v.withLimits(queue, policy.Definition)}, true
+}
+
+// settingsOn lays a queue's own arguments over the definition.
+func (a AppliedPolicy) settingsOn(queue Queue) Settings {
+	settings := Settings{}
+	maps.Copy(settings, a.Definition)
+	for name, value := range queue.Arguments {
+		if key, ok := strings.CutPrefix(name, "x-"); ok {
+			settings[key] = combine(key, value, settings[key])
+		}
+	}
+	return settings
+}
+
+// AckTimeout is the timeout that the broker enforces on a queue through its policy or its arguments,
+// or 0 if neither sets one. For a classic queue that depends on the broker's version being known.
+func (a AppliedPolicy) AckTimeout(queue Queue, version Version) (timeout time.Duration, known bool) {
+	milliseconds, stated := a.settingsOn(queue)[keyAckTimeout].Int()
+	if !stated || !version.hasAckTimeout(queue) {
+		return 0, true
+	}
+	if queue.Type != Quorum && version == "" {
+		return 0, false
+	}
+	const longest = math.MaxInt64 / int64(time.Millisecond)
+	return time.Duration(min(milliseconds, longest)) * time.Millisecond, true
+}
+
+// UsesOwnExchange tells whether the queue dead-letters to an exchange that is not the operator's.
+// DroppedFailures then needs the vhost's Routes.
+func (a AppliedPolicy) UsesOwnExchange(queue Queue) bool {
+	exchange := a.settingsOn(queue)[keyDeadLetterExchange]
+	return exchange != "" && exchange != ourExchange
+}
+
+// Routes has the ways out of each of a vhost's exchanges, by its name.
+type Routes map[string]ExchangeRoutes
+
+// ExchangeRoutes are the ways out of one exchange.
+type ExchangeRoutes struct {
+	Type      string
+	Arguments Settings
+	// Policy names the policy that is in force on it, if any.
+	Policy string
+	// BindingKeys has the routing key of each binding, whether to a queue or to another exchange.
+	BindingKeys []string
+}
+
+// DroppedFailures says why the broker would drop a message that is rejected in a queue. It is no
+// problem if such a message is kept.
+func (v *Vhost) DroppedFailures(queue Queue, applied AppliedPolicy, routes Routes) problem.Problem {
+	cause := v.whyDropped(queue, applied, routes)
+	if cause == "" {
+		return problem.Problem{}
+	}
+	return problem.New(v1alpha1.ReasonFailuresNotKept, "A message that is rejected in queue %q is dropped, because %s.", queue.Name, cause)
+}
+
+func (v *Vhost) whyDropped(queue Queue, applied AppliedPolicy, routes Routes) string {
+	settings := applied.settingsOn(queue)
+	exchange := settings[keyDeadLetterExchange]
+	holdsUntilRouted := queue.Type == Quorum && settings[keyDeadLetterStrategy] == atLeastOnce && settings[keyOverflow] == rejectPublish
+	switch {
+	case exchange == "" && applied.Name == "":
+		return "no policy gives it a dead-letter exchange"
+	case exchange == "":
+		return fmt.Sprintf("its policy %.255q has no dead-letter exchange", applied.Name)
+	case holdsUntilRouted:
+		return ""
+	case exchange != ourExchange:
+		return v.whyUnroutable(exchange.Text(), settings[keyDeadLetterKey], routes)
+	case !v.Routed(queue.Name):
+		return fmt.Sprintf("no binding leads from %s to its dead-letter queue", exchange)
+	}
+	return ""
+}
+
+// whyUnroutable looks at a user's own dead-letter exchange. Where routing depends on the message, any
+// binding counts as a way, so that a setup which works is never held up.
+func (v *Vhost) whyUnroutable(name string, routingKey Value, routes Routes) string {
+	if name == "" {
+		// The default exchange routes to the queue that the key names.
+		if _, exists := v.Queues[routingKey.Text()]; routingKey != "" && !exists {
+			return fmt.Sprintf("it dead-letters to queue %.255q, which does not exist. Create that queue", routingKey.Text())
+		}
+		return ""
+	}
+	exchange, exists := routes[name]
+	switch {
+	case !exists:
+		return fmt.Sprintf("its dead-letter exchange %.255q does not exist. Create it, and bind a queue to it", name)
+	case v.mayHaveAlternate(exchange):
+		return ""
+	case len(exchange.BindingKeys) == 0:
+		return fmt.Sprintf("its dead-letter exchange %.255q has no binding. Bind a queue to it", name)
+	case exchange.Type == "direct" && routingKey != "" && !slices.Contains(exchange.BindingKeys, routingKey.Text()):
+		return fmt.Sprintf("its dead-letter exchange %.255q has no binding with the key %.255q. Bind a queue with that key", name, routingKey.Text())
+	}
+	return ""
+}
+
+func (v *Vhost) mayHaveAlternate(exchange ExchangeRoutes) bool {
+	if exchange.Arguments[keyAlternateExchange] != "" {
+		return true
+	}
+	if exchange.Policy == "" {
+		return false
+	}
+	policy, readable := v.listed[exchange.Policy]
+	return !readable || policy.Definition[keyAlternateExchange] != ""
+}
