@@ -67,7 +67,7 @@ func NewManager(config *rest.Config, base ctrl.Options, options Options) (ctrl.M
 		clock: clock.RealClock{}, sidecar: options.Sidecar, states: newStates(), upgrades: upgrades{concurrent: options.ConcurrentUpgrades},
 	}
 	r.hub = session.NewHub(options.Guard, r.notify)
-	r.reports = reports.NewListener(rabbitmq.PodDialer().DialContext, func(key session.Key) { r.notify(key, false) })
+	r.reports = reports.NewListener(rabbitmq.PodDialer().DialContext, mgr.GetLogger(), func(key session.Key) { r.notify(key, false) })
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	return mgr, errors.Join(addIndexes(ctx, mgr.GetFieldIndexer()), index(ctx, mgr.GetFieldIndexer(), &appsv1.Deployment{}, byRollout, rolloutKeys),

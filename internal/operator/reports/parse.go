@@ -1,9 +1,12 @@
 package reports
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,48 +15,84 @@ import (
 
 const (
 	maxText = 400
-	// A WorkQueue has its own queue and 64 more.
-	maxQueues, maxArguments = 65, 32
-	// These are beyond any real pod, and small enough to add up over a whole fleet.
-	maxCount = 1 << 40
-	maxTime  = 1 << 56 // nanoseconds
+	// A WorkQueue has its own queue and 64 more. Any further entries of a report are added up in one.
+	maxQueues    = 65
+	maxArguments = 32
+	// maxHeld is beyond what any pod can hold at one time, and small enough to add up over all pods.
+	maxHeld = 1 << 32
 )
 
 // Parse reads one report of the pod "namespace/name". A report is only that pod's claim, so what no
-// sidecar would say is refused, and its text is made safe to quote.
+// sidecar would say is refused, and its text is made safe to quote. Nothing that grows with a pod's
+// age is a reason to refuse one.
 func Parse(line []byte, pod string) (*contract.Report, error) {
 	var r contract.Report
 	if err := json.Unmarshal(line, &r); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("it is not the JSON of a report: %w", err)
 	}
 	if r.Pod != pod {
-		return nil, errors.New("the address is another pod's by now")
+		return nil, errors.New("another pod answers at this address")
 	}
-	sane := len(r.Queues) <= maxQueues && r.Run != "" && r.Uptime >= 0 &&
-		within(maxCount, int64(r.Connections), r.Connects, int64(r.Prefetch), r.Refusals, r.Crashes, r.SetAside)
+	if err := validate(&r); err != nil {
+		return nil, err
+	}
+	if len(r.Queues) > maxQueues {
+		rest := contract.Report{Queues: r.Queues[maxQueues:]}
+		r.Queues = append(slices.Clone(r.Queues[:maxQueues]), rest.Total())
+	}
 	for i := range r.Queues {
 		q := &r.Queues[i]
-		sane = sane && within(maxCount, int64(q.Consumers), q.Held, q.Held-q.Parked, q.Parked, q.Polls, q.Delivered, q.Acked, q.Rejected, q.Timed) &&
-			within(maxTime, int64(q.JobTime))
 		q.AskedArguments = q.AskedArguments[:min(len(q.AskedArguments), maxArguments)]
 		for j := range q.AskedArguments {
 			clean(&q.AskedArguments[j])
 		}
 	}
-	if !sane {
-		return nil, fmt.Errorf("pod %s reports what cannot be", pod)
-	}
 	clean(&r.Run, &r.Revision, &r.Unusable, &r.Refusal, &r.HandlerTrouble, (*string)(&r.Gate))
 	return &r, nil
 }
 
-func within(most int64, counts ...int64) bool {
-	for _, count := range counts {
-		if count < 0 || count > most {
-			return false
-		}
+// validate names a field that cannot be true. JobTime is not checked, because it may have overflowed
+// in a very busy pod, and only the difference between two reports is used.
+func validate(r *contract.Report) error {
+	if r.Run == "" {
+		return errors.New("it has no run")
 	}
-	return true
+	const unbounded = math.MaxInt64
+	err := cmp.Or(
+		checkRange("uptime", int64(r.Uptime), unbounded),
+		checkRange("connections", int64(r.Connections), maxHeld),
+		checkRange("prefetch", int64(r.Prefetch), math.MaxUint16),
+		checkRange("connects", r.Connects, unbounded),
+		checkRange("refusals", r.Refusals, unbounded),
+		checkRange("crashes", r.Crashes, unbounded),
+		checkRange("setAside", r.SetAside, unbounded),
+	)
+	for _, q := range r.Queues {
+		err = cmp.Or(err,
+			checkRange("consumers", int64(q.Consumers), maxHeld),
+			checkRange("held", q.Held, maxHeld),
+			checkRange("parked", q.Parked, q.Held),
+			checkRange("heldRejects", q.HeldRejects, maxHeld),
+			checkRange("ackTimeouts", q.AckTimeouts, unbounded),
+			checkRange("polls", q.Polls, unbounded),
+			checkRange("delivered", q.Delivered, unbounded),
+			checkRange("acked", q.Acked, unbounded),
+			checkRange("rejected", q.Rejected, unbounded),
+			checkRange("returned", q.Returned, unbounded),
+			checkRange("timed", q.Timed, unbounded),
+		)
+	}
+	return err
+}
+
+func checkRange(field string, value, most int64) error {
+	switch {
+	case value < 0:
+		return fmt.Errorf("its field %s is negative", field)
+	case value > most:
+		return fmt.Errorf("its field %s is above %d", field, most)
+	}
+	return nil
 }
 
 func clean(texts ...*string) {

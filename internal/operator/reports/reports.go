@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -43,6 +44,7 @@ type Dial func(ctx context.Context, network, address string) (net.Conn, error)
 // A Listener has one connection for each pod, and never makes its caller wait for one.
 type Listener struct {
 	dial Dial
+	log  logr.Logger
 	// changed is called for news that cannot wait for the next routine look. It must not block.
 	changed func(owner types.NamespacedName)
 
@@ -52,12 +54,24 @@ type Listener struct {
 
 type stream struct {
 	latest atomic.Pointer[contract.Report]
-	end    context.CancelFunc
+	// refusal is why the pod's last report was refused, or nil.
+	refusal atomic.Pointer[refusal]
+	end     context.CancelFunc
+}
+
+// A refusal is an error in what a pod has sent, as opposed to a failure to reach it.
+type refusal struct{ reason string }
+
+func (r *refusal) Error() string { return r.reason }
+
+func refuse(reason string) error {
+	clean(&reason)
+	return &refusal{reason}
 }
 
 // NewListener dials nothing until it is given pods.
-func NewListener(dial Dial, changed func(owner types.NamespacedName)) *Listener {
-	return &Listener{dial: dial, changed: changed, streams: map[types.NamespacedName]map[Source]*stream{}}
+func NewListener(dial Dial, log logr.Logger, changed func(owner types.NamespacedName)) *Listener {
+	return &Listener{dial: dial, log: log, changed: changed, streams: map[types.NamespacedName]map[Source]*stream{}}
 }
 
 // Follow sets a WorkQueue's pods, and gives the fresh reports by the pod's name. They must not be changed.
@@ -83,6 +97,19 @@ func (l *Listener) Follow(owner types.NamespacedName, sources []Source) map[stri
 	return reports
 }
 
+// Refusals says, by the pod's name, why the last report of any of a WorkQueue's pods was refused.
+func (l *Listener) Refusals(owner types.NamespacedName) map[string]string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	reasons := map[string]string{}
+	for source, s := range l.streams[owner] {
+		if refused := s.refusal.Load(); refused != nil && s.latest.Load() == nil {
+			reasons[source.Name] = refused.reason
+		}
+	}
+	return reasons
+}
+
 func (l *Listener) listen(ctx context.Context, owner types.NamespacedName, source Source, s *stream) {
 	store := func(report *contract.Report) {
 		if before := s.latest.Swap(report); ctx.Err() == nil && gistOf(before) != gistOf(report) {
@@ -91,7 +118,12 @@ func (l *Listener) listen(ctx context.Context, owner types.NamespacedName, sourc
 	}
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		began := time.Now()
-		_ = l.read(ctx, source, owner.Namespace+"/"+source.Name, store) // whatever the cause, the pod is unknown
+		err := l.read(ctx, source, owner.Namespace+"/"+source.Name, store)
+		refused, _ := errors.AsType[*refusal](err)
+		previous := s.refusal.Swap(refused)
+		if refused != nil && (previous == nil || *previous != *refused) {
+			l.log.Error(refused, "Refused a pod's report", "namespace", owner.Namespace, "workqueue", owner.Name, "pod", source.Name)
+		}
 		if s.latest.Load() != nil && time.Since(began) > longestPause {
 			pause = firstPause
 		}
@@ -128,13 +160,23 @@ func (l *Listener) read(ctx context.Context, source Source, pod string, store fu
 	}
 	lines, pace := bufio.NewScanner(answer.Body), rate.NewLimiter(2*rate.Every(contract.ReportGap), burst)
 	lines.Buffer(make([]byte, 1024), contract.MaxReportBytes)
-	for allowance.N = 2 * contract.MaxReportBytes; lines.Scan() && pace.Allow(); allowance.N = 2 * contract.MaxReportBytes {
+	for allowance.N = 2 * contract.MaxReportBytes; lines.Scan(); allowance.N = 2 * contract.MaxReportBytes {
+		// After a failed read the scanner hands over what it has, which is only a part of a report.
+		if lines.Err() != nil {
+			break
+		}
+		if !pace.Allow() {
+			return refuse("reports come faster than a sidecar sends them")
+		}
 		report, err := Parse(lines.Bytes(), pod)
 		if err != nil {
-			return err
+			return refuse(err.Error())
 		}
 		store(report)
 		_ = conn.SetDeadline(time.Now().Add(silence))
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return refuse(fmt.Sprintf("it is longer than %d bytes", contract.MaxReportBytes))
 	}
 	return lines.Err()
 }

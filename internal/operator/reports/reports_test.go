@@ -16,6 +16,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
 
 	"workqueue.dev/operator/internal/contract"
@@ -33,6 +34,10 @@ var (
 
 // listenTo gives a listener whose pod is serve, on a pipe, and counts its notifications.
 func listenTo(t *testing.T, serve func(net.Conn)) (*Listener, *atomic.Int64) {
+	return listenAndLog(t, logr.Discard(), serve)
+}
+
+func listenAndLog(t *testing.T, log logr.Logger, serve func(net.Conn)) (*Listener, *atomic.Int64) {
 	var news atomic.Int64
 	l := NewListener(func(context.Context, string, string) (net.Conn, error) {
 		ours, theirs := net.Pipe()
@@ -43,7 +48,7 @@ func listenTo(t *testing.T, serve func(net.Conn)) (*Listener, *atomic.Int64) {
 			}
 		}()
 		return ours, nil
-	}, func(types.NamespacedName) { news.Add(1) })
+	}, log, func(types.NamespacedName) { news.Add(1) })
 	l.Follow(owner, podA)
 	t.Cleanup(func() { l.Follow(owner, nil) })
 	synctest.Wait()
@@ -128,7 +133,7 @@ func FuzzParse(f *testing.F) {
 				t.Errorf("the text %q is passed on", text)
 			}
 		}
-		if total := report.Total(); total.Parked < 0 || total.Held < total.Parked || total.Acked < 0 || total.JobTime < 0 || report.Crashes > maxCount {
+		if total := report.Total(); total.Parked < 0 || total.Held < total.Parked || total.HeldRejects < 0 || report.Crashes < 0 {
 			shown, _ := json.Marshal(report)
 			t.Errorf("the counts of %s are passed on", shown)
 		}
