@@ -58,6 +58,7 @@ resources:
   limits:
     memory: 512Mi
 
+# OpenShift admits this under restricted-v2. Where only anyuid is allowed, set seccompProfile to null.
 podSecurityContext:
   runAsNonRoot: true
   seccompProfile:

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	coreac "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/utils/ptr"
 
@@ -33,8 +32,12 @@ func sidecar(workers *v1alpha1.Workers, pod *corev1.PodSpec, image Image) *corea
 		return coreac.LifecycleHandler().WithExec(coreac.ExecAction().WithCommand(contract.SidecarProgram, verb, drainPort))
 	}
 	security := coreac.SecurityContext().WithRunAsNonRoot(true).WithAllowPrivilegeEscalation(false).WithReadOnlyRootFilesystem(true).
-		WithCapabilities(coreac.Capabilities().WithDrop("ALL")).
-		WithSeccompProfile(coreac.SeccompProfile().WithType(corev1.SeccompProfileTypeRuntimeDefault))
+		WithCapabilities(coreac.Capabilities().WithDrop("ALL"))
+	// OpenShift's anyuid refuses a pod with any seccomp profile, and the restricted level refuses a
+	// container without one. A pod that states a profile itself is evidently allowed to.
+	if statesSeccompProfile(pod) {
+		security.WithSeccompProfile(coreac.SeccompProfile().WithType(corev1.SeccompProfileTypeRuntimeDefault))
+	}
 	// Otherwise the user is left open, since OpenShift assigns its own.
 	if pod.SecurityContext != nil && ptr.Equal(pod.SecurityContext.RunAsUser, ptr.To[int64](0)) {
 		security.WithRunAsUser(imageUser)
@@ -45,7 +48,21 @@ func sidecar(workers *v1alpha1.Workers, pod *corev1.PodSpec, image Image) *corea
 		WithEnv(append(podIdentity(), variable(contract.EnvSecretDir, secretDir))...).WithVolumeMounts(secretMount()).
 		// A hook holds the worker back until the sidecar listens, without a probe's whole second.
 		WithLifecycle(coreac.Lifecycle().WithPostStart(hook("wait")).WithPreStop(hook("drain"))).
-		WithResources(sidecarResources(ptr.Deref(stated.Resources, v1alpha1.Resources{}))).WithSecurityContext(security)
+		WithResources(sidecarResources(ptr.Deref(stated.Resources, v1alpha1.Resources{}), pod)).WithSecurityContext(security)
+}
+
+func statesSeccompProfile(pod *corev1.PodSpec) bool {
+	if pod.SecurityContext != nil && pod.SecurityContext.SeccompProfile != nil {
+		return true
+	}
+	return slices.ContainsFunc(usersContainers(pod), func(c corev1.Container) bool {
+		return c.SecurityContext != nil && c.SecurityContext.SeccompProfile != nil
+	})
+}
+
+// usersContainers lists all of the pod's containers and init containers except the sidecar.
+func usersContainers(pod *corev1.PodSpec) []corev1.Container {
+	return slices.DeleteFunc(slices.Concat(pod.InitContainers, pod.Containers), isSidecar)
 }
 
 // behindSidecar names the user's init containers if one of them starts before the sidecar, which it
@@ -60,24 +77,6 @@ func behindSidecar(pod *corev1.PodSpec) (named []*coreac.ContainerApplyConfigura
 		}
 	}
 	return named
-}
-
-// sidecarResources has all four amounts, since a quota may demand any. A default gives way to a stated
-// amount that it would contradict.
-func sidecarResources(stated v1alpha1.Resources) *coreac.ResourceRequirementsApplyConfiguration {
-	requests, limits := corev1.ResourceList{}, corev1.ResourceList{}
-	merge := func(name corev1.ResourceName, request, limit *resource.Quantity, defaultRequest, defaultLimit string) {
-		low, high := ptr.Deref(request, resource.MustParse(defaultRequest)), ptr.Deref(limit, resource.MustParse(defaultLimit))
-		if crossed := low.Cmp(high) > 0; crossed && request == nil {
-			low = high
-		} else if crossed && limit == nil {
-			high = low
-		}
-		requests[name], limits[name] = low, high
-	}
-	merge(corev1.ResourceCPU, stated.Requests.CPU, stated.Limits.CPU, "10m", "500m")
-	merge(corev1.ResourceMemory, stated.Requests.Memory, stated.Limits.Memory, "16Mi", "64Mi")
-	return coreac.ResourceRequirements().WithRequests(requests).WithLimits(limits)
 }
 
 func isSidecar(c corev1.Container) bool { return c.Name == SidecarName }

@@ -52,7 +52,7 @@ func TestTheSidecarsResourcesMergeFieldByField(t *testing.T) {
 		"limits: {cpu: 5m}":         "5m 16Mi 5m 64Mi",
 		"requests: {memory: 128Mi}": "10m 128Mi 500m 128Mi",
 	} {
-		r := sidecarResources(*parse[v1alpha1.Resources](t, "%s", stated))
+		r := sidecarResources(*parse[v1alpha1.Resources](t, "%s", stated), parse[corev1.PodSpec](t, "containers: [{name: app}]"))
 		if got := fmt.Sprint(r.Requests.Cpu(), r.Requests.Memory(), r.Limits.Cpu(), r.Limits.Memory()); got != want {
 			t.Errorf("%s gives %s, want %s", stated, got, want)
 		}
