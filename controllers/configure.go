@@ -30,6 +30,8 @@ type configured struct {
 	generation int64
 
 	orders orders
+	// idleSince is when the queue became empty while pods had old credentials, or zero.
+	idleSince time.Time
 }
 
 type configInputs struct {
@@ -60,12 +62,15 @@ func (r *reconciler) configure(ctx context.Context, wq *v1alpha1.WorkQueue, brok
 	}
 
 	// Pods that refer to the Secret cannot start without it.
-	var waiting problem.Problem
+	var waiting, oldCredentials problem.Problem
 	err := r.deriveSecret(ctx, wq, broker, f.deployment, pods, memory, &last.orders, out, now)
 	if err == nil {
 		told := r.tellPods(ctx, wq.Namespace, pods, &last.orders, out, now)
 		f.deployment, waiting, err = r.applyWorkers(ctx, wq, f.deployment, last, out, now)
 		err = cmp.Or(err, told)
+	}
+	if err == nil {
+		oldCredentials, err = r.renewCredentials(ctx, wq, broker, f.deployment, pods, last, out, now)
 	}
 	f.changed = f.deployment.Status.ObservedGeneration < last.generation && last.inputs.deployment == f.deployment.UID
 
@@ -74,7 +79,7 @@ func (r *reconciler) configure(ctx context.Context, wq *v1alpha1.WorkQueue, brok
 	case err == nil && broker.workerLoginPending && !last.trouble.Exists():
 		out.setPending(kind, "The workers' login is being tried.")
 	case err == nil:
-		reportWorkers(wq, f, pods, last.orders.settings, broker.noWorkerLogin.And(broker.workerLoginRefused).And(last.trouble), waiting, out, now)
+		reportWorkers(wq, f, pods, last.orders.settings, broker.noWorkerLogin.And(broker.workerLoginRefused).And(last.trouble), oldCredentials, waiting, out, now)
 	case trouble.Exists():
 		out.setProblem(kind, trouble)
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
@@ -92,7 +97,9 @@ func (r *reconciler) configure(ctx context.Context, wq *v1alpha1.WorkQueue, brok
 }
 
 // reportWorkers leaves out the pods that are being replaced anyway.
-func reportWorkers(wq *v1alpha1.WorkQueue, f fleet, pods crew.Crew, settings *contract.Settings, trouble, waiting problem.Problem, out *outcome, now time.Time) {
+func reportWorkers(wq *v1alpha1.WorkQueue, f fleet, pods crew.Crew, settings *contract.Settings,
+	trouble, oldCredentials, waiting problem.Problem, out *outcome, now time.Time,
+) {
 	const kind = v1alpha1.ConditionWorkersConfigured
 	staying := pods.Among(f.staying())
 	trouble = trouble.And(workload.Health(f.deployment, f.staying())).And(staying.Disobedience(&wq.Spec, settings, now))
@@ -100,7 +107,17 @@ func reportWorkers(wq *v1alpha1.WorkQueue, f fleet, pods crew.Crew, settings *co
 		out.setUnknown(kind, problem.New(v1alpha1.ReasonPending, "The setting %s is in force only once the rollout has replaced %s.", gated, unsteered))
 		return
 	}
-	out.conclude(kind, trouble, staying.Hazards(&wq.Spec, now).And(pods.Lingering(now)).And(waiting),
+	var caveats problem.Problem
+	if out.status.NoAckWorker {
+		caveats = pods.NoAckWarning()
+	}
+	caveats = caveats.
+		And(staying.Hazards(&wq.Spec, now)).
+		And(pods.Lingering(now)).
+		And(oldCredentials).
+		And(workload.ShortGracePeriod(wq.Spec.Workers, f.deployment, f.staying())).
+		And(waiting)
+	out.conclude(kind, trouble, caveats,
 		problem.New(v1alpha1.ReasonConfigured, "Deployment %q has the spec's settings.", f.deployment.Name))
 }
 

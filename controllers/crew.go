@@ -21,6 +21,8 @@ const consumerPeriod = 5 * time.Second
 type activity struct {
 	crew   crew.Crew
 	broker crew.BrokerView
+	// ackTimeouts is true if a job has lately outlasted the broker's ack timeout.
+	ackTimeouts bool
 }
 
 // watchPods joins the reports and the broker's consumers to the pods, and lists them in the status.
@@ -37,14 +39,22 @@ func (r *reconciler) watchPods(wq *v1alpha1.WorkQueue, fleet fleet, seen sampler
 
 	s := out.status
 	s.Replicas, s.BusyReplicas, s.DrainingReplicas, s.Pods, s.FailurePercent = nil, nil, nil, nil, nil
+	promisesAcks := wq.Spec.Workers != nil && wq.Spec.Workers.EffectiveAckMode() == v1alpha1.AckManual
+	s.NoAckWorker = s.NoAckWorker && promisesAcks
 	if fleet.deployment == nil {
 		return activity{}
 	}
-	pods := activity{broker: crew.BrokerView{Known: seen.ChannelsKnown, Gated: crew.Gated(&wq.Spec) != ""}}
+	pods := activity{broker: crew.BrokerView{Known: seen.ChannelsKnown, Gated: crew.Gated(&wq.Spec) != "", WasNoAck: s.NoAckWorker}}
 	if seen.ChannelsKnown && len(clients) > 0 {
 		pods.broker.Mapping = consumers.Map(seen.Channels, seen.Consumed, wq.Namespace, clients)
 	}
 	pods.crew = memory.Observe(fleet.pods, heard, pods.broker, now)
+	refusals := r.reports.Refusals(keyOf(wq))
+	for i, pod := range pods.crew {
+		pods.crew[i].ReportRefusal = refusals[pod.Name]
+	}
+	pods.ackTimeouts = memory.AckTimeouts(&wq.Spec, now).Exists()
+	s.NoAckWorker = promisesAcks && pods.crew.NoAckWorker(pods.broker)
 
 	recent := memory.Recent()
 	s.Replicas, s.BusyReplicas, s.DrainingReplicas, s.FailurePercent = new(int32(0)), new(int32(0)), new(int32(0)), recent.FailurePercent()
@@ -80,7 +90,7 @@ func (a activity) forScaling(fleet fleet) scaling.Fleet {
 		return scaling.Fleet{}
 	}
 	return scaling.Fleet{
-		Replicas: *d.Spec.Replicas, Pods: a.crew.ForScaling(),
+		Replicas: *d.Spec.Replicas, Pods: a.crew.ForScaling(), AckTimeouts: a.ackTimeouts,
 		RollingOut: workload.RollingOut(d), Mixed: workload.Mixed(fleet.pods), CannotGrow: workload.CannotGrow(d, fleet.staying()),
 	}
 }

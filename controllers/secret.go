@@ -36,6 +36,8 @@ type orders struct {
 	owner    types.UID
 	login    contract.Login
 	settings *contract.Settings
+	// credentialsStamp is the Secret's workload.CredentialsAnnotation, or "" if its user has never changed.
+	credentialsStamp string
 	// changedAt is when this process last changed the settings.
 	changedAt time.Time
 	touched   map[types.UID]touch
@@ -76,11 +78,19 @@ func (r *reconciler) deriveSecret(ctx context.Context, wq *v1alpha1.WorkQueue, b
 	secret := coreac.Secret(workload.SecretName(d.Name), d.Namespace).WithLabels(map[string]string{managedByLabel: v1alpha1.FieldManager}).
 		WithData(workload.SecretData(wq.Spec.Workers, login, settings)).
 		WithOwnerReferences(metaac.OwnerReference().WithAPIVersion("apps/v1").WithKind("Deployment").WithName(d.Name).WithUID(d.UID))
+	stamp := last.credentialsStamp
+	if workload.UserChanged(last.login, login) {
+		stamp = workload.CredentialsStamp(now)
+	}
+	if stamp != "" {
+		secret.WithAnnotations(map[string]string{workload.CredentialsAnnotation: stamp})
+	}
 	if err := r.client.Apply(ctx, secret, client.ForceOwnership, client.DisableReadYourWritesConsistency); err != nil {
 		return err
 	}
 	ctrl.LoggerFrom(ctx).Info("Wrote the workers' Secret", "secret", *secret.Name, "settings", revisionOf(settings))
 	last.version, last.owner, last.login, last.settings = *secret.ResourceVersion, d.UID, login, settings
+	last.credentialsStamp = stamp
 	if changed {
 		last.changedAt, last.touched = now, nil
 	}
@@ -108,6 +118,7 @@ func (r *reconciler) readOrders(ctx context.Context, d *appsv1.Deployment, last 
 	}
 	last.version, last.owner = secret.ResourceVersion, ""
 	last.login, last.settings = workload.ReadSecretData(secret.Data)
+	last.credentialsStamp = secret.Annotations[workload.CredentialsAnnotation]
 	if len(secret.OwnerReferences) > 0 {
 		last.owner = secret.OwnerReferences[0].UID
 	}

@@ -47,7 +47,13 @@ func newState(wq *v1alpha1.WorkQueue, now time.Time) *state {
 		wq.Spec.Workers.Sidecar != nil && c != nil && c.ObservedGeneration == wq.Generation && !wq.Spec.Suspend && crew.Gated(&wq.Spec) == "" {
 		s.status.WorkersDigest = workload.WorkersDigest(wq, workload.Sidecar{ByFlags: true})
 	}
-	if s.status.ObservedGeneration == 0 {
+	flowing := meta.FindStatusCondition(s.status.Conditions, v1alpha1.ConditionFlowing)
+	timedOut := flowing != nil && flowing.Reason == string(v1alpha1.ReasonAckTimeoutExceeded)
+	if timedOut && flowing.ObservedGeneration == wq.Generation && wq.Spec.Workers != nil {
+		s.crew.RecallAckTimeouts(&wq.Spec, now)
+	}
+	// No operator has written this status yet.
+	if s.status.ObservedGeneration <= 0 {
 		s.status.Redrive = redriveAtCreation(wq)
 	}
 	return s

@@ -66,6 +66,6 @@ func essence(s *v1alpha1.WorkQueueStatus) v1alpha1.WorkQueueStatus {
 	}
 	return v1alpha1.WorkQueueStatus{
 		ObservedGeneration: s.ObservedGeneration, Conditions: conditions, Declared: s.Declared, Redrive: s.Redrive,
-		DesiredReplicas: s.DesiredReplicas, LastScaleTime: s.LastScaleTime, WorkersDigest: s.WorkersDigest,
+		DesiredReplicas: s.DesiredReplicas, LastScaleTime: s.LastScaleTime, WorkersDigest: s.WorkersDigest, NoAckWorker: s.NoAckWorker,
 	}
 }

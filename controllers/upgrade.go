@@ -18,8 +18,8 @@ import (
 // longestStandstill frees the turn of a rollout that has no deadline of its own.
 const longestStandstill = 10 * time.Minute
 
-// upgrades gives Deployments their turn at a new sidecar. Whose turn it is now is read from the
-// cluster, so it outlasts a restart.
+// upgrades gives Deployments their turn at a new sidecar or new credentials. Whose turn it is now is
+// read from the cluster, so it outlasts a restart.
 type upgrades struct {
 	concurrent int
 	// mu is held from counting the rollouts until the next one shows in the cache.
@@ -54,7 +54,7 @@ func (r *reconciler) awaitTurn(ctx context.Context, d *appsv1.Deployment, now ti
 		"Deployment %q works on with its older sidecar. %s; it gets the new one at once at zero pods, or with a change to spec.workers.", d.Name, when), nil
 }
 
-// upgrading counts the rollouts that replace older sidecars, and are not stuck.
+// upgrading counts the rollouts that replace older sidecars or credentials, and are not stuck.
 func (r *reconciler) upgrading(ctx context.Context, now time.Time) (count int, _ error) {
 	var list appsv1.DeploymentList
 	if err := r.find(ctx, &list, "", byRollout, rollingOut); err != nil {
@@ -67,11 +67,7 @@ func (r *reconciler) upgrading(ctx context.Context, now time.Time) (count int, _
 		if err := r.find(ctx, &pods, d.Namespace, byDeployment, d.Name); err != nil {
 			return 0, err
 		}
-		wanted := workload.SidecarOf(&d.Spec.Template.Spec)
-		if workload.Outdated(d, r.sidecar) || !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
-			has := workload.SidecarOf(&pod.Spec)
-			return pod.DeletionTimestamp == nil && has.Exists() && has != wanted
-		}) {
+		if !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return r.isBeingUpgraded(&pod, d) }) {
 			continue
 		}
 		last, known := r.upgrades.progress[d.UID]
@@ -86,11 +82,26 @@ func (r *reconciler) upgrading(ctx context.Context, now time.Time) (count int, _
 	return count, nil
 }
 
-// byRollout finds, under the key rollingOut, the Deployments with a sidecar whose rollout may be under way.
+// isBeingUpgraded tells whether the pod still runs, and its Deployment has new credentials or the current sidecar for it.
+func (r *reconciler) isBeingUpgraded(pod *corev1.Pod, d *appsv1.Deployment) bool {
+	if pod.DeletionTimestamp != nil {
+		return false
+	}
+	template := &d.Spec.Template
+	if pod.Annotations[workload.CredentialsAnnotation] != template.Annotations[workload.CredentialsAnnotation] {
+		return true
+	}
+	sidecar := workload.SidecarOf(&pod.Spec)
+	return sidecar.Exists() && sidecar != workload.SidecarOf(&template.Spec) && !workload.Outdated(d, r.sidecar)
+}
+
+// byRollout finds, under the key rollingOut, the Deployments in which a rollout of the operator's may be under way.
 const byRollout, rollingOut = "rollout", "rolling out"
 
 func rolloutKeys(d *appsv1.Deployment) []string {
-	if workload.SidecarOf(&d.Spec.Template.Spec).Exists() && (workload.RollingOut(d) || d.Status.ObservedGeneration < d.Generation) {
+	template := &d.Spec.Template
+	takesTurns := workload.SidecarOf(&template.Spec).Exists() || template.Annotations[workload.CredentialsAnnotation] != ""
+	if takesTurns && (workload.RollingOut(d) || d.Status.ObservedGeneration < d.Generation) {
 		return []string{rollingOut}
 	}
 	return nil

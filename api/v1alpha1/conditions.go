@@ -77,6 +77,8 @@ const (
 	ReasonReportsMissing     Reason = "ReportsMissing"
 	ReasonIgnoresSIGTERM     Reason = "IgnoresSIGTERM"
 	ReasonPodsFailing        Reason = "PodsFailing"
+	ReasonGracePeriodLowered Reason = "GracePeriodLowered"
+	ReasonOldCredentials     Reason = "OldCredentials"
 )
 
 // The reasons about scaling and consumers.
@@ -101,4 +103,5 @@ const (
 	ReasonBreakerOpen        Reason = "BreakerOpen"
 	ReasonJobsFailing        Reason = "JobsFailing"
 	ReasonHandlerUnavailable Reason = "HandlerUnavailable"
+	ReasonAckTimeoutExceeded Reason = "AckTimeoutExceeded"
 )

@@ -4,7 +4,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // WorkQueueStatus is what the operator last saw and decided. A count is absent, not 0, while it is unknown.
 type WorkQueueStatus struct {
-	// The generation of the spec that this status is about.
+	// The generation of the spec that this status is about, or -1 until the operator has seen the WorkQueue.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// Messages that wait for a worker, in the queue and its extraQueues.
@@ -52,6 +52,10 @@ type WorkQueueStatus struct {
 	// The percentage of the last minute's jobs that failed, from the pods' reports.
 	// +optional
 	FailurePercent *int32 `json:"failurePercent,omitempty"`
+
+	// True if the worker consumed with no-ack when it was last seen, although ackMode is Manual.
+	// +optional
+	NoAckWorker bool `json:"noAckWorker,omitempty"`
 
 	// Each queue on its own, where there are extraQueues.
 	// +kubebuilder:validation:MaxItems=65

@@ -132,6 +132,7 @@ type Sidecar struct {
 	// +optional
 	Port *int32 `json:"port,omitempty"`
 	// The sidecar's resources. Defaults, each on its own: requests of 10m and 16Mi, limits of 500m and 64Mi.
+	// In a Guaranteed pod both are 100m and 64Mi, and there is no default for what the pod's own resources state.
 	// +optional
 	Resources *Resources `json:"resources,omitempty"`
 }

@@ -35,6 +35,7 @@ type WorkQueue struct {
 	// The queue and its workers, as they should be.
 	Spec WorkQueueSpec `json:"spec"`
 	// What the operator last saw and decided.
+	// +kubebuilder:default={observedGeneration:-1}
 	// +optional
 	Status WorkQueueStatus `json:"status,omitzero"`
 }

@@ -706,8 +706,9 @@ spec:
                             port
                           rule: self != 15680
                       resources:
-                        description: 'The sidecar''s resources. Defaults, each on
-                          its own: requests of 10m and 16Mi, limits of 500m and 64Mi.'
+                        description: |-
+                          The sidecar's resources. Defaults, each on its own: requests of 10m and 16Mi, limits of 500m and 64Mi.
+                          In a Guaranteed pod both are 100m and 64Mi, and there is no default for what the pod's own resources state.
                         properties:
                           limits:
                             description: What the container may use at most.
@@ -851,6 +852,8 @@ spec:
               rule: '!self.?workers.?handler.hasValue() || !has(self.scaling) || !has(self.scaling.extraQueues)
                 || self.scaling.extraQueues.all(q, !has(q.pattern))'
           status:
+            default:
+              observedGeneration: -1
             description: What the operator last saw and decided.
             properties:
               arrivals:
@@ -1133,8 +1136,13 @@ spec:
                 description: Messages that workers hold.
                 format: int64
                 type: integer
+              noAckWorker:
+                description: True if the worker consumed with no-ack when it was last
+                  seen, although ackMode is Manual.
+                type: boolean
               observedGeneration:
-                description: The generation of the spec that this status is about.
+                description: The generation of the spec that this status is about,
+                  or -1 until the operator has seen the WorkQueue.
                 format: int64
                 type: integer
               podStartDuration:

@@ -64,6 +64,8 @@ type Mapping struct {
 	Strangers int
 	// StrangersPoll is true if such a client uses basic.get.
 	StrangersPoll bool
+	// StrangersNoAck is true if such a consumer uses no-ack.
+	StrangersNoAck bool
 }
 
 // Map matches by the name that a client gives, and else by its address.
@@ -96,6 +98,7 @@ func Map(channels []Channel, queues []string, namespace string, pods []Pod) Mapp
 			} else {
 				m.Strangers += len(ours)
 				m.StrangersPoll = m.StrangersPoll || channel.Polls
+				m.StrangersNoAck = m.StrangersNoAck || slices.ContainsFunc(ours, func(c Consumer) bool { return c.NoAck })
 			}
 		}
 		if pod != "" {

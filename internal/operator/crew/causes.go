@@ -93,6 +93,8 @@ func (m *Memory) notConsuming(live Crew, w Work, now time.Time) problem.Problem 
 		cause = fmt.Sprintf("The Deployment's %s: see the condition WorkersConfigured.", w.CannotGrow)
 	case !slices.ContainsFunc(live, Member.ready):
 		cause = "No pod is ready. See kubectl describe pod."
+	case slices.ContainsFunc(live, func(p Member) bool { return p.heldRejects() > 0 }):
+		cause = "The pods hold rejected messages, which the broker would drop. See the condition QueueDeclared."
 	case slices.ContainsFunc(live, func(p Member) bool { return p.TakesWork }):
 		cause = "The pods ask for messages, but get none. See that they consume the queues in which those wait."
 	}

@@ -24,6 +24,8 @@ type Member struct {
 	// Report is nil unless it is fresh. Reported is true if it tells all that the pod does at the broker.
 	Report   *contract.Report
 	Reported bool
+	// ReportRefusal is why the operator refused its last report, or "".
+	ReportRefusal string
 	// Known is true if the report or the broker's view settles the fields below.
 	Known, TakesWork bool
 	// AutoAck is true if its jobs do not show as held, and NoAck if the worker itself asked for that.
@@ -48,6 +50,8 @@ type BrokerView struct {
 	Known bool
 	// Gated is true if a sidecar may hide a willing worker's consumers from the broker.
 	Gated bool
+	// WasNoAck is true if the worker consumed with no-ack when it was last seen, however long ago.
+	WasNoAck bool
 }
 
 // Memory is what one look at the pods leaves for the next. Its zero value is ready for use.
@@ -145,8 +149,30 @@ func (p *Member) judge(proven bool, broker BrokerView, now time.Time) {
 		p.TakesWork, p.Held, p.polls = use.TakesWork(), use.Unacked, use.Polls
 		p.AutoAck = slices.ContainsFunc(use.Consumers, func(c consumers.Consumer) bool { return c.AutoAck })
 		p.NoAck = slices.ContainsFunc(use.Consumers, func(c consumers.Consumer) bool { return c.NoAck })
+		// A no-ack worker goes on with the messages in its buffer while the broker does not show it, or
+		// shows it under another address.
+		mayBeNoAck := broker.WasNoAck || broker.StrangersNoAck && !p.Known
+		if mayBeNoAck && p.ready() && !p.TakesWork {
+			p.AutoAck = true
+			p.NoAck = true
+		}
 	}
 	p.Protected = p.Drains && p.Identified && !p.NoAck
+}
+
+// NoAckWorker tells whether the worker consumes with no-ack. While no pod shows how it consumes,
+// which includes all the time at zero pods, the last answer stands.
+func (c Crew) NoAckWorker(broker BrokerView) bool {
+	consuming := c.where(func(p Member) bool { return p.TakesWork })
+	switch {
+	case slices.ContainsFunc(consuming, func(p Member) bool { return p.NoAck }):
+		return true
+	case len(consuming) > 0:
+		return false
+	case broker.Strangers > 0 && slices.ContainsFunc(c, func(p Member) bool { return !p.Known && p.ready() }):
+		return broker.StrangersNoAck
+	}
+	return broker.WasNoAck || slices.ContainsFunc(c, func(p Member) bool { return p.NoAck })
 }
 
 // keepSince holds when something began to be so, and zero while it is not.
@@ -192,13 +218,21 @@ func (p Member) gate() contract.Gate {
 	return p.Report.Gate
 }
 
+// heldRejects counts the rejected messages that the pod's sidecar keeps unacked.
+func (p Member) heldRejects() int64 {
+	if p.Report == nil {
+		return 0
+	}
+	return p.Report.Total().HeldRejects
+}
+
 // ForScaling is the pods as the decision takes them.
 func (c Crew) ForScaling() []scaling.Pod {
 	pods := make([]scaling.Pod, len(c))
 	for i, p := range c {
 		pods[i] = scaling.Pod{
 			Name: p.Name, Ready: p.ready(), Terminating: p.Terminating, Protected: p.Protected, CreatedAt: p.CreatedAt,
-			Known: p.Known, TakesWork: p.TakesWork, Unacked: p.Held, AutoAck: p.AutoAck,
+			Known: p.Known, TakesWork: p.TakesWork, Unacked: p.Held, AutoAck: p.AutoAck, GracePeriod: p.GracePeriod,
 		}
 		if p.Reported {
 			pods[i].Report = p.Report

@@ -64,7 +64,7 @@ func (s *scene) pass(period time.Duration, changes ...func()) {
 		sent := map[string]*contract.Report{}
 		for name, report := range s.reports {
 			report.Uptime += time.Second
-			sent[name], held = new(*report), held+report.Total().Held
+			sent[name], held = new(*report), held+report.Total().Held+report.Total().HeldRejects
 			sent[name].Queues = []contract.QueueReport{report.Queues[0]}
 		}
 		s.work.Counts = scaling.Counts{Queues: s.work.Counts.Queues, Probe: &scaling.Probe{Ready: s.waiting}, Listing: &scaling.Listing{Ready: s.waiting, Unacked: held}}
@@ -134,7 +134,8 @@ func TestWhatCanCutAJobShortOrKeepAPodIsNamed(t *testing.T) {
 	s.want(s.crew.Hazards(s.work.Spec, s.now).And(s.crew.Lingering(s.now)), "")
 	s.pods[0].Hasty, s.queue("a").NoAck = []string{"istio-proxy"}, true
 	s.pass(time.Second)
-	s.want(s.crew.Hazards(s.work.Spec, s.now), v1alpha1.ReasonMayDropMessages, "no-ack", `"istio-proxy"`, "native sidecar")
+	s.want(s.crew.NoAckWarning(), v1alpha1.ReasonMayDropMessages, "pod a", "no-ack")
+	s.want(s.crew.Hazards(s.work.Spec, s.now), v1alpha1.ReasonOverridden, `"istio-proxy"`, "native sidecar")
 
 	s.pods[0].Terminating, s.reports["a"].Gate = true, contract.GateDrained
 	s.pass(exitPatience)

@@ -79,6 +79,7 @@ func (f *flowMemory) observe(w Work, held bool, doneAt, now time.Time) {
 // nothing is stuck only once it has seen work move, or none to do.
 func (m *Memory) Flow(crew Crew, w Work, now time.Time) (stuck, caveat problem.Problem, sure bool) {
 	live := crew.live()
+	w.Counts = w.Counts.WithoutHeldRejects(crew.ForScaling())
 	held := w.Counts.Listing != nil && w.Counts.Listing.Unacked > 0 || slices.ContainsFunc(crew, func(p Member) bool { return p.Reported && p.Held > 0 })
 	m.flow.observe(w, held, m.jobs.doneAt, now)
 	recent := m.Recent()
@@ -88,7 +89,12 @@ func (m *Memory) Flow(crew Crew, w Work, now time.Time) (stuck, caveat problem.P
 	if m.flow.sure = m.flow.sure && !stuck.Exists(); !failing.Exists() && recent.Failed >= failingJobs && recent.Failed >= recent.Done {
 		caveat = problem.New(v1alpha1.ReasonJobsFailing, "Most of the last minute's jobs failed. See the workers' log.%s", breakerAdvice(w))
 	}
-	return stuck, caveat, m.flow.sure
+	// A job that is too long for the ack timeout is the cause of the stall or the failures, so it comes first.
+	timeouts := m.AckTimeouts(w.Spec, now)
+	if stuck.Reason == v1alpha1.ReasonStalled || stuck.Reason == v1alpha1.ReasonJobsFailing {
+		return timeouts.And(stuck), caveat, m.flow.sure
+	}
+	return stuck, timeouts.And(caveat), m.flow.sure
 }
 
 // jobPatience is how long no job may end. Until one has, only the drain's timeout says how long a job can be.

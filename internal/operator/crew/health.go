@@ -86,12 +86,18 @@ func (c Crew) Disobedience(spec *v1alpha1.WorkQueueSpec, settings *contract.Sett
 	return found
 }
 
+// NoAckWarning is for a worker that consumes with no-ack although the spec promises to lose no message.
+func (c Crew) NoAckWarning() problem.Problem {
+	subject := "The worker consumed with no-ack when it last ran"
+	if pods := c.where(func(p Member) bool { return p.NoAck && p.TakesWork }); len(pods) > 0 {
+		subject = fmt.Sprintf("The worker in %s consumes with no-ack", pods)
+	}
+	return problem.New(v1alpha1.ReasonMayDropMessages,
+		"%s, so the messages that it has been sent are lost if it stops. Make it ack after each job, or set spec.workers.ackMode to Auto.", subject)
+}
+
 // Hazards are what can lose a message or cut a job short, though the pods do as they are told.
 func (c Crew) Hazards(spec *v1alpha1.WorkQueueSpec, now time.Time) (found problem.Problem) {
-	if pods := c.where(func(p Member) bool { return p.NoAck }); len(pods) > 0 && spec.Workers.EffectiveAckMode() == v1alpha1.AckManual {
-		found = problem.New(v1alpha1.ReasonMayDropMessages,
-			"The worker in %s consumes with no-ack, so the messages that it has been sent are lost if it stops. Make it ack after each job, or set spec.workers.ackMode to Auto.", pods)
-	}
 	if pods := c.where(func(p Member) bool { return p.SidecarEnded != "" }); len(pods) > 0 {
 		found = found.And(problem.New(v1alpha1.ReasonSidecarRestarted,
 			"The sidecar in %s was restarted (%s), which cut off the jobs that ran there; their messages were delivered again. "+
@@ -103,7 +109,12 @@ func (c Crew) Hazards(spec *v1alpha1.WorkQueueSpec, now time.Time) (found proble
 			pods[0].Hasty[0], workload.DrainURL))
 	}
 	unheard := func(p Member) bool {
-		return p.Sidecar.Steered() && p.Report == nil && lasted(p.ReadySince, consumers.Grace, now)
+		return p.Sidecar.Steered() && p.Report == nil && p.ReportRefusal == "" && lasted(p.ReadySince, consumers.Grace, now)
+	}
+	if pods := c.where(func(p Member) bool { return p.ReportRefusal != "" && p.ready() }); len(pods) > 0 {
+		found = found.And(problem.New(v1alpha1.ReasonReportsMissing,
+			"The report from port %d of %s is refused: %s. Such a pod is judged from the broker's view, which is seconds old. If that lasts, delete the pod.",
+			contract.DrainPort, pods, sentence(pods[0].ReportRefusal)))
 	}
 	if pods := c.where(unheard); len(pods) > 0 && Gated(spec) != "" {
 		found = found.And(problem.New(v1alpha1.ReasonReportsMissing,

@@ -29,6 +29,8 @@ func (m *Memory) Replace(crew Crew, w Work, now time.Time) (gone []Replacement) 
 	for _, p := range crew.live() {
 		switch {
 		case p.Report == nil || p.Held > 0 || p.Bypasses:
+		case p.heldRejects() > 0:
+			// They would go to the next pod and be rejected again, which counts toward their delivery limit.
 		case p.Reported && p.gate() == contract.GateSpent && (!p.NoAck || p.Exited):
 			gone = append(gone, Replacement{p.Pod, true})
 		case due && p.useless(w, now):

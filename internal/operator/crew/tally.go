@@ -30,7 +30,19 @@ type tally struct {
 	// streak is the failures since a job was last done.
 	streak int64
 	doneAt time.Time
+	// ackTimeoutAt is when a job last outlasted the ack timeout, and ackTimeout what the spec stated then.
+	ackTimeoutAt time.Time
+	ackTimeout   time.Duration
 }
+
+// A pod's counters have no upper bound, but what one report adds to them has, so that no claim can
+// overflow the sums. Both bounds are far beyond any real pod.
+const (
+	maxCountGrowth = 1 << 40
+	maxTimeGrowth  = 1 << 56 // nanoseconds
+)
+
+func growth(difference int64) int64 { return min(max(difference, 0), maxCountGrowth) }
 
 type second struct {
 	at time.Time
@@ -39,8 +51,18 @@ type second struct {
 
 func (t *tally) add(before, after contract.QueueReport, crashed, setAside int64, now time.Time) {
 	more := Jobs{
-		Done: max(after.Acked-before.Acked, 0), Failed: max(after.Rejected-before.Rejected, 0), Crashed: max(crashed, 0), SetAside: max(setAside, 0),
-		Timed: max(after.Timed-before.Timed, 0), Time: max(after.JobTime-before.JobTime, 0),
+		Done:     growth(after.Acked - before.Acked),
+		Failed:   growth(after.Rejected - before.Rejected),
+		Crashed:  growth(crashed),
+		SetAside: growth(setAside),
+	}
+	// The difference is right even if JobTime has overflowed between the two reports.
+	if elapsed := after.JobTime - before.JobTime; elapsed >= 0 && elapsed <= maxTimeGrowth {
+		more.Timed = growth(after.Timed - before.Timed)
+		more.Time = elapsed
+	}
+	if after.AckTimeouts > before.AckTimeouts {
+		t.ackTimeoutAt = now
 	}
 	if after.NoAck && after.Delivered > before.Delivered {
 		t.doneAt = now // nothing else is ever heard of such a job

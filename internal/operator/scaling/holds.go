@@ -1,6 +1,9 @@
 package scaling
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// freshListing is how long after it arrives a listing may remove pods.
@@ -13,14 +16,18 @@ const (
 type hold func(estimate, *Memory) string
 
 // The first of these that applies is the one shown.
-var everyHold = []hold{justStarted, rollingOut, neverAcks, autoAcked, wrongPodMayGo, messagesWait, busyPodsUnseen, countIsOld}
+var everyHold = []hold{justStarted, rollingOut, neverAcks, autoAcked, wrongPodMayGo, messagesWait, busyPodsUnseen, countIsOld, ackModeUnseen}
 
 // holds keep the pods that cannot be removed safely yet.
 func (e estimate) holds(m *Memory) []step {
 	if e.Listing == nil {
 		return []step{{e.Replicas, "nothing is removed while a count is unknown"}}
 	}
-	kept := []step{{e.holding - e.mayDrain(m.jobTime()), "pods that hold work stay"}}
+	busy := e.holding - e.mayDrain(m.jobTime())
+	kept := []step{{busy, "pods that hold work stay"}}
+	if rejecting, _ := e.onlyHoldingRejects(); rejecting > 0 {
+		kept = append(kept, step{min(busy+rejecting, e.Replicas), "pods that hold rejected messages stay"})
+	}
 	if e.now.Sub(m.activeAt) < e.ScaleDownDelay && !e.Paused {
 		kept = append(kept, step{min(e.Replicas, 1), "there was work within " + words(e.ScaleDownDelay)})
 	}
@@ -37,15 +44,26 @@ func (e estimate) holds(m *Memory) []step {
 func (e estimate) mayDrain(jobTime time.Duration) (pods int32) {
 	// Some jobs take many times the mean, and all must end within the drain.
 	const margin = 10
-	if e.perPod == 1 || e.Paused || !e.protected || e.silent > 0 || jobTime == 0 || jobTime > e.DrainTimeout/margin {
+	if e.perPod == 1 || e.Paused || !e.protected || e.silent > 0 || jobTime == 0 || jobTime > e.drainTime()/margin {
 		return 0
 	}
 	for _, pod := range e.Pods {
-		if !pod.Terminating && pod.Unacked > 0 && !pod.parks() {
+		if !pod.Terminating && pod.Unacked > 0 && !pod.parks() && !pod.holdsRejects() {
 			pods++
 		}
 	}
 	return pods
+}
+
+// drainTime is how long every pod really gets to drain, which a cluster can make less than the drainTimeout.
+func (e estimate) drainTime() time.Duration {
+	shortest := e.DrainTimeout
+	for _, pod := range e.Pods {
+		if !pod.Terminating && pod.GracePeriod > 0 {
+			shortest = min(shortest, pod.GracePeriod)
+		}
+	}
+	return shortest
 }
 
 // parks tells whether the pod holds a message for later, which would hold up its drain.
@@ -70,6 +88,16 @@ func rollingOut(e estimate, _ *Memory) string {
 func neverAcks(e estimate, m *Memory) string {
 	return when(e.autoAck && !e.AutoAck && e.now.Sub(m.busyAt(e)) < e.DrainTimeout,
 		"a worker does not ack, so its pods stay for "+words(e.DrainTimeout)+" after the last delivery")
+}
+
+// ackModeUnseen covers the seconds in which a no-ack worker has emptied the queue, but is not yet among
+// the broker's consumers. It ends by time, since some brokers never show their consumers to the operator.
+func ackModeUnseen(e estimate, m *Memory) string {
+	if e.protected || e.AutoAck || e.Probe.Consumers == 0 {
+		return ""
+	}
+	seen := slices.ContainsFunc(e.Pods, func(pod Pod) bool { return pod.TakesWork && !pod.Terminating })
+	return when(!seen && e.now.Sub(m.busyAt(e)) < 2*podViewAge, "the broker has yet to show whether the worker acks")
 }
 
 func autoAcked(e estimate, m *Memory) string {

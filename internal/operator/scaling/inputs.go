@@ -63,6 +63,8 @@ type Fleet struct {
 	CannotGrow string
 	// Crashing is true while most pods are in a crash loop.
 	Crashing bool
+	// AckTimeouts is true if a job has lately outlasted the broker's ack timeout.
+	AckTimeouts bool
 }
 
 // A Pod is a worker. What the broker shows of it is up to 8 s old.
@@ -78,6 +80,8 @@ type Pod struct {
 	AutoAck   bool
 	Unacked   int64
 	CreatedAt time.Time
+	// GracePeriod is how long it gets to terminate, or 0 if that is unknown.
+	GracePeriod time.Duration
 	// Report is the pod's own, and fresh. With one, the fields above come from it and not from the broker.
 	// It is kept until the next decision, so it must not be changed.
 	Report *contract.Report

@@ -101,6 +101,10 @@ func (r *waitRecord) blamed(now time.Time, why cause, q queueEstimate) *waitReco
 
 // explain ends a sentence, and adds one with the field that would help.
 func (e estimate) explain(why cause) string {
+	// Such a job keeps its slot for the whole timeout and gets nothing done, however many pods there are.
+	if e.AckTimeouts && (why == causeMaxReplicas || why == causeNothingEnds) {
+		return "jobs outlast the ack timeout. Set spec.queue.ackTimeout above your longest job."
+	}
 	switch why {
 	case causeMaxReplicas:
 		return fmt.Sprintf("the pods are at their limit of %d. Raise spec.scaling.maxReplicas.", e.Max)

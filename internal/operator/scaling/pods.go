@@ -111,7 +111,7 @@ func (c *census) read(at moment, last, next *contract.Report, fresh bool) {
 	if last == nil || last.Run != next.Run {
 		last = &contract.Report{}
 	}
-	grown := func(from, to int64) float64 { return max(float64(to)-float64(from), 0) }
+	grown := func(from, to int64) float64 { return float64(max(to-from, 0)) }
 	for _, q := range next.Queues {
 		var was contract.QueueReport
 		if i := slices.IndexFunc(last.Queues, func(was contract.QueueReport) bool { return was.Name == q.Name && was.Pattern == q.Pattern }); i >= 0 {
@@ -119,8 +119,11 @@ func (c *census) read(at moment, last, next *contract.Report, fresh bool) {
 		}
 		key := at.keyOf(q)
 		n := c.news[key]
-		if timed := grown(was.Timed, q.Timed); timed > 0 && q.JobTime >= was.JobTime {
-			n.timed, n.jobTime = n.timed+timed, max(n.jobTime+(q.JobTime-was.JobTime), n.jobTime)
+		// The difference is right even if JobTime has overflowed between the two reports.
+		elapsed := q.JobTime - was.JobTime
+		if timed := grown(was.Timed, q.Timed); timed > 0 && elapsed >= 0 {
+			n.timed += timed
+			n.jobTime = max(n.jobTime+elapsed, n.jobTime)
 		}
 		if timely {
 			n.delivered += grown(was.Delivered, q.Delivered) - grown(was.Returned, q.Returned)

@@ -8,9 +8,6 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 )
 
-// podGracePeriod is Kubernetes' default, which holds without a drainTimeout.
-const podGracePeriod = 30 * time.Second
-
 // Policy is the spec, with its defaults.
 type Policy struct {
 	Min, Max, Fallback    int32
@@ -43,7 +40,8 @@ func PolicyOf(spec *v1alpha1.WorkQueueSpec) Policy {
 		ExtraQueues:    s.ExtraQueues, Schedules: s.Schedules,
 	}
 	if p.DrainTimeout == 0 {
-		p.DrainTimeout = podGracePeriod
+		// Without a sidecar nothing drains, but a no-ack worker needs as long for the messages in its buffer.
+		p.DrainTimeout = v1alpha1.DefaultSidecarDrainTimeout
 	}
 	if w.RateLimit != nil {
 		p.Rate = w.RateLimit.PerSecond()

@@ -47,7 +47,7 @@ const (
 
 func rankOf(pod Pod) rank {
 	switch {
-	case pod.parks():
+	case pod.parks(), pod.holdsRejects():
 		return rankParks
 	case pod.Unacked > 0:
 		return rankBusy

@@ -9,6 +9,7 @@ import (
 // size is the pods that the work calls for, before any hold or bound.
 func (e estimate) size(m *Memory) steps {
 	s := steps{e.demand()}
+	needed := min(s.pods(), e.atOnce(), e.limit.pods)
 	if e.byWait() {
 		s = s.atMost(step{e.atOnce(), "a slot each is enough"}, e.inTime())
 		m.peaks = withPeak(m.peaks, peak{e.now, e.atOnce()}, e.ScaleDownDelay)
@@ -23,6 +24,9 @@ func (e estimate) size(m *Memory) steps {
 	// Only as many again, in case the new ones take none either.
 	if e.idle > 0 && e.waiting > 0 && e.limit.cause < causePause {
 		s = s.atLeast(step{min(s.pods(), e.Max) + min(e.idle, s.pods()), "no work is taken by " + countPods(e.idle)})
+	}
+	if _, retired := e.onlyHoldingRejects(); retired > 0 && needed > 0 && e.limit.cause < causePause {
+		s = s.atLeast(step{min(needed, e.Max) + retired, "only rejected messages are held by " + countPods(retired)})
 	}
 	if e.pressing()+e.running >= max(int64(e.Replicas)*e.perPod, 1) && e.limit.cause != causeSingleActive {
 		m.fullAt = e.now

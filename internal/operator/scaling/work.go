@@ -50,9 +50,10 @@ func (pod Pod) reports() bool {
 // believable takes a pod whose report cannot be true for one that is silent.
 func believable(pods []Pod) []Pod {
 	absurd := func(q contract.QueueReport) bool {
-		const mostHeld, mostCounted = 1 << 32, 1 << 53
-		return min(int64(q.Consumers), q.Parked, q.Held-q.Parked, q.Held, q.Delivered, q.Acked, q.Rejected, q.Returned, q.Timed, int64(q.JobTime)) < 0 ||
-			max(int64(q.Consumers), q.Held) > mostHeld || max(q.Delivered, q.Acked, q.Rejected, q.Returned, q.Timed) > mostCounted
+		// Counters grow for as long as a pod lives, and JobTime may even overflow, so only what it holds has a bound.
+		const mostHeld = 1 << 32
+		negative := min(int64(q.Consumers), q.Parked, q.Held-q.Parked, q.Held, q.HeldRejects, q.Delivered, q.Acked, q.Rejected, q.Returned, q.Timed) < 0
+		return negative || max(int64(q.Consumers), q.Held, q.HeldRejects) > mostHeld
 	}
 	for i, pod := range pods {
 		if r := pod.Report; r != nil && (r.Prefetch > math.MaxUint16 || slices.ContainsFunc(r.Queues, absurd)) {

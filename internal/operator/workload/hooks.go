@@ -1,16 +1,21 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
+	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	coreac "k8s.io/client-go/applyconfigurations/core/v1"
 
+	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/problem"
 )
 
 // Istio sends a container's HTTP hooks through its own agent.
@@ -60,4 +65,25 @@ func (b *builder) gracePeriod() *int64 {
 		b.override("sets terminationGracePeriodSeconds to %d, which cuts the drain short. Remove it there, or set spec.workers.drainTimeout to %ds.", theirs, theirs)
 	}
 	return nil
+}
+
+// ShortGracePeriod names the pods that get less time to terminate than the drainTimeout, although the
+// operator has asked for all of it. Only the pods show that, since admission changes them and not
+// their template.
+func ShortGracePeriod(workers *v1alpha1.Workers, d *appsv1.Deployment, staying []Pod) problem.Problem {
+	drainTimeout := workers.EffectiveDrainTimeout()
+	short := keep(staying, func(pod Pod) bool { return pod.GracePeriod < drainTimeout })
+	if len(short) == 0 {
+		return problem.Problem{}
+	}
+	// A manifest's own period, and a rollout that has stopped, have their own reasons.
+	rolloutStopped := hasOldPods(d) && !RollingOut(d)
+	if rolloutStopped || statedIn(d, "").gracePeriod() {
+		return problem.Problem{}
+	}
+	shortest := slices.MinFunc(short, func(a, b Pod) int { return cmp.Compare(a.GracePeriod, b.GracePeriod) })
+	return problem.New(v1alpha1.ReasonGracePeriodLowered,
+		"Pod %s has a termination grace period of %s, less than the drainTimeout of %s, so a longer job is cut off when the pod is removed. "+
+			"The cluster lowers the period, as GKE Autopilot does. Run the pods where it allows more, or set spec.workers.drainTimeout to %s if jobs end within that.",
+		shortest.Name, shortest.GracePeriod, drainTimeout, max(shortest.GracePeriod, time.Second))
 }

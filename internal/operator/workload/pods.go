@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"workqueue.dev/operator/internal/operator/consumers"
 )
@@ -50,6 +51,10 @@ type Pod struct {
 	Exited bool
 	// SidecarEnded is how its sidecar was lately restarted, or "".
 	SidecarEnded string
+	// GracePeriod is how long it really gets to terminate, which admission may have set below its template's.
+	GracePeriod time.Duration
+	// CredentialsStamp is the value of its CredentialsAnnotation, or "".
+	CredentialsStamp string
 }
 
 // DeploymentOf names a pod's Deployment, or is "". A ReplicaSet's name is its Deployment's and a hash.
@@ -68,6 +73,8 @@ func ReadPod(pod *corev1.Pod, worker string, oneShot bool, now time.Time) Pod {
 		Pod: consumers.Pod{Name: pod.Name, Terminating: pod.DeletionTimestamp != nil},
 		UID: pod.UID, CreatedAt: pod.CreationTimestamp.Time, Sidecar: SidecarOf(&pod.Spec),
 		Template: pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], Marked: pod.Annotations[corev1.PodDeletionCost] == RemoveFirst,
+		GracePeriod:      time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second,
+		CredentialsStamp: pod.Annotations[CredentialsAnnotation],
 	}
 	for _, c := range pod.Spec.Containers {
 		switch {
@@ -122,6 +129,10 @@ func TrimPod(pod *corev1.Pod) {
 	if pod.Annotations[corev1.PodDeletionCost] == RemoveFirst {
 		kept.Annotations = map[string]string{corev1.PodDeletionCost: RemoveFirst}
 	}
+	if stamp := pod.Annotations[CredentialsAnnotation]; stamp != "" {
+		metav1.SetMetaDataAnnotation(&kept.ObjectMeta, CredentialsAnnotation, stamp)
+	}
+	kept.Spec.TerminationGracePeriodSeconds = pod.Spec.TerminationGracePeriodSeconds
 	for _, c := range keep(pod.Spec.InitContainers, isSidecar) {
 		kept.Spec.InitContainers = append(kept.Spec.InitContainers, corev1.Container{Name: c.Name, Image: c.Image, Args: keep(c.Args, isQueueFlag)})
 		for _, c := range pod.Spec.Containers {
