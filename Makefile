@@ -45,7 +45,13 @@ test-unit: ## The tests that need no server, and nothing but Go (RUN=pattern, RA
 
 test: ## Those, and the tests on a real API server and broker (RUN=pattern, RACE=1; see docs/install.md for your own servers)
 	@hack/tool.sh control-plane oldest-api-server kubectl helm rabbitmq rabbitmq-older
+ifdef RACE
+	@# The simulator starts no goroutine, and its tests compute for half a minute even without the detector.
+	$(GO_TEST) -timeout 20m -tags integration $$(go list -tags integration ./... | grep -v '/simulate$$')
+	go test -vet=off -run '$(RUN)' $(TESTFLAGS) ./internal/cli/simulate
+else
 	$(GO_TEST) -timeout 20m -tags integration ./...
+endif
 	go -C hack/image test -run '$(RUN)' ./...
 
 test-clients: ## Real AMQP client libraries through the sidecar
