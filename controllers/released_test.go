@@ -80,6 +80,12 @@ func TestWhatTheReleaseStoredOpensWhole(t *testing.T) {
 
 	w.upgradeFrom(stored)
 	w.wantSecretsKept(stored.Secrets)
+	w.until(func() error {
+		if longest := w.longestPattern(); longest > maxPatternBytes {
+			return fmt.Errorf("a policy's pattern still has %d bytes", longest)
+		}
+		return nil
+	})
 	w.wantSettingsKept(stored.Settings)
 	w.wantWorkToGoOn(stored)
 }
