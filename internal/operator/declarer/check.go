@@ -94,7 +94,11 @@ func (j *job) checkAckTimeout(vhost *topology.Vhost, policy topology.AppliedPoli
 	last := j.inForce.AckTimeout.Or(0)
 	if j.before().Queue(queue.Name).InForce.Failures == "" {
 		// With no check on record, the queue's consumers have what the pass found when it began.
+		// A login that may not set policies has changed nothing.
 		last = j.ackTimeoutAtStart
+		if j.access.NoPolicies.Exists() {
+			last = timeout
+		}
 	}
 	if timeout != last && vhost.Version.ConsumersKeepAckTimeout(queue) {
 		j.inForce.AckTimeoutChangeTime = new(metav1.NewTime(now).Rfc3339Copy())

@@ -61,7 +61,12 @@ func (p *pass) steps(ctx context.Context) error {
 	}
 	p.facts.refresh(ctx, p)
 	defer p.turns.take(ctx, p.facts.cluster, p.reader.client.Endpoint.Vhost)()
-	vhost, policies, err := p.read(ctx)
+	var vhost *topology.Vhost
+	var policies []topology.Policy
+	err := p.withReader(func() (err error) {
+		vhost, policies, err = p.read(ctx)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -89,7 +94,7 @@ func (p *pass) steps(ctx context.Context) error {
 			t.checkWatched()
 		}
 	}
-	return p.check(ctx, vhost)
+	return p.withReader(func() error { return p.check(ctx, vhost) })
 }
 
 // admit keeps the tasks whose login may see the vhost, and picks the login that sees most as reader.
@@ -112,6 +117,30 @@ func (p *pass) admit(ctx context.Context) error {
 		return refused[t.login] != nil
 	})
 	return nil
+}
+
+// withReader makes listings. If the broker refuses the reader's login, that fails only its own tasks,
+// and the login that sees most of the others takes over.
+func (p *pass) withReader(list func() error) error {
+	for {
+		err := list()
+		if !rabbitmq.AboutTheLogin(err) {
+			return err
+		}
+		var next *login
+		for _, t := range p.tasks {
+			if t.login == p.reader {
+				t.fail(err)
+			} else if next == nil || sight(t.access) > sight(next.access) {
+				next = t.login
+			}
+		}
+		p.tasks = slices.DeleteFunc(p.tasks, func(t *task) bool { return t.login == p.reader })
+		if next == nil {
+			return err
+		}
+		p.reader = next
+	}
 }
 
 const (

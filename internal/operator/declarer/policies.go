@@ -10,7 +10,10 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/broker/topology"
+	"workqueue.dev/operator/internal/problem"
 )
 
 // Turns keep the declarers that reach one vhost by different addresses from writing over each other's policies.
@@ -106,24 +109,37 @@ func (p *pass) policyJobs() map[string]*job {
 	return jobs
 }
 
-// changePolicy makes one write, and tells whether the broker accepted it. A refusal goes to the jobs
-// that the write is for. A split that is for none changes no queue's settings, so the reader makes it.
+// changePolicy makes one write, and tells whether the broker accepted it. It tries the login of each
+// job that the write is for, since one that has lost its rights must not fail the others.
 func (p *pass) changePolicy(ctx context.Context, change topology.PolicyChange, jobs map[string]*job, message string) bool {
-	client := p.reader.client
-	if len(change.For) > 0 {
-		client = jobs[change.For[0]].Client
-	}
-	logger := log.FromContext(ctx)
-	err := client.ChangePolicy(ctx, change)
-	if err == nil {
-		logger.Info(message, "policy", change.Policy.Name, "queues", change.For)
+	logger := log.FromContext(ctx).WithValues("policy", change.Policy.Name)
+	if len(change.For) == 0 {
+		// This changes no queue's settings, so any login may do it.
+		if err := p.reader.client.ChangePolicy(ctx, change); err != nil {
+			logger.Error(err, "Could not split a policy whose pattern is too long")
+			return false
+		}
+		logger.Info("Split a policy whose pattern was too long")
 		return true
 	}
-	if len(change.For) == 0 {
-		logger.Error(err, "Could not split a policy whose pattern is too long", "policy", change.Policy.Name)
-	}
+
+	answers := map[*login]error{}
+	var answer error
+	mayDependOnLogin := true
 	for _, queue := range change.For {
-		jobs[queue].fail(err)
+		j := jobs[queue]
+		if _, tried := answers[j.login]; !tried {
+			if mayDependOnLogin {
+				answer = j.Client.ChangePolicy(ctx, change)
+				mayDependOnLogin = rabbitmq.AboutTheLogin(answer) || problem.From(answer, "").Reason == v1alpha1.ReasonPermissionDenied
+			}
+			answers[j.login] = answer
+		}
+		j.fail(answers[j.login])
 	}
-	return false
+	if answer != nil {
+		return false
+	}
+	logger.Info(message, "queues", change.For)
+	return true
 }

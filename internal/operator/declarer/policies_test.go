@@ -254,3 +254,32 @@ func TestTheUsersOwnDeadLetterExchangeCountsOnceItLeadsSomewhere(t *testing.T) {
 	s.must(ch.ExchangeBind("amq.fanout", "", "theirs", false, nil))
 	s.must(equal("the problem", s.awaitFailures(spec, v1alpha1.FailuresKept).Problem.Message, ""))
 }
+
+func TestALoginThatIsRefusedInTheMiddleOfAPassFailsNoOther(t *testing.T) {
+	for name, isRefused := range map[string]func(*http.Request) bool{
+		"its listing":      func(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/bindings/") },
+		"its policy write": isPolicyWrite,
+		"its check":        func(r *http.Request) bool { return strings.Contains(r.URL.RawQuery, "effective_policy_definition") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			// The other login sees less, so the refused one is the reader. Its queue's name also comes first.
+			other := s.clientOf(s.AddUser("other", "policymaker"))
+			s.through(func(w http.ResponseWriter, r *http.Request) bool {
+				if isRefused(r) {
+					w.WriteHeader(http.StatusUnauthorized)
+				}
+				return isRefused(r)
+			})
+			refused := s.request("queue: {type: Classic}")
+			refused.Wants[0].Queue = "first"
+			s.until(func() error {
+				outcome, _ := s.declarer.Ask("first", refused)
+				return equal("naming the refused user", strings.Contains(outcome.Problem.Message, "proxied"), true)
+			})
+
+			s.client = other
+			s.must(equal("the other's problem", s.awaitFailures("queue: {type: Classic}", v1alpha1.FailuresKept).Problem.Message, ""))
+		})
+	}
+}

@@ -33,11 +33,13 @@ func (p *pass) makeWorkQueues(ctx context.Context, vhost *topology.Vhost) error 
 	if !madeAny {
 		return nil
 	}
-	queues, err := p.reader.client.Queues(ctx)
-	for _, queue := range queues {
-		vhost.Queues[queue.Name] = queue
-	}
-	return err
+	return p.withReader(func() error {
+		queues, err := p.reader.client.Queues(ctx)
+		for _, queue := range queues {
+			vhost.Queues[queue.Name] = queue
+		}
+		return err
+	})
 }
 
 // had tells whether the status records a queue as the job's own or its helper.
