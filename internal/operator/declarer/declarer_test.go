@@ -141,11 +141,11 @@ func TestALongDrainRaisesTheAckTimeoutAndNeverLowersIt(t *testing.T) {
 	brief.Wants[0].Queue = "brief"
 	s.await("brief", brief, "")
 
-	s.apply("workers: {drainTimeout: 24h}", "")
+	s.apply("queue: {type: Quorum}, workers: {drainTimeout: 24h}", "")
 	s.awaitSetting(tasks, "consumer-timeout", "86400000")
-	s.apply("workers: {drainTimeout: 1h}", "")
+	s.apply("queue: {type: Quorum}, workers: {drainTimeout: 1h}", "")
 	s.awaitSetting(tasks, "consumer-timeout", "")
-	s.apply("workers: {handler: {http: {port: 80}, timeout: 13h}}", "")
+	s.apply("queue: {type: Quorum}, workers: {handler: {http: {port: 80}, timeout: 13h}}", "")
 	s.awaitSetting(tasks, "consumer-timeout", "46860000")
 }
 
@@ -165,7 +165,9 @@ func TestWhatRabbitMQ43IgnoresIsReported(t *testing.T) {
 	} {
 		t.Run(spec, func(t *testing.T) {
 			s := newScene(t)
-			s.apply(spec, "")
+			if !rabbit.AtLeast(t, 4, 3) {
+				s.apply(spec, "")
+			}
 			secret := s.AddUser("later", "monitoring,policymaker")
 			secret["managementUri"] = []byte(s.ManagementProxy(func(w http.ResponseWriter, r *http.Request) bool {
 				if r.URL.Path == "/api/overview" {

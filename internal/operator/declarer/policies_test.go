@@ -182,7 +182,7 @@ func TestAnAcceptedWriteDoesNotCountUntilTheBrokerShowsIt(t *testing.T) {
 	var swallowing atomic.Bool
 	swallowing.Store(true)
 	s.through(func(_ http.ResponseWriter, r *http.Request) bool { return swallowing.Load() && isPolicyWrite(r) })
-	const spec = "queue: {type: Classic, ackTimeout: 1h}"
+	const spec = "queue: {type: Quorum, ackTimeout: 1h}"
 	outcome := s.awaitFailures(spec, v1alpha1.FailuresNeverKept, "no policy gives it a dead-letter exchange")
 	s.must(equal("the ack timeout", outcome.Declared.InForce.AckTimeout, ""))
 	swallowing.Store(false)
