@@ -25,7 +25,7 @@ linters:
           files:
           - "${base-path}/worker/*.go"
           - "${base-path}/cmd/workqueue-sidecar/*.go"
-          - "${base-path}/internal/{contract,sidecar,broker/consume,broker/dial,broker/origin}/**"
+          - "${base-path}/internal/{contract,sidecar,amqp}/**"
           deny:
           - {pkg: k8s.io, desc: it would make every worker larger}
           - {pkg: sigs.k8s.io, desc: it would make every worker larger}
@@ -39,9 +39,14 @@ linters:
           deny: &module [{pkg: workqueue.dev/operator, desc: see the arrows in docs/architecture.md}]
           allow:
           - workqueue.dev/operator/internal/contract
-          - workqueue.dev/operator/internal/broker/consume
-          - workqueue.dev/operator/internal/broker/dial
-          - workqueue.dev/operator/internal/broker/origin
+          - workqueue.dev/operator/internal/amqp
+        amqp:
+          files: ["${base-path}/internal/amqp/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+          - workqueue.dev/operator/internal/contract
+          - workqueue.dev/operator/internal/amqp
         sidecar:
           files: ["${base-path}/{internal/sidecar,cmd/workqueue-sidecar}/**", "!$test", "!**/sidecartest/*"]
           list-mode: lax
@@ -49,9 +54,7 @@ linters:
           allow:
           - workqueue.dev/operator/internal/sidecar
           - workqueue.dev/operator/internal/contract
-          - workqueue.dev/operator/internal/broker/consume
-          - workqueue.dev/operator/internal/broker/dial
-          - workqueue.dev/operator/internal/broker/origin
+          - workqueue.dev/operator/internal/amqp
         broker:
           files: ["${base-path}/internal/broker/**", "!$test"]
           list-mode: lax
@@ -60,6 +63,7 @@ linters:
           - workqueue.dev/operator/api
           - workqueue.dev/operator/internal/problem
           - workqueue.dev/operator/internal/contract
+          - workqueue.dev/operator/internal/amqp
           - workqueue.dev/operator/internal/broker
         operator:
           files: ["${base-path}/{controllers,internal/operator}/**", "!$test"]
@@ -69,6 +73,7 @@ linters:
           - workqueue.dev/operator/api
           - workqueue.dev/operator/internal/problem
           - workqueue.dev/operator/internal/contract
+          - workqueue.dev/operator/internal/amqp
           - workqueue.dev/operator/internal/broker
           - workqueue.dev/operator/internal/operator
         cli:
@@ -79,6 +84,7 @@ linters:
           - workqueue.dev/operator/api
           - workqueue.dev/operator/internal/problem
           - workqueue.dev/operator/internal/contract
+          - workqueue.dev/operator/internal/amqp
           - workqueue.dev/operator/internal/broker
           - workqueue.dev/operator/internal/cli
           - workqueue.dev/operator/internal/operator/scaling

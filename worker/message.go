@@ -5,7 +5,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/origin"
+	"workqueue.dev/operator/internal/amqp/origin"
 )
 
 // A Message is one job's input.

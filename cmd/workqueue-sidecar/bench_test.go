@@ -30,7 +30,8 @@ type contest struct {
 
 func newContest(b *testing.B, prefetch int) *contest {
 	pod, v := newPod(b)
-	c := &contest{b: b, vhost: v, direct: v.Channel(), sidecar: rig.Serve(pod, "--queue="+queue, fmt.Sprint("--prefetch=", prefetch))}
+	pod.SetSettings(sidecartest.Settings(sidecartest.Prefetch(uint16(prefetch))))
+	c := &contest{b: b, vhost: v, direct: v.Channel(), sidecar: rig.Serve(pod)}
 	_, c.proxied = pod.Connect()
 	must(b, c.direct.Qos(prefetch, 0, false))
 	return c
@@ -107,8 +108,9 @@ func BenchmarkDeliveryAndAck(b *testing.B) {
 // This is the sidecar's whole share of an idle pod's life, hooks included.
 func BenchmarkStartDrainAndExit(b *testing.B) {
 	pod, _ := newPod(b)
+	pod.SetSettings(sidecartest.Settings())
 	for b.Loop() {
-		sidecar := rig.Serve(pod, "--queue="+queue)
+		sidecar := rig.Serve(pod)
 		rig.Drain(pod)
 		pod.PreStop().Returns("drained")
 		sidecar.Signal(syscall.SIGTERM)

@@ -26,24 +26,25 @@ func runSidecar(ctx context.Context, config sidecar.Config) error {
 			return fmt.Errorf("cannot copy the runner for the worker's container: %w", err)
 		}
 	}
-	server := sidecar.NewServer(config)
+	s := sidecar.New(config)
 	var consuming sync.WaitGroup
 	defer consuming.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if dir := os.Getenv(contract.EnvHandlerDir); dir != "" {
 		consuming.Go(func() {
-			handler.Run(ctx, handler.Config{Sidecar: server, Dir: dir, Runner: runner.Address(config.DrainPort), Log: config.Log})
+			handler.Run(ctx, handler.Config{Sidecar: s, Dir: dir, Runner: runner.Address(config.DrainPort), Log: config.Log})
 		})
 	}
-	return server.Run(ctx)
+	return s.Run(ctx)
 }
 
 // runJobs is the first process of the worker's container. Its arguments are flags, -- and the command.
 func runJobs(args []string) error {
 	var command []string
 	if at := slices.Index(args, "--"); at >= 0 {
-		args, command = args[:at], args[at+1:]
+		command = args[at+1:]
+		args = args[:at]
 	}
 	var drainPort uint16
 	if err := parse(newFlags("run", &drainPort), args); err != nil {

@@ -41,10 +41,10 @@ func (l *lap) job() {
 // run publishes while the pod is paused, so that the two do not compete.
 func (l *lap) run(p *handlerPod) time.Duration {
 	p.settings.Paused = true
-	p.Steer(p.settings)
+	p.Configure(p.settings)
 	p.vhost.PublishMessages(queue, slices.Repeat([]amqp.Publishing{{Body: make([]byte, l.size)}}, int(l.jobs))...)
 	p.settings.Paused = false
-	p.Steer(p.settings)
+	p.Configure(p.settings)
 	return <-l.took
 }
 

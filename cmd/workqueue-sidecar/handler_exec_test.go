@@ -95,7 +95,7 @@ func TestNoProcessOutlivesItsJob(t *testing.T) {
 
 	// The message of a sidecar that dies is delivered again, so its job must not go on.
 	p.settings.Handler.Timeout = time.Hour
-	p.Steer(p.settings)
+	p.Configure(p.settings)
 	p.vhost.Publish(queue, `test -e seen && exit; touch seen; sleep 600 & echo abandoned=$!; wait`)
 	p.AwaitLog("abandoned=")
 	p.sidecar.Signal(syscall.SIGKILL)

@@ -187,7 +187,7 @@ func TestAHandlerFollowsItsConcurrencyAndQueuesAndIsDrained(t *testing.T) {
 	p.vhost.Declare("other", nil)
 	p.settings.Concurrency = 8
 	p.settings.Queues = append(p.settings.Queues, contract.Queue{Name: "missing"}, contract.Queue{Name: "other"})
-	p.Steer(p.settings)
+	p.Configure(p.settings)
 	p.awaitRequests(2)
 	p.vhost.Publish("other", "4")
 	if r := p.awaitRequests(1); r.header.Get("X-Workqueue-Queue") != "other" {
@@ -216,13 +216,13 @@ func TestPauseJobsPerPodAndTheBreakerHoldForAHandler(t *testing.T) {
 	p.noRequest()
 
 	p.settings.Paused, p.settings.JobsPerPod, p.settings.Breaker = false, 5, &contract.Breaker{Failures: 2, Probe: time.Hour}
-	p.Steer(p.settings)
+	p.Configure(p.settings)
 	p.AwaitReport(func(r contract.Report) bool { return r.Gate == contract.GateBreaker })
 	p.awaitOutcomes(0, 2)
 
 	status.Store(http.StatusOK)
 	p.settings.Breaker = nil
-	p.Steer(p.settings)
+	p.Configure(p.settings)
 	if r := p.awaitOutcomes(3, 2); r.Gate != contract.GateSpent {
 		t.Errorf("after its five jobs the gate is %s", r.Gate)
 	}

@@ -37,7 +37,7 @@ func crowd(t testing.TB, connections, rounds int) (peakMB float64) {
 		}(consume(t, ch))
 	}
 	settings.Paused = false
-	pod.Steer(settings)
+	pod.Configure(settings)
 	await.Until(t, 3*sidecartest.Patience, func() error {
 		if n := done.Load(); n < int64(connections*rounds) {
 			return fmt.Errorf("%d jobs are done", n)

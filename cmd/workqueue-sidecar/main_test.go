@@ -50,8 +50,8 @@ func TestAKilledSidecarRequeuesAndItsSuccessorDrains(t *testing.T) {
 	t.Parallel()
 	pod, v := newPod(t)
 	sidecartest.Fill(v, queue, 5)
-	flags := []string{"--queue=spare", "--queue=" + queue, "--prefetch=3", "--ack-mode=manual", "--mode=Enforce"}
-	first := rig.Serve(pod, flags...)
+	pod.SetSettings(sidecartest.Settings(sidecartest.Prefetch(3)))
+	first := rig.Serve(pod)
 	_, ch := pod.Connect()
 	consume(t, ch)
 	sidecartest.Settles(t, v, queue, 2, 1)
@@ -66,7 +66,7 @@ func TestAKilledSidecarRequeuesAndItsSuccessorDrains(t *testing.T) {
 		t.Error("the worker has not noticed")
 	}
 
-	rig.Serve(pod, flags...)
+	rig.Serve(pod)
 	_, ch = pod.Connect()
 	deliveries := consume(t, ch)
 	<-deliveries
@@ -84,7 +84,8 @@ func TestSIGTERMPassesTheLastAckAndExits(t *testing.T) {
 	t.Parallel()
 	pod, v := newPod(t)
 	sidecartest.Fill(v, queue, 3)
-	sidecar := rig.Serve(pod, "--queue="+queue)
+	pod.SetSettings(sidecartest.Settings(sidecartest.Prefetch(1)))
+	sidecar := rig.Serve(pod)
 	conn, ch := pod.Connect()
 	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
 	must(t, (<-consume(t, ch)).Ack(false))
@@ -103,12 +104,12 @@ func TestARestartedSidecarTakesNoWorkThatAPauseMayForbid(t *testing.T) {
 	pod, v := newPod(t)
 	sidecartest.Fill(v, queue, 3)
 	settings := contract.Settings{Queues: []contract.Queue{{Name: queue}}, Concurrency: 2, Paused: true}
-	restart := func(old *sidecartest.Process, flags ...string) *sidecartest.Process {
+	restart := func(old *sidecartest.Process) *sidecartest.Process {
 		if old != nil {
 			old.Signal(syscall.SIGKILL)
 			old.ExitCode()
 		}
-		sidecar := rig.Serve(pod, flags...)
+		sidecar := rig.Serve(pod)
 		_, ch := pod.Connect()
 		consume(t, ch)
 		sidecartest.Settles(t, v, queue, 3, 0)
@@ -118,23 +119,23 @@ func TestARestartedSidecarTakesNoWorkThatAPauseMayForbid(t *testing.T) {
 		return r.Unusable != "" && r.Revision == "" && r.Gate == contract.GatePaused
 	}
 
-	sidecar := restart(nil) // with neither flags nor a file
+	sidecar := restart(nil) // with no file
 	pod.AwaitReport(unusable)
-	pod.Steer(settings)
+	pod.Configure(settings)
 	sidecar = restart(sidecar)
 	pod.SetSecret(contract.KeySettings, `{"version":1,"pau`)
-	restart(sidecar, "--queue="+queue)
+	restart(sidecar)
 	pod.AwaitReport(unusable)
 
 	settings.Paused = false
-	pod.Steer(settings)
+	pod.Configure(settings)
 	sidecartest.Settles(t, v, queue, 1, 1)
 }
 
 func TestItServesAndDrainsWithNoBroker(t *testing.T) {
 	t.Parallel()
 	pod := sidecartest.NewPod(t, "")
-	rig.Serve(pod, "--queue="+queue)
+	rig.Serve(pod)
 	rig.Drain(pod)
 	pod.PreStop().Returns("drained")
 }
@@ -142,9 +143,9 @@ func TestItServesAndDrainsWithNoBroker(t *testing.T) {
 func TestAPortInUseIsNamed(t *testing.T) {
 	t.Parallel()
 	pod, second := sidecartest.NewPod(t, ""), sidecartest.NewPod(t, "")
-	rig.Serve(pod, "--queue="+queue)
+	rig.Serve(pod)
 	second.Port = pod.Port
-	if code := second.Start(rig.ServeCommand(second, "--queue="+queue)).ExitCode(); code != 1 {
+	if code := second.Start(rig.ServeCommand(second)).ExitCode(); code != 1 {
 		t.Errorf("exit code %d", code)
 	}
 	second.AwaitLog("workers.sidecar.port")
@@ -153,17 +154,13 @@ func TestAPortInUseIsNamed(t *testing.T) {
 func TestBadUsageNamesTheCause(t *testing.T) {
 	t.Parallel()
 	for args, want := range map[string]string{
-		"":                                 "no command",
-		"fly":                              `unknown command "fly"`,
-		"serve":                            "WORKQUEUE_SECRET_DIR must be set",
-		"serve --queue=":                   "1 to 255 bytes",
-		"serve --queue=a b":                `not "b"`,
-		"serve --queue=a --prefetch=65536": "from 0 to 65535",
-		"serve --queue=a --ack-mode=Auto":  `["manual" "auto"]`,
-		"serve --queue=a --mode=enforce":   `["Enforce" "DrainOnly"]`,
-		"serve --queue=a":                  "WORKQUEUE_SECRET_DIR must be set",
-		"wait --drain-port=0":              "from 1 to 65535",
-		"drain --drain-port=1":             "no sidecar is serving with drain port 1",
+		"":                     "no command",
+		"fly":                  `unknown command "fly"`,
+		"serve":                "WORKQUEUE_SECRET_DIR must be set",
+		"serve --port=1 b":     `not "b"`,
+		"serve --port=65536":   "from 1 to 65535",
+		"wait --drain-port=0":  "from 1 to 65535",
+		"drain --drain-port=1": "no sidecar is serving with drain port 1",
 	} {
 		cmd := exec.Command(rig.Program, strings.Fields(args)...)
 		cmd.Env = []string{}

@@ -12,7 +12,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/dial"
+	"workqueue.dev/operator/internal/amqp/dial"
 	"workqueue.dev/operator/internal/contract"
 )
 

@@ -21,25 +21,25 @@ func (f *fixture) ackOneByOne(deliveries <-chan amqp.Delivery, held, count int) 
 		buffer = append(buffer, f.next(deliveries))
 	}
 	for range count {
-		must(f.t, shift(&buffer).Ack(false))
-		buffer = append(buffer, f.next(deliveries))
+		must(f.t, buffer[0].Ack(false))
+		buffer = append(buffer[1:], f.next(deliveries))
 	}
 }
 
-func TestAChannelStaysWithinTenConsumersAsItsLeasesAreReplaced(t *testing.T) {
+func TestAChannelStaysWithinTenConsumersAsItsUpstreamConsumersAreReplaced(t *testing.T) {
 	const prefetch = 15
 	onBothTypes(t, func(t *testing.T, queueType string) {
-		f := startOn(t, queueType, withPrefetch(prefetch))
+		f := startOn(t, queueType, sidecartest.Prefetch(prefetch))
 		sidecartest.Fill(f.vhost, tasks, 100)
 		_, ch := f.Connect()
 		deliveries := f.consume(ch, tasks)
 		f.holds(prefetch)
-		f.change(withPrefetch(prefetch), paused)
-		f.change(withPrefetch(prefetch))
+		f.change(sidecartest.Prefetch(prefetch), sidecartest.Paused)
+		f.change(sidecartest.Prefetch(prefetch))
 		f.ackOneByOne(deliveries, prefetch, 2*prefetch)
 
 		// The worker's own consumers take their places back.
-		for range maxConsumersPerChannel - 1 {
+		for range 9 {
 			f.consume(ch, other)
 		}
 		f.holds(prefetch)
@@ -49,7 +49,7 @@ func TestAChannelStaysWithinTenConsumersAsItsLeasesAreReplaced(t *testing.T) {
 func TestARateLimitStaysWithinTenConsumers(t *testing.T) {
 	t.Parallel()
 	const prefetch = 15
-	f := start(t, withPrefetch(prefetch), withShare(20))
+	f := start(t, sidecartest.Prefetch(prefetch), sidecartest.Rate(20))
 	sidecartest.Fill(f.vhost, tasks, 100)
 	_, ch := f.Connect()
 	deliveries := f.consume(ch, tasks)

@@ -8,8 +8,15 @@ import (
 	"time"
 )
 
-// drainCommand is sent to the control socket, and sent back once the drain has begun.
-const drainCommand = "drain\n"
+// The sidecar's own lifecycle hooks are short-lived processes in its container. They reach the running
+// sidecar through a control socket.
+
+const (
+	// drainCommand is sent to the control socket, and sent back once the drain has begun.
+	drainCommand = "drain\n"
+	// waitPollInterval is short, since it adds to a pod's start.
+	waitPollInterval = 2 * time.Millisecond
+)
 
 // controlAddress is an abstract unix socket. It needs no writable file system, and exists only in
 // the pod's network namespace, where not even a port-forward or a mesh's proxy leads to it.
@@ -17,7 +24,7 @@ func controlAddress(drainPort uint16) string {
 	return fmt.Sprintf("@workqueue-sidecar-%d", drainPort)
 }
 
-// Wait returns once the sidecar with this drain port is listening.
+// Wait returns once the sidecar with this drain port is listening. It is the postStart hook.
 func Wait(ctx context.Context, drainPort uint16) error {
 	for {
 		conn, err := net.Dial("unix", controlAddress(drainPort))
@@ -26,21 +33,24 @@ func Wait(ctx context.Context, drainPort uint16) error {
 		}
 		select {
 		case <-ctx.Done():
-			return noSidecar(drainPort, err)
-		case <-time.After(2 * time.Millisecond):
+			return noSidecarError(drainPort, err)
+		case <-time.After(waitPollInterval):
 		}
 	}
 }
 
-// Drain returns once the sidecar with this drain port has begun to drain.
+// Drain returns once the sidecar with this drain port has begun to drain. It is the preStop hook.
 func Drain(ctx context.Context, drainPort uint16) error {
 	conn, err := net.Dial("unix", controlAddress(drainPort))
 	if err != nil {
-		return noSidecar(drainPort, err)
+		return noSidecarError(drainPort, err)
 	}
 	defer conn.Close()
-	defer closeWith(ctx, conn)()
-	if _, err = io.WriteString(conn, drainCommand); err == nil {
+	stop := closeWhenDone(ctx, conn)
+	defer stop()
+
+	_, err = io.WriteString(conn, drainCommand)
+	if err == nil {
 		_, err = io.ReadFull(conn, make([]byte, len(drainCommand)))
 	}
 	if err != nil {
@@ -49,21 +59,18 @@ func Drain(ctx context.Context, drainPort uint16) error {
 	return nil
 }
 
-func noSidecar(drainPort uint16, err error) error {
+func noSidecarError(drainPort uint16, err error) error {
 	return fmt.Errorf("no sidecar is serving with drain port %d in this pod; see its log: %w", drainPort, err)
 }
 
-func (s *Server) control(ctx context.Context, conn net.Conn) {
-	defer closeWith(ctx, conn)()
+// serveControl is the sidecar's side of one connection to the control socket.
+func serveControl(ctx context.Context, conn net.Conn, drain func()) {
+	stop := closeWhenDone(ctx, conn)
+	defer stop()
 	command := make([]byte, len(drainCommand))
-	if _, err := io.ReadFull(conn, command); err == nil && string(command) == drainCommand {
-		s.shared.with((*pod).drain)
-		s.drain.begin()
-		_, _ = conn.Write(command) // the hook reports a missing answer
+	if _, err := io.ReadFull(conn, command); err != nil || string(command) != drainCommand {
+		return
 	}
-}
-
-// closeWith closes c when ctx ends, unless stop was called before.
-func closeWith(ctx context.Context, c io.Closer) (stop func() bool) {
-	return context.AfterFunc(ctx, func() { _ = c.Close() })
+	drain()
+	_, _ = conn.Write(command) // the hook reports a missing answer
 }

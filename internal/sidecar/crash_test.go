@@ -13,13 +13,15 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"workqueue.dev/operator/internal/amqp/codec"
+	"workqueue.dev/operator/internal/amqp/codec/codectest"
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/sidecar/sidecartest"
 	"workqueue.dev/operator/test/await"
 )
 
 // startKeeping has an empty work queue whose rejected messages go to the other.
-func startKeeping(t *testing.T, queueType string, options ...option) *fixture {
+func startKeeping(t *testing.T, queueType string, options ...sidecartest.Option) *fixture {
 	t.Helper()
 	must(t, launch())
 	v := rabbit.NewVhost(t)
@@ -35,7 +37,7 @@ func (f *fixture) workUntilPoisoned(die func(*amqp.Connection, net.Conn) error) 
 		return err
 	}
 	defer socket.Close()
-	defer closeWith(f.t.Context(), socket)()
+	defer closeWhenDone(f.t.Context(), socket)()
 	conn, err := amqp.Open(socket, amqp.Config{SASL: []amqp.Authentication{&amqp.PlainAuth{}}, Locale: "en_US"})
 	if err != nil {
 		return err
@@ -74,10 +76,10 @@ func TestAPoisonMessageIsSetAsideWithinAFewCrashes(t *testing.T) {
 		} {
 			t.Run(c.name, func(t *testing.T) {
 				t.Parallel()
-				pods := []*fixture{startKeeping(t, queueType, withPrefetch(c.prefetch), setAside)}
+				pods := []*fixture{startKeeping(t, queueType, sidecartest.Prefetch(c.prefetch), sidecartest.RejectPoison)}
 				v := pods[0].vhost
 				for len(pods) < c.pods {
-					pods = append(pods, startIn(t, v, withPrefetch(c.prefetch), setAside))
+					pods = append(pods, startIn(t, v, sidecartest.Prefetch(c.prefetch), sidecartest.RejectPoison))
 				}
 				v.Publish(tasks, append([]string{"poison"}, slices.Repeat([]string{"good"}, 35)...)...)
 				var workers sync.WaitGroup
@@ -115,34 +117,34 @@ func TestACrashBlamesOnlyWhereThatIsSound(t *testing.T) {
 	t.Parallel()
 	die := func(w *wire) { must(w.t, w.conn.Close()) }
 	for name, c := range map[string]struct {
-		option        option
+		option        sidecartest.Option
 		end           func(*wire)
 		crashes, dead int
 	}{
-		"a redelivered message, alone": {setAside, die, 1, 1},
-		"where failures are not kept":  {withPrefetch(1), die, 1, 0},
-		"in a terminating pod":         {setAside, func(w *wire) { w.terminate(); die(w) }, 1, 0},
-		"with a job on another connection": {setAside, func(w *wire) {
+		"a redelivered message, alone": {sidecartest.RejectPoison, die, 1, 1},
+		"where failures are not kept":  {sidecartest.Prefetch(1), die, 1, 0},
+		"in a terminating pod":         {sidecartest.RejectPoison, func(w *wire) { w.terminate(); die(w) }, 1, 0},
+		"with a job on another connection": {sidecartest.RejectPoison, func(w *wire) {
 			second := w.dial(0)
-			second.send(one.get(tasks, 0))
-			second.expect(basicGetOk)
+			second.send(one.Get(tasks, 0))
+			second.expect(codec.BasicGetOk)
 			die(second)
 			w.AwaitReport(func(r contract.Report) bool { return r.Connections == 1 })
 			die(w)
 		}, 1, 0},
-		"closing in good order": {setAside, func(w *wire) { w.send(one.close()); w.expect(channelCloseOk); die(w) }, 0, 0},
-		"exiting after one job": {setAside, func(w *wire) { w.send(one.settle(basicAck, 1, 0)); w.expect(basicDeliver); die(w) }, 1, 0},
-		"when the broker ends it": {setAside, func(w *wire) {
+		"closing in good order": {sidecartest.RejectPoison, func(w *wire) { w.send(one.Close()); w.expect(codectest.ChannelCloseOk); die(w) }, 0, 0},
+		"exiting after one job": {sidecartest.RejectPoison, func(w *wire) { w.send(one.Settle(codec.BasicAck, 1, 0)); w.expect(codec.BasicDeliver); die(w) }, 1, 0},
+		"when the broker ends it": {sidecartest.RejectPoison, func(w *wire) {
 			w.vhost.Do(http.MethodDelete, w.vhost.Path("permissions", "guest"), nil, nil)
-			w.send(one.get(other, 0))
-			w.expect(channelClose)
+			w.send(one.Get(other, 0))
+			w.expect(codec.ChannelClose)
 			w.vhost.Do(http.MethodPut, w.vhost.Path("permissions", "guest"), map[string]string{"configure": ".*", "write": ".*", "read": ".*"}, nil)
 			die(w)
 		}, 0, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := startKeeping(t, "classic", withPrefetch(1), c.option)
+			f := startKeeping(t, "classic", sidecartest.Prefetch(1), c.option)
 			sidecartest.Fill(f.vhost, tasks, 2)
 			before := f.vhost.Channel()
 			deliveries := f.consume(before, tasks)
@@ -151,8 +153,8 @@ func TestACrashBlamesOnlyWhereThatIsSound(t *testing.T) {
 			must(t, before.Close())
 
 			w := f.dial(0)
-			w.send(one.consume(tasks, "a", 0))
-			w.expect(basicConsumeOk, basicDeliver)
+			w.send(one.Consume(tasks, "a", 0))
+			w.expect(codec.BasicConsumeOk, codec.BasicDeliver)
 			c.end(w)
 			r := f.AwaitReport(func(r contract.Report) bool { return r.Connections == 0 })
 			if int(r.Crashes) != c.crashes || int(r.SetAside) != c.dead {

@@ -12,9 +12,22 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"workqueue.dev/operator/internal/amqp/codec"
+	"workqueue.dev/operator/internal/amqp/codec/codectest"
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/sidecar/sidecartest"
+	"workqueue.dev/operator/test/await"
 )
+
+// staysConnected checks that the connection outlasts the three seconds after which the sidecar closes
+// those of a drained pod.
+func (w *wire) staysConnected() {
+	w.t.Helper()
+	await.Throughout(w.t, 4*time.Second, func() error {
+		w.expectNothing()
+		return nil
+	})
+}
 
 func TestAnIdlePodDrainsAtOnce(t *testing.T) {
 	t.Parallel()
@@ -24,14 +37,15 @@ func TestAnIdlePodDrainsAtOnce(t *testing.T) {
 func TestTheWorkerDoesNotSeeTheCancel(t *testing.T) {
 	t.Parallel()
 	w := start(t).dial(0)
+	w.stayConnectedAfterDrain()
 	w.takeTwo("a")
 	hook := w.terminate()
 	w.settles(tasks, 8, 0)
 	w.expectNothing()
-	w.send(one.settle(basicAck, 2, ackMultiple))
+	w.send(one.Settle(codec.BasicAck, 2, codectest.Multiple))
 	hook.Returns("drained")
-	w.send(one.cancel("a", 0))
-	w.expect(basicCancelOk)
+	w.send(one.Cancel("a", 0))
+	w.expect(codec.BasicCancelOk)
 	w.expectNothing()
 }
 
@@ -44,18 +58,18 @@ func TestNothingTakesWorkOnceTheDrainHasBegun(t *testing.T) {
 	must(t, Drain(t.Context(), f.DrainPort)) // a kubelet may run a hook twice
 	f.settles(tasks, 8, 0)
 	for _, w := range []*wire{before, f.dial(0)} {
-		w.send(one.consume(tasks, "", 0), one.consume(tasks, "b", consumeNoWait), one.get(tasks, 0), one.get(tasks, getNoAck))
-		w.expect(basicConsumeOk, basicGetEmpty, basicGetEmpty)
+		w.send(one.Consume(tasks, "", 0), one.Consume(tasks, "b", codectest.ConsumeNoWait), one.Get(tasks, 0), one.Get(tasks, codectest.GetNoAck))
+		w.expect(codec.BasicConsumeOk, codec.BasicGetEmpty, codec.BasicGetEmpty)
 		w.expectNothing()
 	}
-	before.send(one.settle(basicAck, 2, ackMultiple))
+	before.send(one.Settle(codec.BasicAck, 2, codectest.Multiple))
 	hook.Returns("drained")
 	f.settles(tasks, 8, 0)
 }
 
 func TestAJobCanUseOtherQueuesDuringTheDrain(t *testing.T) {
 	t.Parallel()
-	f := start(t, withPrefetch(1))
+	f := start(t, sidecartest.Prefetch(1))
 	_, ch := f.Connect()
 	job := receive(t, f.consume(ch, tasks))
 	hook := f.terminate()
@@ -76,7 +90,8 @@ func TestADrainAtFullSpeedLeavesNothingUnacked(t *testing.T) {
 	for _, queueType := range []string{"classic", "quorum"} {
 		t.Run(queueType, func(t *testing.T) {
 			t.Parallel()
-			f := startOn(t, queueType, withPrefetch(50))
+			f := startOn(t, queueType, sidecartest.Prefetch(50))
+			f.stayConnectedAfterDrain()
 			sidecartest.Fill(f.vhost, tasks, 2990)
 			_, ch := f.Connect()
 			deliveries, underWay := f.consume(ch, tasks), make(chan bool, 1)
@@ -101,7 +116,7 @@ func TestADrainAtFullSpeedLeavesNothingUnacked(t *testing.T) {
 
 func TestNoRequestToTheDrainPortStartsADrain(t *testing.T) {
 	t.Parallel()
-	f := start(t, func(s *Server) { s.drain.hookWait = sidecartest.Glance })
+	f := start(t)
 	f.dial(0).takeTwo("a")
 	f.PreStop().Returns("not draining")
 	for _, path := range []string{contract.DrainedPath, "/drain"} {
@@ -126,32 +141,33 @@ func TestTheWorkersHookMayComeFirst(t *testing.T) {
 
 func TestAWorkerMayFinishAnotherQueuesJobAfterTheDrain(t *testing.T) {
 	t.Parallel()
-	w := start(t, func(s *Server) { s.drain.linger = sidecartest.Glance / 3 }).dial(0)
+	w := start(t).dial(0)
 	sidecartest.Fill(w.vhost, other, 1)
-	w.send(one.consume(other, "a", 0))
-	w.expect(basicConsumeOk, basicDeliver)
+	w.send(one.Consume(other, "a", 0))
+	w.expect(codec.BasicConsumeOk, codec.BasicDeliver)
 	w.terminate().Returns("drained")
+	w.staysConnected()
 	w.settles(other, 0, 1)
-	w.send(one.settle(basicAck, 1, 0))
-	w.expect(connectionClose)
+	w.send(one.Settle(codec.BasicAck, 1, 0))
+	w.expect(codec.ConnectionClose)
 	w.expectEnd()
 	w.settles(other, 0, 0)
 }
 
 func TestConnectionsThatLingerAfterTheDrainAreClosed(t *testing.T) {
 	t.Parallel()
-	f := start(t, func(s *Server) { s.drain.linger = time.Second })
+	f := start(t)
 	w := f.dial(0)
 	w.takeTwo("a")
 	hook := f.terminate()
 	f.settles(tasks, 8, 0)
-	time.Sleep(time.Second) // a job that is longer than the linger
+	w.staysConnected()
 	w.expectNothing()
-	w.send(one.settle(basicAck, 2, ackMultiple))
+	w.send(one.Settle(codec.BasicAck, 2, codectest.Multiple))
 	hook.Returns("drained")
 	// The second is a worker that was still starting when its pod was removed.
 	for _, w := range []*wire{w, f.dial(0)} {
-		if code := w.expect(connectionClose).short(); code != replyForced {
+		if code := w.expect(codec.ConnectionClose).Short(); code != codec.ReplyForced {
 			t.Errorf("closed with %d", code)
 		}
 		w.expectEnd()
@@ -167,7 +183,7 @@ func TestEveryContainersHookWaitsForTheDrain(t *testing.T) {
 	for _, hook := range hooks {
 		hook.Blocks()
 	}
-	w.send(one.settle(basicAck, 2, ackMultiple))
+	w.send(one.Settle(codec.BasicAck, 2, codectest.Multiple))
 	for _, hook := range append(hooks, w.PreStop()) {
 		hook.Returns("drained")
 	}
@@ -175,16 +191,17 @@ func TestEveryContainersHookWaitsForTheDrain(t *testing.T) {
 
 func TestASecondConnectionStaysWhileAnyMessageIsHeld(t *testing.T) {
 	t.Parallel()
-	f := start(t, func(s *Server) { s.drain.linger = sidecartest.Glance / 3 })
+	f := start(t)
 	sidecartest.Fill(f.vhost, other, 1)
 	job, publisher := f.dial(0), f.dial(0)
-	job.send(one.get(other, 0))
-	job.expect(basicGetOk)
+	job.send(one.Get(other, 0))
+	job.expect(codec.BasicGetOk)
 	f.terminate().Returns("drained")
+	publisher.staysConnected()
 	f.settles(other, 0, 0)
-	publisher.send(one.publish(other), one.header(2), one.body("hi"))
+	publisher.send(one.Publish(other), one.Header(2), one.Body("hi"))
 	publisher.expectNothing()
-	job.send(one.settle(basicAck, 1, 0))
-	publisher.expect(connectionClose)
+	job.send(one.Settle(codec.BasicAck, 1, 0))
+	publisher.expect(codec.ConnectionClose)
 	f.settles(other, 1, 0)
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"workqueue.dev/operator/internal/amqp/codec"
+	"workqueue.dev/operator/internal/amqp/codec/codectest"
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/sidecar/sidecartest"
 	"workqueue.dev/operator/test/await"
@@ -19,19 +21,19 @@ func TestAConsumerGetsTheSpecsPrefetch(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		name, queueType string
-		option          option
+		option          sidecartest.Option
 		asked           int
 		global          bool
 		want            int
 	}{
-		{"asking for more", "classic", withPrefetch(2), 500, false, 2},
-		{"asking for more of a quorum queue", "quorum", withPrefetch(2), 500, false, 2},
-		{"asking for less", "classic", withPrefetch(4), 1, false, 4},
-		{"asking for more on the channel", "classic", withPrefetch(2), 500, true, 2},
-		{"asking for less on the channel", "classic", withPrefetch(4), 1, true, 4},
-		{"unlimited", "classic", withPrefetch(0), 1, false, 10},
-		{"unlimited on the channel", "classic", withPrefetch(0), 1, true, 10},
-		{"but not under DrainOnly", "classic", drainOnly, 7, false, 7},
+		{"asking for more", "classic", sidecartest.Prefetch(2), 500, false, 2},
+		{"asking for more of a quorum queue", "quorum", sidecartest.Prefetch(2), 500, false, 2},
+		{"asking for less", "classic", sidecartest.Prefetch(4), 1, false, 4},
+		{"asking for more on the channel", "classic", sidecartest.Prefetch(2), 500, true, 2},
+		{"asking for less on the channel", "classic", sidecartest.Prefetch(4), 1, true, 4},
+		{"unlimited", "classic", sidecartest.Prefetch(0), 1, false, 10},
+		{"unlimited on the channel", "classic", sidecartest.Prefetch(0), 1, true, 10},
+		{"but not under DrainOnly", "classic", sidecartest.DrainOnly, 7, false, 7},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -78,15 +80,17 @@ func TestAWorkerKeepsWhatItAddsToItsChannelsPrefetch(t *testing.T) {
 func TestAutoForwardsOnlyThePrefetchAndAcksWhateverHappens(t *testing.T) {
 	t.Parallel()
 	for name, end := range map[string]func(*wire){
-		"ack":          func(w *wire) { w.send(one.settle(basicAck, 2, ackMultiple)) },
-		"nack":         func(w *wire) { w.send(one.settle(basicNack, 0, ackMultiple|nackRequeue)) },
-		"reject":       func(w *wire) { w.send(one.settle(basicReject, 1, rejectRequeue), one.settle(basicReject, 2, 0)) },
-		"recover":      func(w *wire) { w.send(one.recover(basicRecover)) },
-		"channel ends": func(w *wire) { w.send(one.close()) },
+		"ack":  func(w *wire) { w.send(one.Settle(codec.BasicAck, 2, codectest.Multiple)) },
+		"nack": func(w *wire) { w.send(one.Settle(codec.BasicNack, 0, codectest.Multiple|codectest.NackRequeue)) },
+		"reject": func(w *wire) {
+			w.send(one.Settle(codec.BasicReject, 1, codectest.RejectRequeue), one.Settle(codec.BasicReject, 2, 0))
+		},
+		"recover":      func(w *wire) { w.send(one.Recover(codec.BasicRecover)) },
+		"channel ends": func(w *wire) { w.send(one.Close()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := start(t, autoAck).dial(0)
+			w := start(t, sidecartest.AutoAck).dial(0)
 			w.takeTwo("a")
 			hook := w.terminate()
 			hook.Blocks()
@@ -100,7 +104,7 @@ func TestAutoForwardsOnlyThePrefetchAndAcksWhateverHappens(t *testing.T) {
 
 func TestAWorkerThatDiesLosesItsMessagesOnlyUnderAuto(t *testing.T) {
 	t.Parallel()
-	for ready, mode := range map[int]option{8: autoAck, 10: func(*Server) {}} {
+	for ready, mode := range map[int]sidecartest.Option{8: sidecartest.AutoAck, 10: func(*contract.Settings) {}} {
 		w := startOn(t, "quorum", mode).dial(0)
 		w.takeTwo("a")
 		w.settles(tasks, 8, 1)
@@ -111,24 +115,24 @@ func TestAWorkerThatDiesLosesItsMessagesOnlyUnderAuto(t *testing.T) {
 
 func TestAutoWithNoPrefetchAcksAsItForwards(t *testing.T) {
 	t.Parallel()
-	w := start(t, autoAck, withPrefetch(0)).dial(0)
+	w := start(t, sidecartest.AutoAck, sidecartest.Prefetch(0)).dial(0)
 	w.takeTwo("a")
-	w.expect(basicDeliver, basicDeliver, basicDeliver, basicDeliver, basicDeliver, basicDeliver, basicDeliver, basicDeliver)
-	w.send(one.settle(basicAck, 1, 0), one.settle(basicNack, 3, ackMultiple|nackRequeue))
+	w.expect(codec.BasicDeliver, codec.BasicDeliver, codec.BasicDeliver, codec.BasicDeliver, codec.BasicDeliver, codec.BasicDeliver, codec.BasicDeliver, codec.BasicDeliver)
+	w.send(one.Settle(codec.BasicAck, 1, 0), one.Settle(codec.BasicNack, 3, codectest.Multiple|codectest.NackRequeue))
 	w.expectNothing()
 	// The broker closes the channel before the sidecar could ack anything more.
-	w.send(one.get("missing", 0))
-	w.expect(channelClose)
+	w.send(one.Get("missing", 0))
+	w.expect(codec.ChannelClose)
 	w.settles(tasks, 0, 0)
 }
 
 func TestAutoLeavesOtherQueuesToTheWorker(t *testing.T) {
 	t.Parallel()
-	w := start(t, autoAck).dial(0)
+	w := start(t, sidecartest.AutoAck).dial(0)
 	sidecartest.Fill(w.vhost, other, 2)
-	w.send(one.get(other, 0), one.get(tasks, 0), one.get(other, 0))
-	w.expect(basicGetOk, basicGetOk, basicGetOk)
-	w.send(one.settle(basicNack, 3, ackMultiple|nackRequeue))
+	w.send(one.Get(other, 0), one.Get(tasks, 0), one.Get(other, 0))
+	w.expect(codec.BasicGetOk, codec.BasicGetOk, codec.BasicGetOk)
+	w.send(one.Settle(codec.BasicNack, 3, codectest.Multiple|codectest.NackRequeue))
 	w.expectNothing()
 	w.settles(other, 2, 0)
 	w.settles(tasks, 9, 0)
@@ -137,7 +141,7 @@ func TestAutoLeavesOtherQueuesToTheWorker(t *testing.T) {
 func TestANoAckWorkerPassesAndIsOnlyCancelled(t *testing.T) {
 	t.Parallel()
 	w := start(t).dial(0)
-	w.send(one.consume(tasks, "a", consumeNoAck))
+	w.send(one.Consume(tasks, "a", codectest.ConsumeNoAck))
 	w.settles(tasks, 0, 1)
 	w.terminate().Returns("drained")
 	w.settles(tasks, 0, 0)
@@ -150,15 +154,15 @@ func TestConsumersStateWhatIsInForce(t *testing.T) {
 	}
 	for _, c := range []struct {
 		name, queue string
-		option      option
+		option      sidecartest.Option
 		noAck       bool
 		want        amqp.Table
 	}{
-		{"Manual", tasks, withPrefetch(3), false, stated(3, "manual")},
-		{"Auto", tasks, autoAck, false, stated(2, "auto")},
-		{"a no-ack worker", tasks, withPrefetch(3), true, stated(0, "auto")},
-		{"DrainOnly", tasks, drainOnly, false, amqp.Table{"x-priority": 5.0, contract.ArgPod: "team/worker-0"}},
-		{"another queue", other, autoAck, false, amqp.Table{"x-priority": 5.0, contract.ArgPod: "its own"}},
+		{"Manual", tasks, sidecartest.Prefetch(3), false, stated(3, "manual")},
+		{"Auto", tasks, sidecartest.AutoAck, false, stated(2, "auto")},
+		{"a no-ack worker", tasks, sidecartest.Prefetch(3), true, stated(0, "auto")},
+		{"DrainOnly", tasks, sidecartest.DrainOnly, false, amqp.Table{"x-priority": 5.0, contract.ArgPod: "team/worker-0"}},
+		{"another queue", other, sidecartest.AutoAck, false, amqp.Table{"x-priority": 5.0, contract.ArgPod: "its own"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()

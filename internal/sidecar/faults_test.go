@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"runtime"
 	"slices"
@@ -17,6 +18,9 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"workqueue.dev/operator/internal/amqp/codec"
+	"workqueue.dev/operator/internal/amqp/codec/codectest"
+	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/sidecar/sidecartest"
 	"workqueue.dev/operator/test/await"
 )
@@ -26,20 +30,20 @@ func TestABadFrameClosesOnlyItsConnection(t *testing.T) {
 	f := start(t)
 	bystander := f.dial(0)
 	bystander.takeTwo("a")
-	for reason, bad := range map[string]frame{
-		"over the limit of 8192":  {frameBody, 0, 1, 0xFF, 0xFF, 0xFF, 0xFF},
-		"unknown type 71":         frame("GET / HTTP/1.1\r\n"),
-		"no end marker":           {frameHeartbeat, 0, 0, 0, 0, 0, 0, 0},
-		"method 60.80 cannot":     one.begin(basicAck).octet(1).end(),
-		"method 60.20 cannot":     one.begin(basicConsume).short(0).shortString(tasks).short(0).longString([]byte("\x01k?")).end(),
-		"does not fit the publis": slices.Concat(one.publish(other), one.header(1), one.body("too long")),
-		"content on channel 0":    on(0).body("x"),
+	for reason, bad := range map[string]codec.Frame{
+		"over the limit of 8192":  {byte(codec.FrameBody), 0, 1, 0xFF, 0xFF, 0xFF, 0xFF},
+		"unknown type 71":         codec.Frame("GET / HTTP/1.1\r\n"),
+		"no end marker":           {byte(codec.FrameHeartbeat), 0, 0, 0, 0, 0, 0, 0},
+		"method 60.80 cannot":     one.Begin(codec.BasicAck).Octet(1).End(),
+		"method 60.20 cannot":     one.Begin(codec.BasicConsume).Short(0).ShortString(tasks).Short(0).LongString([]byte("\x01k?")).End(),
+		"does not fit the publis": slices.Concat(one.Publish(other), one.Header(1), one.Body("too long")),
+		"content on channel 0":    codectest.Channel(0).Body("x"),
 	} {
 		w := f.dial(0)
 		w.takeTwo("a")
 		w.send(bad)
-		d := w.expect(connectionClose)
-		if code, text := d.short(), string(d.shortString()); code != replyFrameError || !strings.Contains(text, reason) {
+		d := w.expect(codec.ConnectionClose)
+		if code, text := d.Short(), string(d.ShortString()); code != codec.ReplyFrameError || !strings.Contains(text, reason) {
 			t.Errorf("closed with %d %q, want %q", code, text, reason)
 		}
 		w.expectEnd()
@@ -52,8 +56,8 @@ func TestABadFrameClosesOnlyItsConnection(t *testing.T) {
 func TestAnotherProtocolIsToldWhichOneIsSpoken(t *testing.T) {
 	t.Parallel()
 	w := start(t).dialTCP()
-	w.send(frame("AMQP\x03\x01\x00\x00"))
-	if answer, err := io.ReadAll(w.conn); string(answer) != protocolHeader {
+	w.send(codec.Frame("AMQP\x03\x01\x00\x00"))
+	if answer, err := io.ReadAll(w.conn); string(answer) != codec.ProtocolHeader {
 		t.Errorf("the answer is %q (%v)", answer, err)
 	}
 	w.AwaitLog("must speak AMQP 0-9-1")
@@ -79,41 +83,51 @@ func TestAWorkerThatNeitherReadsNorWritesKeepsItsJob(t *testing.T) {
 	f.vhost.Publish(tasks, "long job", strings.Repeat("more than the sockets hold", 600_000), "next")
 	const heartbeat = 2
 	w := f.dial(heartbeat)
-	w.send(one.consume(tasks, "a", 0))
-	w.expect(basicConsumeOk, basicDeliver)
+	w.send(one.Consume(tasks, "a", 0))
+	w.expect(codec.BasicConsumeOk, codec.BasicDeliver)
 	f.settles(tasks, 1, 1)
 	hook := f.terminate()
 	time.Sleep(4 * heartbeat * time.Second) // the job; the broker drops a silent peer after three
 
 	hook.Blocks()
-	w.send(one.settle(basicAck, 1, 0))
-	w.expect(basicDeliver)
-	w.send(one.settle(basicAck, 2, 0))
+	w.send(one.Settle(codec.BasicAck, 1, 0))
+	w.expect(codec.BasicDeliver)
+	w.send(one.Settle(codec.BasicAck, 2, 0))
 	w.expectNothing()
 	hook.Returns("drained")
 	f.settles(tasks, 1, 0)
 }
 
+func TestAConnectionToABrokerThatNeverAnswersEnds(t *testing.T) {
+	t.Parallel()
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer silent.Close()
+	f := start(t)
+	f.SetSecret(contract.KeyURL, "amqp://"+silent.Addr().String())
+	w := f.dialTCP()
+	w.send(codec.Frame(codec.ProtocolHeader))
+	w.expectEnd()
+	f.AwaitLog("no answer within 20s")
+}
+
 // The tests below disturb the broker or count the whole process, so they run alone.
 
 func TestAHungBrokerEndsConnectionsAndTheDrain(t *testing.T) {
-	f := start(t, func(s *Server) { s.handshakeTimeout = 3 * time.Second })
+	f := start(t)
 	w := f.dial(1)
 	w.takeTwo("a")
 	must(t, rabbit.Signal(syscall.SIGSTOP))
 	defer func() { must(t, rabbit.Signal(syscall.SIGCONT)) }()
 
-	hook, newcomer := f.terminate(), f.dialTCP()
-	newcomer.send(frame(protocolHeader))
+	hook := f.terminate()
 	w.expectEnd()
 	hook.Returns("drained")
-	newcomer.expectEnd()
 	f.AwaitLog("broker: no heartbeat for 2s")
-	f.AwaitLog("no answer within 3s")
 }
 
 func TestAMemoryAlarmHoldsTheDrainUntilTheAckIsRead(t *testing.T) {
-	f := start(t, withPrefetch(1))
+	f := start(t, sidecartest.Prefetch(1))
 	conn, ch := f.Connect()
 	blocked := conn.NotifyBlocked(make(chan amqp.Blocking, 2))
 	job := receive(t, f.consume(ch, tasks))
@@ -140,7 +154,7 @@ func TestAWorkerReconnectsAfterTheBrokerRestarts(t *testing.T) {
 	w.takeTwo("a")
 	rabbit.Kill()
 	w.expectEnd()
-	f.dialTCP().send(frame(protocolHeader))
+	f.dialTCP().send(codec.Frame(codec.ProtocolHeader))
 	f.AwaitLog("cannot reach the broker")
 	must(t, rabbit.Start())
 
@@ -164,9 +178,9 @@ func TestEndedConnectionsLeaveNoGoroutineOrSocket(t *testing.T) {
 	goroutines, files := usage()
 	for range 10 {
 		probe, halfOpen, killed, broken := f.dialTCP(), f.dialTCP(), f.dial(1), f.dial(1)
-		halfOpen.send(frame(protocolHeader))
-		killed.send(one.consume(tasks, "a", 0), one.publish(other), one.header(10))
-		broken.send(frame("not a frame"))
+		halfOpen.send(codec.Frame(codec.ProtocolHeader))
+		killed.send(one.Consume(tasks, "a", 0), one.Publish(other), one.Header(10))
+		broken.send(codec.Frame("not a frame"))
 		broken.expectEnd()
 		for _, w := range []*wire{probe, halfOpen, killed, broken} {
 			must(t, w.conn.Close())

@@ -9,7 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/origin"
+	"workqueue.dev/operator/internal/amqp/origin"
 	"workqueue.dev/operator/internal/contract"
 )
 

@@ -4,6 +4,7 @@ package sidecar
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"log/slog"
 	"sync"
@@ -13,9 +14,17 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"go.uber.org/goleak"
 
+	"workqueue.dev/operator/internal/amqp/codec/codectest"
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/sidecar/sidecartest"
+	"workqueue.dev/operator/test/await"
 	"workqueue.dev/operator/test/broker"
+)
+
+const (
+	podName      = "team/worker-0"
+	tasks, other = sidecartest.Tasks, sidecartest.Other
+	one          = codectest.Channel(1)
 )
 
 // rabbit is launched by the first test that needs it.
@@ -41,10 +50,10 @@ func TestMain(m *testing.M) {
 // A fixture is a pod whose sidecar runs in this process, and a vhost with both queues.
 type fixture struct {
 	*sidecartest.Pod
-	t      *testing.T
-	vhost  *broker.Vhost
-	server *Server
-	wires  []*wire
+	t       *testing.T
+	vhost   *broker.Vhost
+	sidecar *Sidecar
+	wires   []*wire
 }
 
 // onBothTypes runs a test on a classic queue and on a quorum queue.
@@ -59,12 +68,12 @@ func onBothTypes(t *testing.T, test func(t *testing.T, queueType string)) {
 }
 
 // start has a classic work queue with ten messages.
-func start(t *testing.T, options ...option) *fixture {
+func start(t *testing.T, options ...sidecartest.Option) *fixture {
 	t.Helper()
 	return startOn(t, "classic", options...)
 }
 
-func startOn(t *testing.T, queueType string, options ...option) *fixture {
+func startOn(t *testing.T, queueType string, options ...sidecartest.Option) *fixture {
 	t.Helper()
 	must(t, launch())
 	v := rabbit.NewVhost(t)
@@ -75,34 +84,30 @@ func startOn(t *testing.T, queueType string, options ...option) *fixture {
 }
 
 // startIn starts a pod for the queues that a vhost has.
-func startIn(t *testing.T, v *broker.Vhost, options ...option) *fixture {
+func startIn(t *testing.T, v *broker.Vhost, options ...sidecartest.Option) *fixture {
 	t.Helper()
 	pod := sidecartest.NewPod(t, v.URL())
-	server := NewServer(Config{
-		Settings: testSettings(), Pod: podName, SecretDir: pod.SecretDir, Port: pod.Port, DrainPort: pod.DrainPort,
-		Log: slog.New(slog.NewTextHandler(pod, nil)),
+	pod.SetSettings(sidecartest.Settings(options...))
+	sidecar := New(Config{
+		Pod:       podName,
+		SecretDir: pod.SecretDir,
+		Port:      pod.Port,
+		DrainPort: pod.DrainPort,
+		Log:       slog.New(slog.NewTextHandler(pod, nil)),
 	})
-	server.drain.linger = time.Hour
-	for _, apply := range options {
-		apply(server)
-	}
 	ended := make(chan error)
-	go func() { ended <- server.Run(t.Context()) }()
+	go func() { ended <- sidecar.Run(t.Context()) }()
 	t.Cleanup(func() { must(t, <-ended) })
 	ctx, cancel := context.WithTimeout(t.Context(), sidecartest.Patience)
 	defer cancel()
 	must(t, Wait(ctx, pod.DrainPort))
-	return &fixture{Pod: pod, t: t, vhost: v, server: server}
+	return &fixture{Pod: pod, t: t, vhost: v, sidecar: sidecar}
 }
 
 // change gives the sidecar the test's settings with these changes, and waits until they are in force.
-func (f *fixture) change(changes ...option) {
+func (f *fixture) change(changes ...sidecartest.Option) {
 	f.t.Helper()
-	draft := &Server{config: Config{Settings: testSettings()}}
-	for _, apply := range changes {
-		apply(draft)
-	}
-	f.Steer(draft.config.Settings)
+	f.Configure(sidecartest.Settings(changes...))
 }
 
 // counts waits until the report's totals are as wanted.
@@ -115,15 +120,27 @@ func (f *fixture) counts(wanted func(contract.QueueReport) bool) contract.Report
 func (f *fixture) holds(want int64) {
 	f.t.Helper()
 	f.counts(func(q contract.QueueReport) bool { return q.Held == want })
-	time.Sleep(sidecartest.Glance)
-	if r := f.Report(); r.Total().Held != want {
-		f.t.Fatalf("the pod went on from %d to %+v", want, r)
-	}
+	await.Throughout(f.t, sidecartest.Glance, func() error {
+		if r := f.Report(); r.Total().Held != want {
+			return fmt.Errorf("the pod went on from %d to %+v", want, r)
+		}
+		return nil
+	})
 }
 
 func (f *fixture) gateIs(want contract.Gate) contract.Report {
 	f.t.Helper()
 	return f.AwaitReport(func(r contract.Report) bool { return r.Gate == want })
+}
+
+// stayConnectedAfterDrain has the worker hold a message that is no work, for which the sidecar keeps
+// all of its connections open.
+func (f *fixture) stayConnectedAfterDrain() {
+	f.t.Helper()
+	f.vhost.Declare("held", nil)
+	sidecartest.Fill(f.vhost, "held", 1)
+	_, ch := f.Connect()
+	receive(f.t, f.consume(ch, "held"))
 }
 
 // terminate runs both preStop hooks.
@@ -158,4 +175,11 @@ func receive[T any](t *testing.T, from <-chan T) (got T) {
 		t.Fatalf("no %T came", got)
 	}
 	return got
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

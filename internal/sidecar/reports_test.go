@@ -15,7 +15,10 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"workqueue.dev/operator/internal/amqp/codec"
+	"workqueue.dev/operator/internal/amqp/codec/codectest"
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/server"
 	"workqueue.dev/operator/internal/sidecar/sidecartest"
 )
 
@@ -27,7 +30,7 @@ func (f *fixture) isRefused(text string) contract.Report {
 func TestBadSettingsLeaveTheLastGoodOnesInForce(t *testing.T) {
 	t.Parallel()
 	f := start(t)
-	f.change(paused)
+	f.change(sidecartest.Paused)
 	good := f.Report().Revision
 	_, ch := f.Connect()
 	deliveries := f.consume(ch, tasks)
@@ -64,7 +67,7 @@ func TestBadSettingsLeaveTheLastGoodOnesInForce(t *testing.T) {
 
 func TestARefusalIsQuotedUntilTheWorkerConsumes(t *testing.T) {
 	t.Parallel()
-	f := startOn(t, "quorum", drainOnly, declared)
+	f := startOn(t, "quorum", sidecartest.DrainOnly, sidecartest.Declared)
 	_, ch := f.Connect()
 	_, _ = ch.QueueDeclare(tasks, true, false, false, false, nil) // it is refused
 	f.isRefused("406 PRECONDITION_FAILED - inequivalent arg 'x-queue-type'")
@@ -91,12 +94,12 @@ func TestARefusalIsQuotedUntilTheWorkerConsumes(t *testing.T) {
 func TestACancelledConsumerShowsAsNone(t *testing.T) {
 	t.Parallel()
 	w := start(t).dial(0)
-	w.send(one.qos(9, 0))
-	w.expect(basicQosOk)
+	w.send(one.Qos(9, 0))
+	w.expect(codec.BasicQosOk)
 	w.takeTwo("a")
 	w.takeTwo("b")
-	w.send(one.cancel("a", 0))
-	w.expect(basicCancelOk)
+	w.send(one.Cancel("a", 0))
+	w.expect(codec.BasicCancelOk)
 	w.counts(func(q contract.QueueReport) bool { return q.Consumers == 1 })
 	w.vhost.Do(http.MethodDelete, w.vhost.Path("queues", tasks), nil, nil)
 	r := w.counts(func(q contract.QueueReport) bool { return q.Consumers == 0 && q.Held == 4 })
@@ -122,7 +125,7 @@ func TestAStreamFollowsThePodAndIsEndedByTooManyNewerOnes(t *testing.T) {
 		must(t, err)
 		must(t, json.Unmarshal(line, &r))
 	}
-	for range maxReaders {
+	for range server.MaxStreams {
 		open()
 	}
 	_, err := io.ReadAll(first)
@@ -132,16 +135,16 @@ func TestAStreamFollowsThePodAndIsEndedByTooManyNewerOnes(t *testing.T) {
 func TestOneLookWithoutAcksDoesNotMarkAWorkerThatAcks(t *testing.T) {
 	t.Parallel()
 	w := start(t).dial(0)
-	w.send(one.get(tasks, getNoAck))
-	w.expect(basicGetOk)
+	w.send(one.Get(tasks, codectest.GetNoAck))
+	w.expect(codec.BasicGetOk)
 	w.counts(func(q contract.QueueReport) bool { return q.NoAck })
-	w.send(one.get(tasks, 0))
-	w.expect(basicGetOk)
-	w.send(one.settle(basicAck, 2, 0))
+	w.send(one.Get(tasks, 0))
+	w.expect(codec.BasicGetOk)
+	w.send(one.Settle(codec.BasicAck, 2, 0))
 	w.counts(func(q contract.QueueReport) bool { return q.Acked == 1 && !q.NoAck })
 
 	w.takeTwo("a")
-	w.send(one.get(tasks, getNoAck))
-	w.expect(basicGetOk)
+	w.send(one.Get(tasks, codectest.GetNoAck))
+	w.expect(codec.BasicGetOk)
 	w.counts(func(q contract.QueueReport) bool { return q.Polls == 3 && !q.NoAck })
 }

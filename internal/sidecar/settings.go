@@ -4,72 +4,106 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/flowcontrol"
 )
 
-// settingsPeriod is how often the file is read. A node has too few inotify instances for each pod to take one.
-const settingsPeriod = 200 * time.Millisecond
+// settingsPollInterval is how often the file is read. A node has too few inotify instances for each pod to take one.
+const settingsPollInterval = 200 * time.Millisecond
 
-// Settings gives those in force, and a channel that is closed when others are. The caller must
-// not change them. Until there are good ones, they are paused and have no Version.
-func (s *Server) Settings() (settings contract.Settings, superseded <-chan struct{}) {
-	s.shared.with(func(p *pod) { settings, superseded = p.policy.Settings, s.superseded })
-	return settings, superseded
+// A settingsFile follows the operator's settings in the mounted Secret. While the file is missing or
+// invalid the last valid settings stay in force, since they may hold a pause.
+type settingsFile struct {
+	path  string
+	apply func(*flowcontrol.Settings)
+	log   *slog.Logger
+	// content is the file as it was last read.
+	content []byte
+
+	mu sync.Mutex
+	// unusable is why the file is not in force, or "".
+	unusable string
+	// changed is closed and replaced when new settings have been applied.
+	changed chan struct{}
 }
 
-func (s *Server) followSettings(ctx context.Context) {
-	for tick := time.Tick(settingsPeriod); ; {
+func newSettingsFile(secretDir string, apply func(*flowcontrol.Settings), log *slog.Logger) *settingsFile {
+	return &settingsFile{
+		path:    filepath.Join(secretDir, contract.KeySettings),
+		apply:   apply,
+		log:     log,
+		changed: make(chan struct{}),
+	}
+}
+
+func (f *settingsFile) follow(ctx context.Context) {
+	ticks := time.Tick(settingsPollInterval)
+	for {
 		select {
-		case <-tick:
-			s.loadSettings()
+		case <-ticks:
+			f.load()
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// loadSettings puts the file in force if it is new and good. Otherwise the last good settings stay.
-func (s *Server) loadSettings() {
-	data, err := os.ReadFile(filepath.Join(s.config.SecretDir, contract.KeySettings))
-	// A file that has gone, or is bad, may have held a pause, so the flags count only until there is one.
-	if s.hadFile = s.hadFile || !errors.Is(err, fs.ErrNotExist); !s.hadFile && len(s.config.Settings.Queues) > 0 {
-		data, err = json.Marshal(s.config.Settings)
-	}
-	if err == nil && s.loaded != nil && bytes.Equal(data, s.loaded) {
+// load applies the file if it is new and valid.
+func (f *settingsFile) load() {
+	content, err := os.ReadFile(f.path)
+	isUnchanged := err == nil && f.content != nil && bytes.Equal(content, f.content)
+	if isUnchanged {
 		return
 	}
-	s.loaded = data
-	var next *policy
+	f.content = content
+	var settings *flowcontrol.Settings
 	if err == nil {
-		next, err = parsePolicy(data)
+		settings, err = parseSettings(content)
 	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if err != nil {
-		if unusable := fmt.Sprintf("cannot use %s: %v", contract.KeySettings, err); unusable != s.unusable {
-			s.shared.with(func(*pod) { s.unusable = unusable })
-			s.config.Log.Error("Keeping the last good settings, or taking no work if there are none", "reason", unusable)
+		unusable := fmt.Sprintf("cannot use %s: %v", contract.KeySettings, err)
+		if unusable != f.unusable {
+			f.log.Error("Keeping the last good settings, or taking no work if there are none", "reason", unusable)
 		}
+		f.unusable = unusable
 		return
 	}
-	s.shared.with(func(p *pod) {
-		p.configure(next)
-		close(s.superseded)
-		s.unusable, s.superseded = "", make(chan struct{})
-	})
-	s.config.Log.Info("New settings", "revision", next.Revision, "mode", next.Mode, "prefetch", next.prefetch(), "ackMode", next.AckMode, "paused", next.Paused)
+	f.apply(settings)
+	f.unusable = ""
+	close(f.changed)
+	f.changed = make(chan struct{})
+	f.log.Info("New settings", "revision", settings.Revision, "mode", settings.Mode,
+		"prefetch", settings.ConsumerPrefetch(), "ackMode", settings.AckMode, "paused", settings.Paused)
 }
 
-func parsePolicy(data []byte) (*policy, error) {
+func parseSettings(content []byte) (*flowcontrol.Settings, error) {
 	var settings contract.Settings
-	// A later version may give a field another type, and is then still to be named as the cause.
-	if err := json.Unmarshal(data, &settings); err != nil && settings.Version <= contract.SettingsVersion {
+	err := json.Unmarshal(content, &settings)
+	// A later version may give a field another type, and its version is then the cause to name.
+	if err != nil && settings.Version <= contract.SettingsVersion {
 		return nil, err
 	}
-	return newPolicy(settings)
+	return flowcontrol.NewSettings(settings)
+}
+
+func (f *settingsFile) problem() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.unusable
+}
+
+func (f *settingsFile) nextChange() <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.changed
 }

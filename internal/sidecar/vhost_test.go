@@ -32,7 +32,7 @@ func (f *fixture) channelIn(vhost string) *amqp.Channel {
 
 func TestAWorkerReachesASecondVhostWhereNoQueueIsWork(t *testing.T) {
 	t.Parallel()
-	f := start(t, declared, paused)
+	f := start(t, sidecartest.Declared, sidecartest.Paused)
 	results := rabbit.NewVhost(t)
 	ch := f.channelIn(results.Name)
 	_, err := ch.QueueDeclare(tasks, true, false, false, false, nil)

@@ -8,31 +8,36 @@ import (
 	"os"
 	"time"
 
+	"workqueue.dev/operator/internal/amqp/codec"
+	"workqueue.dev/operator/internal/amqp/codec/codectest"
 	"workqueue.dev/operator/internal/sidecar/sidecartest"
 )
+
+// workerFrames is the frame size that a wire negotiates.
+const workerFrames = 8192
 
 // A wire is a worker that says just what a test tells it to, and reads only when told to.
 type wire struct {
 	*fixture
 	conn   net.Conn
-	frames *frameReader
+	frames *codec.Reader
 }
 
 // dial logs in with AMQPLAIN, and opens channel one.
 func (f *fixture) dial(heartbeat uint16) *wire {
 	f.t.Helper()
 	w := f.dialTCP()
-	w.send(frame(protocolHeader))
-	w.expect(connectionStart)
-	capabilities := encoder{}.shortString("consumer_cancel_notify").octet('t').octet(1).buffer
-	properties := encoder{}.shortString("capabilities").octet('F').longString(capabilities).buffer
-	w.send(on(0).begin(connectionStartOk).longString(properties).shortString("AMQPLAIN").long(0).shortString("en_US").end())
-	w.expect(connectionTune)
-	w.send(on(0).begin(connectionTuneOk).short(10).long(workerFrames).short(heartbeat).end(),
-		on(0).begin(connectionOpen).shortString("").shortString("").octet(0).end())
-	w.expect(connectionOpenOk)
-	w.send(one.open())
-	w.expect(channelOpenOk)
+	w.send(codec.Frame(codec.ProtocolHeader))
+	w.expect(codec.ConnectionStart)
+	capabilities := codec.Encoder{}.ShortString("consumer_cancel_notify").Octet('t').Octet(1).Bytes()
+	properties := codec.Encoder{}.ShortString("capabilities").Octet('F').LongString(capabilities).Bytes()
+	w.send(codectest.Channel(0).Begin(codec.ConnectionStartOk).LongString(properties).ShortString("AMQPLAIN").Long(0).ShortString("en_US").End())
+	w.expect(codec.ConnectionTune)
+	w.send(codectest.Channel(0).Begin(codec.ConnectionTuneOk).Short(10).Long(workerFrames).Short(heartbeat).End(),
+		codectest.Channel(0).Begin(codec.ConnectionOpen).ShortString("").ShortString("").Octet(0).End())
+	w.expect(codec.ConnectionOpenOk)
+	w.send(one.Open())
+	w.expect(codectest.ChannelOpenOk)
 	return w
 }
 
@@ -42,12 +47,12 @@ func (f *fixture) dialTCP() *wire {
 	must(f.t, err)
 	f.t.Cleanup(func() { _ = conn.Close() })
 	must(f.t, conn.SetDeadline(time.Now().Add(2*sidecartest.Patience)))
-	w := &wire{f, conn, newFrameReader(conn, maxBrokerFrame)}
+	w := &wire{f, conn, codec.NewReader(conn, codec.ReaderOptions{MaxPayload: 1 << 20, BufferSize: 4 << 10})}
 	f.wires = append(f.wires, w)
 	return w
 }
 
-func (w *wire) send(frames ...frame) {
+func (w *wire) send(frames ...codec.Frame) {
 	w.t.Helper()
 	for _, f := range frames {
 		_, err := w.conn.Write(f)
@@ -56,18 +61,19 @@ func (w *wire) send(frames ...frame) {
 }
 
 // expect reads these methods and no other, and gives the fields of the last.
-func (w *wire) expect(methods ...method) (d *decoder) {
+func (w *wire) expect(methods ...codec.Method) (d *codec.Decoder) {
 	w.t.Helper()
 	for len(methods) > 0 {
-		f, err := w.frames.next()
+		f, err := w.frames.Next()
 		must(w.t, err)
-		if f.kind() != frameMethod {
+		if f.Type() != codec.FrameMethod {
 			continue
 		}
-		d = &decoder{rest: f.payload()}
-		if got, want := d.method(), shift(&methods); got != want {
-			w.t.Fatalf("the worker got method %s (%q), want %s", got, d.rest, want)
+		d = new(f.Fields())
+		if f.Method() != methods[0] {
+			w.t.Fatalf("the worker got method %s (%q), want %s", f.Method(), d.Rest(), methods[0])
 		}
+		methods = methods[1:]
 	}
 	return d
 }
@@ -75,8 +81,8 @@ func (w *wire) expect(methods ...method) (d *decoder) {
 // expectNothing shows by a round trip that the channel is sound, and that nothing else has come.
 func (w *wire) expectNothing() {
 	w.t.Helper()
-	w.send(one.cancel("nobody", 0))
-	if tag := w.expect(basicCancelOk).shortString(); string(tag) != "nobody" {
+	w.send(one.Cancel("nobody", 0))
+	if tag := w.expect(codec.BasicCancelOk).ShortString(); string(tag) != "nobody" {
 		w.t.Fatalf("the worker saw the cancel of %q", tag)
 	}
 }
@@ -84,7 +90,7 @@ func (w *wire) expectNothing() {
 func (w *wire) expectEnd() {
 	w.t.Helper()
 	for {
-		if _, err := w.frames.next(); errors.Is(err, os.ErrDeadlineExceeded) {
+		if _, err := w.frames.Next(); errors.Is(err, os.ErrDeadlineExceeded) {
 			w.t.Fatal("the worker's connection is still open")
 		} else if err != nil {
 			return
@@ -95,6 +101,6 @@ func (w *wire) expectEnd() {
 // takeTwo starts a consumer, which gets the deliveries 1 and 2.
 func (w *wire) takeTwo(tag string) {
 	w.t.Helper()
-	w.send(one.consume(tasks, tag, 0))
-	w.expect(basicConsumeOk, basicDeliver, basicDeliver)
+	w.send(one.Consume(tasks, tag, 0))
+	w.expect(codec.BasicConsumeOk, codec.BasicDeliver, codec.BasicDeliver)
 }

@@ -9,13 +9,15 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"workqueue.dev/operator/internal/amqp/codec"
+	"workqueue.dev/operator/internal/amqp/codec/codectest"
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/sidecar/sidecartest"
 	"workqueue.dev/operator/test/await"
 )
 
 // keepFailures has the broker dead-letter the work queue to the other one, and then tells the sidecar.
-func (f *fixture) keepFailures(options ...option) {
+func (f *fixture) keepFailures(options ...sidecartest.Option) {
 	f.t.Helper()
 	definition := map[string]any{"dead-letter-exchange": "", "dead-letter-routing-key": other}
 	f.vhost.Do(http.MethodPut, f.vhost.Path("policies", "keep"), map[string]any{"pattern": "^" + tasks + "$", "definition": definition}, nil)
@@ -32,7 +34,7 @@ func (f *fixture) keepFailures(options ...option) {
 
 func TestARejectWaitsUntilFailuresAreKeptWhileOtherJobsGoOn(t *testing.T) {
 	onBothTypes(t, func(t *testing.T, queueType string) {
-		f := startOn(t, queueType, withPrefetch(1), holdRejects)
+		f := startOn(t, queueType, sidecartest.Prefetch(1), sidecartest.HoldRejects)
 		_, ch := f.Connect()
 		deliveries := f.consume(ch, tasks)
 		must(t, f.next(deliveries).Reject(false))
@@ -44,7 +46,7 @@ func TestARejectWaitsUntilFailuresAreKeptWhileOtherJobsGoOn(t *testing.T) {
 			return q.HeldRejects == 2 && q.Held == 0 && q.Rejected == 2 && q.Acked == 8
 		})
 
-		f.keepFailures(withPrefetch(1))
+		f.keepFailures(sidecartest.Prefetch(1))
 		f.settles(other, 2, 0)
 		f.counts(func(q contract.QueueReport) bool { return q.HeldRejects == 0 })
 		sidecartest.Fill(f.vhost, tasks, 5)
@@ -55,18 +57,18 @@ func TestARejectWaitsUntilFailuresAreKeptWhileOtherJobsGoOn(t *testing.T) {
 func TestAWithheldRejectHoldsUpNoDrainAndGoesBackToTheQueue(t *testing.T) {
 	t.Parallel()
 	for name, reject := range map[string]func(*wire){
-		"once":  func(w *wire) { w.send(one.settle(basicReject, 1, 0)) },
-		"twice": func(w *wire) { w.send(one.settle(basicReject, 1, 0), one.settle(basicReject, 1, 0)) },
+		"once":  func(w *wire) { w.send(one.Settle(codec.BasicReject, 1, 0)) },
+		"twice": func(w *wire) { w.send(one.Settle(codec.BasicReject, 1, 0), one.Settle(codec.BasicReject, 1, 0)) },
 		"in a transaction": func(w *wire) {
-			w.send(one.begin(txSelect).end(), one.settle(basicReject, 1, 0), one.begin(txCommit).end())
-			w.expect(txSelectOk, txCommitOk)
+			w.send(one.Begin(codec.TxSelect).End(), one.Settle(codec.BasicReject, 1, 0), one.Begin(codec.TxCommit).End())
+			w.expect(codectest.TxSelectOk, codectest.TxCommitOk)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := start(t, holdRejects).dial(0)
-			w.send(one.get(tasks, 0))
-			w.expect(basicGetOk)
+			w := start(t, sidecartest.HoldRejects).dial(0)
+			w.send(one.Get(tasks, 0))
+			w.expect(codec.BasicGetOk)
 			reject(w)
 			w.expectNothing()
 			w.terminate().Returns("drained")
@@ -78,7 +80,7 @@ func TestAWithheldRejectHoldsUpNoDrainAndGoesBackToTheQueue(t *testing.T) {
 
 func TestAMessageThatKeepsComingBackIsWithheldBeforeTheDeliveryLimit(t *testing.T) {
 	t.Parallel()
-	f := startOn(t, "quorum", withPrefetch(1), holdRejects)
+	f := startOn(t, "quorum", sidecartest.Prefetch(1), sidecartest.HoldRejects)
 	_, ch := f.Connect()
 	deliveries := f.consume(ch, tasks)
 	go func() {
@@ -91,14 +93,14 @@ func TestAMessageThatKeepsComingBackIsWithheldBeforeTheDeliveryLimit(t *testing.
 		}
 	}()
 	f.counts(func(q contract.QueueReport) bool { return q.HeldRejects == 1 && q.Acked == 9 })
-	f.keepFailures(withPrefetch(1))
+	f.keepFailures(sidecartest.Prefetch(1))
 	f.settles(other, 1, 0)
 }
 
 func TestAPodStopsTakingWorkOnceItWithholdsTooMany(t *testing.T) {
 	t.Parallel()
-	const prefetch = 20
-	f := start(t, withPrefetch(prefetch), holdRejects)
+	const prefetch, maxWithheld = 20, 500
+	f := start(t, sidecartest.Prefetch(prefetch), sidecartest.HoldRejects)
 	sidecartest.Fill(f.vhost, tasks, 2*maxWithheld)
 	_, ch := f.Connect()
 	go func(deliveries <-chan amqp.Delivery) {
@@ -116,6 +118,6 @@ func TestAPodStopsTakingWorkOnceItWithholdsTooMany(t *testing.T) {
 	if report := f.Report(); report.Total().HeldRejects > maxWithheld+prefetch {
 		t.Errorf("the report is %+v", report)
 	}
-	f.keepFailures(withPrefetch(prefetch))
+	f.keepFailures(sidecartest.Prefetch(prefetch))
 	f.settles(other, 2*maxWithheld+10, 0)
 }

@@ -52,7 +52,8 @@ func newPod(t *testing.T, prefetch int) *pod {
 	v := rig.Broker.NewVhost(t)
 	v.Declare(queue, nil)
 	p := &pod{sidecartest.NewPod(t, v.URL()), t, v}
-	rig.Serve(p.Pod, "--queue="+queue, fmt.Sprint("--prefetch=", prefetch))
+	p.SetSettings(sidecartest.Settings(sidecartest.Prefetch(uint16(prefetch))))
+	rig.Serve(p.Pod)
 	return p
 }
 

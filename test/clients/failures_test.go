@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/broker/dial"
+	"workqueue.dev/operator/internal/amqp/client"
+	"workqueue.dev/operator/internal/amqp/dial"
 	"workqueue.dev/operator/internal/broker/retry"
-	"workqueue.dev/operator/internal/broker/wire"
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/sidecar/sidecartest"
 	"workqueue.dev/operator/test/broker"
@@ -37,7 +37,7 @@ func (p *pod) keepFailures(delays []v1alpha1.Duration) {
 	policy := map[string]string{"dead-letter-exchange": "", "dead-letter-routing-key": route.Failed}
 	p.vhost.Do(http.MethodPut, p.vhost.Path("policies", queue), map[string]any{"pattern": "^" + queue + "$", "definition": policy}, nil)
 
-	conn, err := wire.Open(func(filter wire.Filter) (*amqp.Connection, error) {
+	conn, err := client.Open(func(filter client.Filter) (*amqp.Connection, error) {
 		return dial.AMQP(p.t.Context(), contract.Login{URL: p.vhost.URL()}, dial.Options{Filter: filter})
 	})
 	if err != nil {
@@ -148,7 +148,8 @@ func TestTheCeleryRecipeNeedsNoDeprecatedFeature(t *testing.T) {
 	}
 	v.Declare(queue, nil)
 	p := &pod{Pod: sidecartest.NewPod(t, v.URL()), t: t, vhost: v}
-	rig.Serve(p.Pod, "--queue="+queue, "--prefetch=1")
+	p.SetSettings(sidecartest.Settings(sidecartest.Prefetch(1)))
+	rig.Serve(p.Pod)
 	p.sendCeleryTasks(`work.delay("job")`)
 	p.startWorker("celery", "")
 	p.AwaitLog("done job")

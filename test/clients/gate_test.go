@@ -53,13 +53,13 @@ work.delay("job now")`)
 	p.counts(func(q contract.QueueReport) bool { return q.Held == 5 && q.Parked == 5 && q.Acked == 2 })
 
 	settings.Paused = true
-	p.Steer(settings)
+	p.Configure(settings)
 	p.sendThroughSidecar(`work.delay("job after the pause")`)
 	if q, err := p.vhost.Inspect(queue); err != nil || q.Messages != 1 {
 		t.Errorf("during the pause the queue is %+v (%v)", q, err)
 	}
 	settings.Paused = false
-	p.Steer(settings)
+	p.Configure(settings)
 	p.AwaitLog("done job after the pause")
 	if r := p.Report(); r.Refusals > 0 {
 		t.Errorf("the report is %+v", r)

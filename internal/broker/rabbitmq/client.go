@@ -10,7 +10,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/dial"
+	"workqueue.dev/operator/internal/amqp/dial"
 )
 
 // Patience is how long a broker may take to connect or to answer a quick request.

@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"workqueue.dev/operator/internal/amqp/client"
 	"workqueue.dev/operator/internal/broker/retry"
-	"workqueue.dev/operator/internal/broker/wire"
 	"workqueue.dev/operator/test/await"
 )
 
@@ -26,7 +26,7 @@ func (f *fixture) rejectAny(n int) {
 	defer ch.Close()
 	consumer, err := f.conn.Consume(ch, f.Work, n, func(int) int { return 0 })
 	f.must(err)
-	var last *wire.Delivery
+	var last *client.Delivery
 	for range n {
 		last = receive(f.t, consumer.Deliveries)
 	}

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"workqueue.dev/operator/internal/broker/wire"
+	"workqueue.dev/operator/internal/amqp/client"
 )
 
 // recountPause is the time between two attempts to count a queue whose 0 is in doubt.
@@ -14,7 +14,7 @@ const recountPause = time.Second
 
 // Count gives the messages that are ready in the queue, and 0 if there is no such queue. It waits
 // while the queue cannot be counted, and reports why.
-func (s Sieve) Count(ctx context.Context, conn *wire.Conn) (int, error) {
+func (s Sieve) Count(ctx context.Context, conn *client.Conn) (int, error) {
 	var count atomic.Int64
 	err := within(ctx, func() error {
 		from, err := openSource(conn, s.Queue)

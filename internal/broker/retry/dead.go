@@ -11,8 +11,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/origin"
-	"workqueue.dev/operator/internal/broker/wire"
+	"workqueue.dev/operator/internal/amqp/client"
+	"workqueue.dev/operator/internal/amqp/origin"
 )
 
 // isMissingQueue goes by the words, since a queue whose node is down gets a 404 as well.
@@ -23,7 +23,7 @@ func isMissingQueue(err error) bool {
 
 // Look shows each picked message to see, with at most bodyBytes of its body, and leaves it in place.
 // Like Purge and Redrive, it gives the number picked, also with an error.
-func (s Sieve) Look(ctx context.Context, conn *wire.Conn, bodyBytes int, see func(DeadMessage)) (int, error) {
+func (s Sieve) Look(ctx context.Context, conn *client.Conn, bodyBytes int, see func(DeadMessage)) (int, error) {
 	look := &sift{Sieve: s, keep: func(size int) int { return min(size, bodyBytes) }, act: func(picks []DeadMessage) []error {
 		for _, m := range picks {
 			see(m)
@@ -38,7 +38,7 @@ func (s Sieve) Look(ctx context.Context, conn *wire.Conn, bodyBytes int, see fun
 }
 
 // Purge removes the picked messages, each batch once save has returned nil for it. Save may be nil.
-func (s Sieve) Purge(ctx context.Context, conn *wire.Conn, save func([]DeadMessage) error) (int, error) {
+func (s Sieve) Purge(ctx context.Context, conn *client.Conn, save func([]DeadMessage) error) (int, error) {
 	purge := &sift{Sieve: s, act: func(picks []DeadMessage) []error { return slices.Repeat([]error{save(picks)}, len(picks)) }}
 	if save == nil {
 		save, purge.keep = func([]DeadMessage) error { return nil }, func(int) int { return 0 }
@@ -62,11 +62,11 @@ type Redrive struct {
 
 // Redrive moves the picked messages to the work queue, each for a first attempt. It waits for room
 // in a full one. Without a dead queue there is nothing to move.
-func (s Sieve) Redrive(ctx context.Context, conn *wire.Conn, r Redrive) (int, error) {
+func (s Sieve) Redrive(ctx context.Context, conn *client.Conn, r Redrive) (int, error) {
 	if r.ID == "" || len(r.ID) > origin.MaxName {
 		return 0, fmt.Errorf("a redrive's id must have 1 to %d bytes, not %d", origin.MaxName, len(r.ID))
 	}
-	out := &publisher{conn: conn}
+	out := newPublisher(conn)
 	redrive := &sift{Sieve: s, newer: r.diedSince, act: func(picks []DeadMessage) []error {
 		batch := make([]move, len(picks))
 		for i, m := range picks {

@@ -5,8 +5,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/origin"
-	"workqueue.dev/operator/internal/broker/wire"
+	"workqueue.dev/operator/internal/amqp/client"
+	"workqueue.dev/operator/internal/amqp/origin"
 )
 
 // Reason is why a message left its work queue, in the broker's word for it.
@@ -33,17 +33,17 @@ type Failure struct {
 
 // A DeadMessage is a message in a dead queue. Its text is the publisher's: quote it for a terminal.
 type DeadMessage struct {
-	*wire.Delivery
+	*client.Delivery
 	// Failure's Attempt is how many attempts were made.
 	Failure Failure
 }
 
 // Describe reads a delivery from a helper queue.
-func Describe(d *wire.Delivery) DeadMessage { return DeadMessage{d, failureOf(d)} }
+func Describe(d *client.Delivery) DeadMessage { return DeadMessage{d, failureOf(d)} }
 
 // failureOf reads a delivery from a helper queue. A move removes x-death, so where there is one,
 // it is newer than what a move recorded.
-func failureOf(d *wire.Delivery) Failure {
+func failureOf(d *client.Delivery) Failure {
 	death := lastDeath(d.Headers)
 	if death == nil {
 		at, _ := d.Headers[origin.HeaderFailedAt].(time.Time)

@@ -20,9 +20,9 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"go.uber.org/goleak"
 
-	"workqueue.dev/operator/internal/broker/dial"
+	"workqueue.dev/operator/internal/amqp/client"
+	"workqueue.dev/operator/internal/amqp/dial"
 	"workqueue.dev/operator/internal/broker/retry"
-	"workqueue.dev/operator/internal/broker/wire"
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/test/await"
 	"workqueue.dev/operator/test/broker"
@@ -68,7 +68,7 @@ type fixture struct {
 	retry.Route
 	t         testing.TB
 	kind      string
-	conn      *wire.Conn
+	conn      *client.Conn
 	retries   atomic.Int64
 	deaths    atomic.Int64
 	discards  atomic.Int64
@@ -143,7 +143,7 @@ func (f *fixture) limitWork(maxLength int) {
 	f.Declare(f.Work, amqp.Table{"x-queue-type": f.kind})
 }
 
-func (f *fixture) connect(under wire.Filter) *wire.Conn {
+func (f *fixture) connect(under client.Filter) *client.Conn {
 	conn, err := f.dial(under)
 	f.must(err)
 	f.t.Cleanup(func() { _ = conn.Close() })
@@ -151,8 +151,8 @@ func (f *fixture) connect(under wire.Filter) *wire.Conn {
 }
 
 // dial lets under see, or change, what the broker sends.
-func (f *fixture) dial(under wire.Filter) (*wire.Conn, error) {
-	return wire.Open(func(filter wire.Filter) (*amqp.Connection, error) {
+func (f *fixture) dial(under client.Filter) (*client.Conn, error) {
+	return client.Open(func(filter client.Filter) (*amqp.Connection, error) {
 		return dial.AMQP(context.Background(), contract.Login{URL: f.URL()}, dial.Options{Filter: func(socket net.Conn) net.Conn { return filter(under(socket)) }})
 	})
 }

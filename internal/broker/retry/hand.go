@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"workqueue.dev/operator/internal/broker/wire"
+	"workqueue.dev/operator/internal/amqp/client"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // next ones come. It leaves them unacked and keeps nothing of them, so they go back as they were,
 // however this process ends.
 type hand struct {
-	conn    *wire.Conn
+	conn    *client.Conn
 	queue   string
 	classic bool
 	piles   []*pile
@@ -64,7 +64,7 @@ func (h *hand) ready() (int, error) {
 // take gives the next messages, at most limit, and none when the queue has no more. A consumer that
 // acks nothing gets exactly its prefetch, and costs a quorum queue two writes, where each basic.get
 // costs one.
-func (h *hand) take(ctx context.Context, limit int, keep wire.Keep) (batch []*wire.Delivery, err error) {
+func (h *hand) take(ctx context.Context, limit int, keep client.Keep) (batch []*client.Delivery, err error) {
 	ready, err := h.ready()
 	if limit = min(limit, ready); err != nil || limit == 0 {
 		return nil, err
@@ -94,12 +94,12 @@ func (h *hand) take(ctx context.Context, limit int, keep wire.Keep) (batch []*wi
 }
 
 // wasReturned goes by either count: from RabbitMQ 4.3 a nack sets only the second.
-func wasReturned(d *wire.Delivery) bool {
+func wasReturned(d *client.Delivery) bool {
 	return d.Redelivered && (d.Headers["x-delivery-count"] != nil || d.Headers["x-acquired-count"] != nil)
 }
 
 // hold takes what is left of the last batch.
-func (h *hand) hold(left []*wire.Delivery) {
+func (h *hand) hold(left []*client.Delivery) {
 	for some := range slices.Chunk(left, parcelSize) {
 		p := h.top()
 		p.parcels, p.held = append(p.parcels, parcel{some[len(some)-1].Tag, len(some)}), p.held+len(some)
@@ -116,7 +116,7 @@ func (h *hand) giveBack(ctx context.Context) (err error) {
 		h.piles, h.amidReturns = nil, false
 	}()
 	for more := len(h.piles) > 0 && h.piles[0].held > 0; more && h.amidReturns && ctx.Err() == nil; {
-		var batch []*wire.Delivery
+		var batch []*client.Delivery
 		batch, err = h.take(ctx, maxBatch, func(int) int { return 0 })
 		h.hold(batch)
 		more = len(batch) > 0 && err == nil

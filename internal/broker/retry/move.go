@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"workqueue.dev/operator/internal/broker/wire"
+	"workqueue.dev/operator/internal/amqp/client"
 )
 
 // restAfter is how long a route is idle before it gives up its publishing channel and its window.
@@ -18,14 +18,14 @@ const restAfter = 5 * time.Second
 //
 // It uses one channel of conn while idle and two while busy. A broker alarm blocks a connection
 // that publishes, so conn should not be one that reads counts.
-func Move(ctx context.Context, conn *wire.Conn, route Route, moved func(to Destination)) error {
+func Move(ctx context.Context, conn *client.Conn, route Route, moved func(to Destination)) error {
 	err := within(ctx, func() error {
 		from, err := openSource(conn, route.Failed)
 		if err != nil {
 			return err
 		}
 		defer from.close()
-		m := mover{conn: conn, from: from, out: publisher{conn: conn}, route: route, moved: moved, window: narrowest}
+		m := mover{conn: conn, from: from, out: newPublisher(conn), route: route, moved: moved, window: narrowest}
 		defer m.out.close()
 		for err == nil && ctx.Err() == nil {
 			err = m.consume(ctx)
@@ -41,9 +41,9 @@ func Move(ctx context.Context, conn *wire.Conn, route Route, moved func(to Desti
 var narrowest = window{size: 1, widest: moveBatch}
 
 type mover struct {
-	conn   *wire.Conn
+	conn   *client.Conn
 	from   *source
-	out    publisher
+	out    *publisher
 	route  Route
 	moved  func(Destination)
 	window window
@@ -79,14 +79,14 @@ func (m *mover) consume(ctx context.Context) error {
 }
 
 // serve returns nil when ctx has ended or a new consumer is due.
-func (m *mover) serve(ctx context.Context, consumer *wire.Consumer, memory *share) error {
+func (m *mover) serve(ctx context.Context, consumer *client.Consumer, memory *share) error {
 	rest := time.NewTimer(restAfter)
 	defer rest.Stop()
 	for prefetch := m.window.size; prefetch == m.window.size; {
 		select {
 		case first := <-consumer.Deliveries:
 			// A held message takes up the prefetch of the consumer that got it.
-			if all, err := m.pass(append([]*wire.Delivery{first}, consumer.Arrived()...), memory); err != nil || !all {
+			if all, err := m.pass(append([]*client.Delivery{first}, consumer.Arrived()...), memory); err != nil || !all {
 				return err
 			}
 			rest.Reset(restAfter)
@@ -108,7 +108,7 @@ func (m *mover) serve(ctx context.Context, consumer *wire.Consumer, memory *shar
 
 // pass moves a batch, and reports whether all of it went. An unfit message is no error: it is held,
 // so that those behind it go on.
-func (m *mover) pass(deliveries []*wire.Delivery, memory *share) (all bool, err error) {
+func (m *mover) pass(deliveries []*client.Delivery, memory *share) (all bool, err error) {
 	var batch []move
 	bytes := 0
 	for _, d := range deliveries {

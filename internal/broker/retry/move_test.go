@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/origin"
+	"workqueue.dev/operator/internal/amqp/origin"
 	"workqueue.dev/operator/internal/broker/retry"
 	"workqueue.dev/operator/test/await"
 	"workqueue.dev/operator/worker"

@@ -1,8 +1,8 @@
 package retry
 
 import (
-	"workqueue.dev/operator/internal/broker/origin"
-	"workqueue.dev/operator/internal/broker/wire"
+	"workqueue.dev/operator/internal/amqp/client"
+	"workqueue.dev/operator/internal/amqp/origin"
 )
 
 const (
@@ -17,13 +17,13 @@ type move struct {
 	tag     uint64
 	queue   string
 	to      Destination
-	message wire.Message
+	message client.Message
 }
 
 // planMove decides where a delivery from the failed queue goes. Only a rejection is retried: an
 // expired message is no longer wanted, and one over the delivery limit has had its attempts. Nor is
 // one whose headers could outgrow a frame, over which clients close their connection.
-func planMove(route Route, frameSize int, d *wire.Delivery) move {
+func planMove(route Route, frameSize int, d *client.Delivery) move {
 	m := Describe(d)
 	crowded := frameSize > 0 && d.Weight-d.Size+retryHeaders > frameSize
 	switch next := m.Failure.Origin; {
@@ -53,7 +53,7 @@ func planRedrive(work, id string, m DeadMessage) move {
 }
 
 // Revived is the message for a new first attempt.
-func (m DeadMessage) Revived() wire.Message {
+func (m DeadMessage) Revived() client.Message {
 	first := m.Failure.Origin
 	first.Attempt = 1
 	return rewrite(m.Message, first)
@@ -61,7 +61,7 @@ func (m DeadMessage) Revived() wire.Message {
 
 // rewrite leaves out two properties. The broker refuses another user's user_id, and an expiration
 // would cut a delay short or empty the dead queue.
-func rewrite(m wire.Message, from origin.Origin) wire.Message {
+func rewrite(m client.Message, from origin.Origin) client.Message {
 	m.Headers = origin.Headers(m.Headers, m.UserID, from)
 	m.UserID, m.Expiration = "", ""
 	return m

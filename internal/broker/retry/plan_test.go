@@ -9,15 +9,15 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/origin"
-	"workqueue.dev/operator/internal/broker/wire"
+	"workqueue.dev/operator/internal/amqp/client"
+	"workqueue.dev/operator/internal/amqp/origin"
 	"workqueue.dev/operator/internal/contract"
 )
 
 var twoDelays = Route{Work: "w", Failed: "failed", Dead: "dead", Delays: []string{"short", "long"}}
 
-func died(reason Reason, attempt any) *wire.Delivery {
-	return &wire.Delivery{Message: wire.Message{Headers: amqp.Table{
+func died(reason Reason, attempt any) *client.Delivery {
+	return &client.Delivery{Message: client.Message{Headers: amqp.Table{
 		contract.HeaderAttempt: attempt, "x-last-death-queue": "w", "x-last-death-reason": string(reason),
 		"x-death": []any{
 			amqp.Table{"queue": "short", "reason": "expired", "routing-keys": []any{"short"}},

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"workqueue.dev/operator/internal/broker/wire"
+	"workqueue.dev/operator/internal/amqp/client"
 )
 
 const (
@@ -69,7 +69,7 @@ type sift struct {
 	// act gives an outcome for each message: nil if it may be removed.
 	act func([]DeadMessage) []error
 	// keep is nil where act needs whole bodies.
-	keep wire.Keep
+	keep client.Keep
 	// newer, if set, knows a message that died after the start.
 	newer func(DeadMessage) bool
 
@@ -85,7 +85,7 @@ type sift struct {
 }
 
 // run gives the number picked, also with an error.
-func (s *sift) run(ctx context.Context, conn *wire.Conn, finish func()) (int, error) {
+func (s *sift) run(ctx context.Context, conn *client.Conn, finish func()) (int, error) {
 	s.hand, s.window, s.pace = hand{conn: conn, queue: s.Queue, classic: s.Classic}, window{size: firstBatch, widest: maxBatch}, rate.NewLimiter(rate.Inf, maxBatch)
 	if s.Rate > 0 {
 		s.pace = rate.NewLimiter(rate.Limit(s.Rate), int(min(max(s.Rate/10, 1), maxBatch)))
@@ -145,7 +145,7 @@ func (s *sift) round(ctx context.Context) error {
 			memory.free(len(d.Body))
 		}
 		gone = append(gone, bodiless...)
-		s.hand.hold(slices.DeleteFunc(batch, func(d *wire.Delivery) bool { return slices.Contains(gone, d.Tag) }))
+		s.hand.hold(slices.DeleteFunc(batch, func(d *client.Delivery) bool { return slices.Contains(gone, d.Tag) }))
 		if err = cmp.Or(err, s.report(s.now), ctx.Err()); err != nil {
 			return err
 		}
@@ -157,7 +157,7 @@ func (s *sift) round(ctx context.Context) error {
 }
 
 // sort finds the messages to act on, and those that have to come again for their bodies.
-func (s *sift) sort(batch []*wire.Delivery) (picks []DeadMessage, bodiless []uint64, largest int) {
+func (s *sift) sort(batch []*client.Delivery) (picks []DeadMessage, bodiless []uint64, largest int) {
 	for _, d := range batch {
 		s.window = s.window.after(d.Weight)
 		s.prioritised = s.prioritised || d.Priority != nil

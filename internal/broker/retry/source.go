@@ -8,7 +8,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/wire"
+	"workqueue.dev/operator/internal/amqp/client"
 )
 
 const (
@@ -46,7 +46,7 @@ type source struct {
 	contested bool
 }
 
-func openSource(conn *wire.Conn, queue string) (*source, error) {
+func openSource(conn *client.Conn, queue string) (*source, error) {
 	channel, err := conn.Channel()
 	if err != nil {
 		return nil, err

@@ -15,8 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/amqp/client"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
-	"workqueue.dev/operator/internal/broker/wire"
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/problem"
 )
@@ -37,7 +37,7 @@ func (a *addresses) addFlags(cmd *cobra.Command) {
 
 // A link is an open connection to a WorkQueue's vhost.
 type link struct {
-	*wire.Conn
+	*client.Conn
 	client *rabbitmq.Client
 }
 
@@ -52,7 +52,7 @@ func (c cluster) dialBroker(ctx context.Context, wq *v1alpha1.WorkQueue, at addr
 		return l, err
 	}
 	l.client = rabbitmq.NewClient(endpoint, rabbitmq.Guard{})
-	l.Conn, err = wire.Open(func(filter wire.Filter) (*amqp.Connection, error) {
+	l.Conn, err = client.Open(func(filter client.Filter) (*amqp.Connection, error) {
 		return l.client.DialFiltered(ctx, "plugin: "+purpose, filter)
 	})
 	if problem.From(err, "").Reason == v1alpha1.ReasonBrokerUnreachable {

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"workqueue.dev/operator/internal/broker/wire"
+	"workqueue.dev/operator/internal/amqp/client"
 )
 
 // A feed is the messages to publish. Its error is set once they are closed.
@@ -19,13 +19,13 @@ type feed struct {
 	// contentType is for plain lines, and user is the login that publishes.
 	contentType, user string
 
-	messages chan wire.Message
+	messages chan client.Message
 	err      error
 }
 
 // start reads beside the publishing, so that a slow pipe's lines go out as they come.
 func (f *feed) start(ctx context.Context, args []string, in io.Reader) {
-	f.messages = make(chan wire.Message, max(publishBatch, len(args)))
+	f.messages = make(chan client.Message, max(publishBatch, len(args)))
 	if len(args) > 1 || len(args) == 1 && args[0] != "-" {
 		for _, arg := range args {
 			f.messages <- f.plain([]byte(arg))
@@ -39,18 +39,18 @@ func (f *feed) start(ctx context.Context, args []string, in io.Reader) {
 	}()
 }
 
-func (f *feed) plain(body []byte) wire.Message {
-	return wire.Message{DeliveryMode: amqp.Persistent, ContentType: f.contentType, Body: body}
+func (f *feed) plain(body []byte) client.Message {
+	return client.Message{DeliveryMode: amqp.Persistent, ContentType: f.contentType, Body: body}
 }
 
 // read takes all lines for saved messages if the first is one, so that a damaged one is never sent as a body.
 func (f *feed) read(ctx context.Context, in io.Reader) error {
 	lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, 2*wire.MaxBody)
+	lines.Buffer(nil, 2*client.MaxBody)
 	var saved, plain bool
 	for number := 1; lines.Scan(); number++ {
 		line := lines.Bytes()
-		var message wire.Message
+		var message client.Message
 		var err error
 		switch saved = saved || isSaved(line); {
 		case len(line) == 0 || saved && len(bytes.TrimSpace(line)) == 0:
@@ -74,7 +74,7 @@ func (f *feed) read(ctx context.Context, in io.Reader) error {
 }
 
 // next waits for one message, and adds those that are there already. It gives none at the end.
-func (f *feed) next(ctx context.Context) (batch []wire.Message, err error) {
+func (f *feed) next(ctx context.Context) (batch []client.Message, err error) {
 	select {
 	case message, open := <-f.messages:
 		if !open {

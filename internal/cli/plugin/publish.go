@@ -11,9 +11,9 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/spf13/cobra"
 
+	"workqueue.dev/operator/internal/amqp/client"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/broker/retry"
-	"workqueue.dev/operator/internal/broker/wire"
 )
 
 const (
@@ -67,18 +67,15 @@ func (p *plugin) publishCommand() *cobra.Command {
 }
 
 type publisher struct {
-	conn  *wire.Conn
+	conn  *client.Conn
 	queue string
 	// abort ends the run's context, with the reason.
 	abort context.CancelCauseFunc
 
-	channel   *amqp.Channel
-	returned  chan amqp.Return
-	closed    chan *amqp.Error
 	confirmed int
 }
 
-func (p *publisher) run(ctx context.Context, in *feed) (err error) {
+func (p *publisher) run(ctx context.Context, in *feed) error {
 	conn := p.conn.Connection
 	// Only closing the connection ends a call that waits for the broker.
 	defer context.AfterFunc(ctx, func() { rabbitmq.Hangup(conn) })()
@@ -88,59 +85,57 @@ func (p *publisher) run(ctx context.Context, in *feed) (err error) {
 			p.abort(fmt.Errorf("the broker takes no messages while it is %s; those sent last may yet be stored", alarm.Reason))
 		}
 	}()
-	if p.channel, err = conn.Channel(); err != nil {
-		return err
-	}
-	p.returned = p.channel.NotifyReturn(make(chan amqp.Return, publishBatch))
-	p.closed = p.channel.NotifyClose(make(chan *amqp.Error, 1))
-	if err := p.channel.Confirm(false); err != nil {
-		return err
-	}
+	out := &client.Publisher{Conn: conn, MaxBatch: publishBatch}
 	for {
 		batch, err := in.next(ctx)
 		if len(batch) == 0 {
 			return err
 		}
-		if err := p.send(batch); err != nil {
+		if err := p.send(out, batch); err != nil {
 			return err
 		}
 	}
 }
 
-func (p *publisher) send(batch []wire.Message) (err error) {
+func (p *publisher) send(out *client.Publisher, batch []client.Message) error {
 	late := time.AfterFunc(confirmLimit, func() {
 		p.abort(fmt.Errorf("queue %q has not answered for %s; the messages sent last may yet be stored", p.queue, confirmLimit))
 	})
 	defer late.Stop()
-	var confirms []*amqp.DeferredConfirmation
+	// The messages before one that cannot be packed are still sent.
+	var outgoing []client.Outgoing
+	var packErr error
 	for _, message := range batch {
-		packed, failed := retry.Pack(p.conn, message)
-		if err = failed; err != nil {
+		packed, err := retry.Pack(p.conn, message)
+		if err != nil {
+			packErr = err
 			break
 		}
-		confirm, failed := p.channel.PublishWithDeferredConfirm("", p.queue, true, false, packed)
-		if err = failed; err != nil {
-			break
-		}
-		confirms = append(confirms, confirm)
+		outgoing = append(outgoing, client.Outgoing{Queue: p.queue, Message: packed})
 	}
-	before := p.confirmed
-	for i, confirm := range confirms {
-		if confirm.Wait() {
+
+	var firstErr error
+	confirmedBefore := p.confirmed
+	for i, err := range out.Publish(outgoing) {
+		if err == nil {
 			p.confirmed++
-		} else if err == nil {
-			err = fmt.Errorf("queue %q refused message %d: it is full or unavailable", p.queue, before+i+1)
+		} else if firstErr == nil {
+			firstErr = p.explain(err, confirmedBefore+i+1)
 		}
 	}
-	// A message that reached no queue is confirmed too, but returned first.
-	if lost := len(p.returned); lost > 0 {
-		p.confirmed = max(p.confirmed-lost, before)
+	return cmp.Or(firstErr, packErr)
+}
+
+// explain words the error of the message with this number for the user.
+func (p *publisher) explain(err error, number int) error {
+	if closed, ok := errors.AsType[*amqp.Error](err); ok {
+		return errors.New("the broker broke off: " + closed.Reason)
+	}
+	switch {
+	case errors.Is(err, client.ErrNoQueue):
 		return fmt.Errorf("there is no queue %q; kubectl workqueue why tells the cause", p.queue)
-	}
-	if err != nil && p.channel.IsClosed() {
-		if refusal := <-p.closed; refusal != nil {
-			return errors.New("the broker broke off: " + refusal.Reason)
-		}
+	case errors.Is(err, client.ErrRefused):
+		return fmt.Errorf("queue %q refused message %d: it is full or unavailable", p.queue, number)
 	}
 	return err
 }

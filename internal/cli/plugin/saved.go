@@ -11,9 +11,9 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/origin"
+	"workqueue.dev/operator/internal/amqp/client"
+	"workqueue.dev/operator/internal/amqp/origin"
 	"workqueue.dev/operator/internal/broker/retry"
-	"workqueue.dev/operator/internal/broker/wire"
 )
 
 const savedVersion = 1
@@ -70,25 +70,25 @@ var isSaved = regexp.MustCompile(`"workqueue\.dev\\?/saved"\s*:`).Match
 
 // readSaved gives the message as a redrive would, but with its expiration, and with its user_id if
 // the broker will take that from the user.
-func readSaved(line []byte, user string) (wire.Message, error) {
+func readSaved(line []byte, user string) (client.Message, error) {
 	var s savedMessage
 	decoder := json.NewDecoder(bytes.NewReader(line))
 	decoder.DisallowUnknownFields()
 	switch err := decoder.Decode(&s); {
 	case err != nil:
-		return wire.Message{}, err
+		return client.Message{}, err
 	case len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0:
-		return wire.Message{}, errors.New("there is more after it")
+		return client.Message{}, errors.New("there is more after it")
 	case !utf8.Valid(line):
-		return wire.Message{}, errors.New("it is not UTF-8")
+		return client.Message{}, errors.New("it is not UTF-8")
 	case s.Version != savedVersion:
-		return wire.Message{}, fmt.Errorf("its workqueue.dev/saved is %d, and this plugin reads %d", s.Version, savedVersion)
+		return client.Message{}, fmt.Errorf("its workqueue.dev/saved is %d, and this plugin reads %d", s.Version, savedVersion)
 	case (s.Body == nil) == (s.BodyBase64 == nil):
-		return wire.Message{}, errors.New("it needs either body or bodyBase64")
+		return client.Message{}, errors.New("it needs either body or bodyBase64")
 	}
 	headers, err := decodeTable(s.Headers)
 	if err != nil {
-		return wire.Message{}, err
+		return client.Message{}, err
 	}
 	d := s.delivery(headers)
 	m := retry.Describe(d).Revived()
@@ -99,8 +99,8 @@ func readSaved(line []byte, user string) (wire.Message, error) {
 	return m, nil
 }
 
-func (s savedMessage) delivery(headers amqp.Table) *wire.Delivery {
-	m := wire.Message{
+func (s savedMessage) delivery(headers amqp.Table) *client.Delivery {
+	m := client.Message{
 		ContentType: string(s.ContentType), ContentEncoding: string(s.ContentEncoding), DeliveryMode: s.DeliveryMode, Priority: s.Priority,
 		CorrelationID: string(s.CorrelationID), ReplyTo: string(s.ReplyTo), Expiration: string(s.Expiration), MessageID: string(s.MessageID),
 		Type: string(s.Type), UserID: string(s.UserID), AppID: string(s.AppID), Headers: headers, Body: s.BodyBase64,
@@ -111,5 +111,5 @@ func (s savedMessage) delivery(headers amqp.Table) *wire.Delivery {
 	if s.Body != nil {
 		m.Body = []byte(*s.Body)
 	}
-	return &wire.Delivery{Message: m, Exchange: string(s.Exchange), RoutingKey: string(s.RoutingKey)}
+	return &client.Delivery{Message: m, Exchange: string(s.Exchange), RoutingKey: string(s.RoutingKey)}
 }

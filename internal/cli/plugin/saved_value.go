@@ -10,7 +10,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/wire"
+	"workqueue.dev/operator/internal/amqp/codec"
 )
 
 // JSON has fewer types than AMQP, so a value of another type is saved as a string with the type's
@@ -18,7 +18,7 @@ import (
 var valueReaders = map[string]func(string) (any, error){
 	"int8": scan[int8], "uint8": scan[uint8], "int16": scan[int16], "uint16": scan[uint16],
 	"int32": scan[int32], "uint32": scan[uint32], "int64": scan[int64], "float32": scan[float32], "float64": scan[float64],
-	"base64": fromBase64[string], "bytes": fromBase64[[]byte], "raw": fromBase64[wire.Raw],
+	"base64": fromBase64[string], "bytes": fromBase64[[]byte], "raw": fromBase64[codec.Value],
 	"time": func(text string) (any, error) {
 		seconds, err := strconv.ParseInt(text, 10, 64)
 		return time.Unix(seconds, 0), err
@@ -49,7 +49,7 @@ func encodeValue(value any) any {
 		return encodeText(v)
 	case []byte:
 		return "bytes:" + base64.StdEncoding.EncodeToString(v)
-	case wire.Raw:
+	case codec.Value:
 		return "raw:" + base64.StdEncoding.EncodeToString(v)
 	case time.Time:
 		return fmt.Sprint("time:", v.Unix())

@@ -7,8 +7,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"workqueue.dev/operator/internal/amqp/client"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
-	"workqueue.dev/operator/internal/broker/wire"
 )
 
 const retryPause = 2 * time.Second
@@ -19,13 +19,13 @@ type sharedConnection struct {
 	client *rabbitmq.Client
 
 	mu       sync.Mutex
-	conn     *wire.Conn
+	conn     *client.Conn
 	users    int
 	err      error
 	failedAt time.Time
 }
 
-func (s *sharedConnection) use(ctx context.Context, work func(*wire.Conn) error) error {
+func (s *sharedConnection) use(ctx context.Context, work func(*client.Conn) error) error {
 	conn, err := s.acquire(ctx)
 	if err != nil {
 		return err
@@ -34,7 +34,7 @@ func (s *sharedConnection) use(ctx context.Context, work func(*wire.Conn) error)
 	return work(conn)
 }
 
-func (s *sharedConnection) acquire(ctx context.Context) (*wire.Conn, error) {
+func (s *sharedConnection) acquire(ctx context.Context) (*client.Conn, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.conn == nil || s.conn.IsClosed() {
@@ -42,7 +42,9 @@ func (s *sharedConnection) acquire(ctx context.Context) (*wire.Conn, error) {
 		if time.Since(s.failedAt) < retryPause {
 			return nil, s.err
 		}
-		if s.conn, s.err = wire.Open(func(filter wire.Filter) (*amqp.Connection, error) { return s.client.DialFiltered(ctx, "mover", filter) }); s.err != nil {
+		if s.conn, s.err = client.Open(func(filter client.Filter) (*amqp.Connection, error) {
+			return s.client.DialFiltered(ctx, "mover", filter)
+		}); s.err != nil {
 			if ctx.Err() == nil { // a task that was ended says nothing about the broker
 				s.failedAt = time.Now()
 			}

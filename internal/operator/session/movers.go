@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"workqueue.dev/operator/internal/amqp/client"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/broker/retry"
-	"workqueue.dev/operator/internal/broker/wire"
 )
 
 // steady is how long a mover must run for its last error to count as over.
@@ -85,7 +85,7 @@ func (m *Movers) startMove(key Key, route retry.Route, moved func(retry.Destinat
 	task, failures := &moveTask{route: route}, 0
 	task.end = m.start(func(ctx context.Context) bool {
 		recovered := time.AfterFunc(steady, func() { m.update(key, func() { failures, task.stalled = 0, nil }) })
-		err := m.shared.use(ctx, func(conn *wire.Conn) error { return retry.Move(ctx, conn, route, moved) })
+		err := m.shared.use(ctx, func(conn *client.Conn) error { return retry.Move(ctx, conn, route, moved) })
 		recovered.Stop()
 		m.update(key, func() {
 			if failures++; failures > 1 && err != nil {

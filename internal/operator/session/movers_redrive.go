@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/amqp/client"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/broker/retry"
-	"workqueue.dev/operator/internal/broker/wire"
 	"workqueue.dev/operator/internal/contract"
 )
 
@@ -46,7 +46,7 @@ func (m *Movers) Redrive(key Key, queues []string, redrive v1alpha1.Redrive, mov
 		},
 	}
 	task.end = m.start(func(ctx context.Context) bool {
-		err := m.shared.use(ctx, func(conn *wire.Conn) error { return run.all(ctx, conn) })
+		err := m.shared.use(ctx, func(conn *client.Conn) error { return run.all(ctx, conn) })
 		run.change(true, func(r *v1alpha1.Redrive) {
 			if r.Message = redriveMessage(err); err == nil {
 				r.CompletionTime = new(metav1.Now().Rfc3339Copy())
@@ -76,7 +76,7 @@ type redriveRun struct {
 	change func(tell bool, change func(*v1alpha1.Redrive)) v1alpha1.Redrive
 }
 
-func (run redriveRun) all(ctx context.Context, conn *wire.Conn) error {
+func (run redriveRun) all(ctx context.Context, conn *client.Conn) error {
 	now := run.change(false, func(r *v1alpha1.Redrive) {
 		if !r.StartTime.IsZero() && len(r.Queues) == 0 { // it was stored when a redrive had one queue
 			r.Queues = []v1alpha1.RedrivenQueue{{Name: run.queues[0], Total: r.Total, Moved: r.Moved}}
@@ -105,7 +105,7 @@ func (run redriveRun) all(ctx context.Context, conn *wire.Conn) error {
 }
 
 // count waits until a dead queue can be counted, and meanwhile says why in the redrive's message.
-func (run redriveRun) count(ctx context.Context, conn *wire.Conn, dead string) (int, error) {
+func (run redriveRun) count(ctx context.Context, conn *client.Conn, dead string) (int, error) {
 	sieve := retry.Sieve{Queue: dead, ConfirmEmpty: run.client.ConfirmEmpty}
 	sieve.Report = func(progress retry.Progress) error {
 		run.change(true, func(r *v1alpha1.Redrive) { r.Message = redriveMessage(progress.Waiting) })
@@ -114,7 +114,7 @@ func (run redriveRun) count(ctx context.Context, conn *wire.Conn, dead string) (
 	return sieve.Count(ctx, conn)
 }
 
-func (run redriveRun) one(ctx context.Context, conn *wire.Conn, id string, index int, queue v1alpha1.RedrivenQueue) error {
+func (run redriveRun) one(ctx context.Context, conn *client.Conn, id string, index int, queue v1alpha1.RedrivenQueue) error {
 	dead, told := contract.DeadQueue(queue.Name), time.Time{}
 	_, limited, unknown := run.client.DeliveryLimit(ctx, dead)
 	sieve := retry.Sieve{

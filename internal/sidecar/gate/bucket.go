@@ -15,36 +15,44 @@ const (
 	fallbackAfter = time.Minute
 )
 
-// A bucket holds the starts that a pod has earned. It begins empty, so that neither new pods nor
-// new shares ever add to the sum of the shares.
-type bucket struct {
+// A tokenBucket holds the job starts that a pod has earned under the rate limit. It begins empty, so
+// that neither new pods nor new shares ever add to the sum of the shares.
+type tokenBucket struct {
+	// share is the starts that it earns each second.
 	share float64
-	// It held tokens at filled, and has earned since.
-	tokens float64
-	filled time.Duration
-	named  bool
+	// It held tokens at the time countedAt, and has earned more since.
+	tokens    float64
+	countedAt time.Duration
+	// hasBeenNamed is whether the operator has ever given this pod a share.
+	hasBeenNamed bool
 }
 
-func (b *bucket) configure(rate *contract.Rate, pod string, now time.Duration) {
+func (b *tokenBucket) configure(rate *contract.Rate, pod string, now time.Duration) {
 	if rate == nil {
-		*b = bucket{}
+		*b = tokenBucket{}
 		return
 	}
-	b.tokens, b.filled = b.level(now), now
-	share, named := rate.Shares[pod]
-	if b.named = b.named || named; !b.named {
-		share, b.filled = rate.Fallback, max(now, fallbackAfter)
+	b.tokens = b.level(now)
+	b.countedAt = now
+	share, isNamed := rate.Shares[pod]
+	if isNamed {
+		b.hasBeenNamed = true
+	}
+	if !b.hasBeenNamed {
+		share = rate.Fallback
+		b.countedAt = max(now, fallbackAfter)
 	}
 	b.share = max(share, 0)
 }
 
-func (b *bucket) size() float64 { return min(1+b.share*slack.Seconds(), Unlimited-1) }
+func (b *tokenBucket) capacity() float64 { return min(1+b.share*slack.Seconds(), Unlimited-1) }
 
-func (b *bucket) level(now time.Duration) float64 {
-	return min(b.tokens+b.share*max(now-b.filled, 0).Seconds(), b.size())
+func (b *tokenBucket) level(now time.Duration) float64 {
+	earned := b.share * max(now-b.countedAt, 0).Seconds()
+	return min(b.tokens+earned, b.capacity())
 }
 
-func (b *bucket) whole(now time.Duration) int {
+func (b *tokenBucket) wholeTokens(now time.Duration) int {
 	if b.share == 0 {
 		return 0
 	}
@@ -52,17 +60,19 @@ func (b *bucket) whole(now time.Duration) int {
 }
 
 // spend runs up no debt for the messages that were under way when a limit came.
-func (b *bucket) spend(now time.Duration) {
-	b.tokens, b.filled = max(b.level(now)-1, 0), max(now, b.filled)
+func (b *tokenBucket) spend(now time.Duration) {
+	b.tokens = max(b.level(now)-1, 0)
+	b.countedAt = max(now, b.countedAt)
 }
 
-// next is when there is one more whole token, or an hour on if that is sooner.
-func (b *bucket) next(now time.Duration) time.Duration {
+// nextToken is when there is one more whole token, or an hour from now if that is sooner.
+func (b *tokenBucket) nextToken(now time.Duration) time.Duration {
 	level := b.level(now)
 	goal := math.Floor(level) + 1
-	if b.share == 0 || goal > b.size() {
+	if b.share == 0 || goal > b.capacity() {
 		return Never
 	}
-	wait := min((goal-level)/b.share, time.Hour.Seconds())
-	return max(now, b.filled) + time.Duration(wait*float64(time.Second)) + time.Millisecond
+	seconds := min((goal-level)/b.share, time.Hour.Seconds())
+	const roundingMargin = time.Millisecond
+	return max(now, b.countedAt) + time.Duration(seconds*float64(time.Second)) + roundingMargin
 }

@@ -1,5 +1,8 @@
-// Package gate decides how many more messages a pod may take. It does no I/O and reads no clock:
-// every time is the sidecar's uptime.
+// Package gate decides how many more messages a pod may take, which is called its room.
+//
+// A [Gate] combines all that can hold a pod back: a drain, a pause, jobsPerPod, the rate limit, the circuit
+// breaker, and the caution after a crash. [Spread] divides the pod's concurrency among its consumers.
+// The package does no I/O and reads no clock: every time is the sidecar's uptime.
 package gate
 
 import (
@@ -15,8 +18,8 @@ const (
 	// Never is later than any time.
 	Never = time.Duration(math.MaxInt64)
 
-	// leastCaution is how long a pod stays cautious after the last message that may have crashed it.
-	leastCaution = 30 * time.Second
+	// minCaution is how long a pod stays cautious after the last message that may have crashed it.
+	minCaution = 30 * time.Second
 )
 
 // A Gate is told what a pod takes and how its jobs end.
@@ -24,13 +27,14 @@ type Gate struct {
 	settings contract.Settings
 	draining bool
 	taken    int
-	rate     bucket
+	rate     tokenBucket
 
-	// failures are those in a row. probed is when the breaker opened, or last let a message through.
+	// failures are those in a row. probedAt is when the breaker opened, or last let a message through.
 	failures int
-	probed   time.Duration
+	probedAt time.Duration
 
-	// caution lasts from a message until cautiousUntil, which is Never until the first after a crash.
+	// After a crash the pod is cautious: it takes one message at a time. That lasts for caution from its
+	// next message, and again from each redelivered one. Until that next message, cautiousUntil is Never.
 	caution, cautiousUntil time.Duration
 }
 
@@ -44,7 +48,7 @@ func (g *Gate) Configure(settings contract.Settings, pod string, now time.Durati
 }
 
 // Room is how many more messages the pod may take now, besides its prefetch, and what most limits
-// that. Running is the messages that it holds and has not parked.
+// that. Running is the messages that it holds and has not deferred.
 func (g *Gate) Room(now time.Duration, running int) (room int, state contract.Gate) {
 	switch {
 	case g.draining:
@@ -54,21 +58,25 @@ func (g *Gate) Room(now time.Duration, running int) (room int, state contract.Ga
 	case g.settings.Paused:
 		return 0, contract.GatePaused
 	}
-	room, state = Unlimited, contract.GateOpen
+	room = Unlimited
+	state = contract.GateOpen
 	if g.settings.JobsPerPod > 0 {
 		room = min(g.settings.JobsPerPod-g.taken, Unlimited-1)
 	}
 	if g.settings.Rate != nil {
-		if room = min(room, g.rate.whole(now)); room == 0 {
+		room = min(room, g.rate.wholeTokens(now))
+		if room == 0 {
 			state = contract.GateRate
 		}
 	}
 	if now < g.cautiousUntil {
-		room, state = min(room, max(1-running, 0)), contract.GateCautious
+		room = min(room, max(1-running, 0))
+		state = contract.GateCautious
 	}
-	if g.broken() {
-		room, state = min(room, 1), contract.GateBreaker
-		if now-g.probed < g.settings.Breaker.Probe {
+	if g.breakerIsOpen() {
+		room = min(room, 1)
+		state = contract.GateBreaker
+		if now-g.probedAt < g.settings.Breaker.Probe {
 			room = 0
 		}
 	}
@@ -77,12 +85,12 @@ func (g *Gate) Room(now time.Duration, running int) (room int, state contract.Ga
 
 // Next is when time alone may next make more room.
 func (g *Gate) Next(now time.Duration) time.Duration {
-	next := g.rate.next(now)
+	next := g.rate.nextToken(now)
 	if now < g.cautiousUntil {
 		next = min(next, g.cautiousUntil)
 	}
-	if g.broken() {
-		if probe := g.probed + g.settings.Breaker.Probe; probe > now {
+	if g.breakerIsOpen() {
+		if probe := g.probedAt + g.settings.Breaker.Probe; probe > now {
 			next = min(next, probe)
 		}
 	}
@@ -93,8 +101,10 @@ func (g *Gate) Next(now time.Duration) time.Duration {
 func (g *Gate) Took(now time.Duration, redelivered bool) {
 	g.taken++
 	g.rate.spend(now)
-	g.probed = now
-	if g.cautiousUntil == Never || redelivered && now < g.cautiousUntil {
+	g.probedAt = now
+	isFirstSinceCrash := g.cautiousUntil == Never
+	mayBePoison := redelivered && now < g.cautiousUntil
+	if isFirstSinceCrash || mayBePoison {
 		g.cautiousUntil = now + g.caution
 	}
 }
@@ -107,16 +117,17 @@ func (g *Gate) Succeeded() { g.failures = 0 }
 
 // Failed counts toward the breaker.
 func (g *Gate) Failed(now time.Duration) {
-	if g.settings.Breaker != nil && !g.broken() {
+	if g.settings.Breaker != nil && !g.breakerIsOpen() {
 		g.failures++
-		g.probed = now
+		g.probedAt = now
 	}
 }
 
 // Crashed makes the pod cautious, for long enough that a message which takes this long to kill
 // the worker is still alone when it does so again.
 func (g *Gate) Crashed(held time.Duration) {
-	g.caution, g.cautiousUntil = max(leastCaution, 2*held), Never
+	g.caution = max(minCaution, 2*held)
+	g.cautiousUntil = Never
 }
 
 // Drain shuts the gate for good.
@@ -125,6 +136,6 @@ func (g *Gate) Drain() { g.draining = true }
 // Draining tells whether Drain was called.
 func (g *Gate) Draining() bool { return g.draining }
 
-func (g *Gate) broken() bool {
+func (g *Gate) breakerIsOpen() bool {
 	return g.settings.Breaker != nil && g.failures >= g.settings.Breaker.Failures
 }

@@ -14,6 +14,7 @@ type Claim struct {
 	// Share is how many it may hold.
 	Share int
 
+	// demand is how many it could use. It doubles while the consumer fills its share.
 	demand int
 	// Since the last review: the most that it held, and whether that was its share.
 	peak int
@@ -26,7 +27,8 @@ func (c *Claim) Holds(held int) (grew bool) {
 	if held < c.Share {
 		return false
 	}
-	c.full, grew = true, c.demand <= c.Share
+	c.full = true
+	grew = c.demand <= c.Share
 	c.demand = max(c.demand, 2*c.Share)
 	return grew
 }
@@ -34,9 +36,13 @@ func (c *Claim) Holds(held int) (grew bool) {
 // Review lets go of what the consumer has had no use for, and tells whether it still wants any.
 func (c *Claim) Review(held int) (wants bool) {
 	if !c.full && held < c.Share {
-		c.demand = min(c.peak, 1) + c.peak
+		c.demand = c.peak
+		if c.peak > 0 {
+			c.demand++ // one to spare shows whether it could use more
+		}
 	}
-	c.peak, c.full = held, false
+	c.peak = held
+	c.full = false
 	return c.demand > 0
 }
 
@@ -44,24 +50,35 @@ func (c *Claim) Review(held int) (wants bool) {
 // an idle queue takes nothing from a busy one. Each has at least one, or it would never learn of work.
 func Spread(total int, claims []*Claim) {
 	shares := make([]int, len(claims))
-	order := make([]int, len(claims))
-	for _, want := range []func(*Claim) int{
-		func(c *Claim) int { return c.demand },
-		// What nobody needs stays where it is, since moving it costs round trips.
-		func(c *Claim) int { return c.Share * min(c.Share-1, 1) },
-		func(*Claim) int { return Unlimited },
-	} {
-		lacks := func(i int) int { return max(want(claims[i])-shares[i], 0) }
-		for i := range order {
-			order[i] = i
+	total = fillEvenly(total, shares, func(i int) int { return claims[i].demand })
+	// What nobody needs stays where it is, since moving it costs round trips.
+	total = fillEvenly(total, shares, func(i int) int {
+		if claims[i].Share == 1 {
+			return 0 // it has that one in any case
 		}
-		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(min(lacks(a), total), min(lacks(b), total)) })
-		for done, i := range order {
-			more := min(lacks(i), total/(len(order)-done))
-			shares[i], total = shares[i]+more, total-more
-		}
-	}
+		return claims[i].Share
+	})
+	fillEvenly(total, shares, func(int) int { return Unlimited })
 	for i, c := range claims {
 		c.Share = max(shares[i], 1)
 	}
+}
+
+// fillEvenly raises each share toward its goal, evenly where there is too little, and returns what is left.
+func fillEvenly(available int, shares []int, goal func(i int) int) (left int) {
+	lacks := func(i int) int { return min(max(goal(i)-shares[i], 0), available) }
+	order := make([]int, len(shares))
+	for i := range order {
+		order[i] = i
+	}
+	// Those that lack least go first, so that the others can have what they leave.
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(lacks(a), lacks(b)) })
+	left = available
+	for served, i := range order {
+		evenPart := left / (len(order) - served)
+		given := min(lacks(i), evenPart)
+		shares[i] += given
+		left -= given
+	}
+	return left
 }

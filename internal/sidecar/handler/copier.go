@@ -3,7 +3,6 @@
 package handler
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -13,7 +12,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/origin"
+	"workqueue.dev/operator/internal/amqp/client"
+	"workqueue.dev/operator/internal/amqp/origin"
 )
 
 const confirmTimeout = 10 * time.Second
@@ -62,50 +62,43 @@ func (c *copier) send(queue string, d *amqp.Delivery, b body) error {
 	}
 }
 
-func (c *copier) publish(queue string, message amqp.Publishing, b body) (err error) {
+func (c *copier) publish(queue string, message amqp.Publishing, b body) error {
 	if b.err != nil {
 		return b.err
 	}
 	if b.file != nil {
 		// The library wants the whole body. Mapped, it is memory that the kernel can take back.
-		if message.Body, err = syscall.Mmap(int(b.file.Fd()), 0, int(b.size), syscall.PROT_READ, syscall.MAP_SHARED); err != nil {
+		mapped, err := syscall.Mmap(int(b.file.Fd()), 0, int(b.size), syscall.PROT_READ, syscall.MAP_SHARED)
+		if err != nil {
 			return err
 		}
-		defer func() { _ = syscall.Munmap(message.Body) }()
+		defer func() { _ = syscall.Munmap(mapped) }()
+		message.Body = mapped
 	}
-	channel, err := c.channel()
+	conn, err := c.connect()
 	if err != nil {
 		return err
 	}
-	defer channel.Close()
-	closed := channel.NotifyClose(make(chan *amqp.Error, 1))
-	if err := channel.Confirm(false); err != nil {
-		return err
-	}
-	confirm, err := channel.PublishWithDeferredConfirm("", queue, false, false, message)
-	switch {
-	case err != nil || confirm.Wait():
-		return err
-	case channel.IsClosed():
-		return cmp.Or(<-closed, amqp.ErrClosed)
-	}
-	return errors.New("the queue is full")
+	publisher := client.Publisher{Conn: conn, MaxBatch: 1, IgnoreMissingQueue: true}
+	defer publisher.Close()
+	return publisher.Publish([]client.Outgoing{{Queue: queue, Message: message}})[0]
 }
 
-func (c *copier) channel() (*amqp.Channel, error) {
+func (c *copier) connect() (*amqp.Connection, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.conn == nil || c.conn.IsClosed() {
-		socket, err := c.sidecar.DialHandler(c.ctx)
-		if err != nil {
-			return nil, err
-		}
-		conn, err := logIn(c.ctx, socket)
-		if err != nil {
-			return nil, err
-		}
-		c.conn = conn
-		context.AfterFunc(c.ctx, func() { _ = conn.CloseDeadline(time.Now().Add(time.Second)) })
+	if c.conn != nil && !c.conn.IsClosed() {
+		return c.conn, nil
 	}
-	return c.conn.Channel()
+	socket, err := c.sidecar.DialHandler(c.ctx)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := logIn(c.ctx, socket)
+	if err != nil {
+		return nil, err
+	}
+	c.conn = conn
+	context.AfterFunc(c.ctx, func() { _ = conn.CloseDeadline(time.Now().Add(time.Second)) })
+	return conn, nil
 }

@@ -7,48 +7,66 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"workqueue.dev/operator/internal/sidecar/runner"
 )
 
-// A command is run in the worker's container, by the runner.
-type command struct{ runner, dir string }
-
-func (c command) reach() error {
-	run, err := runner.Open(c.runner)
-	if err == nil {
-		run.Close()
-	}
-	return err
+// A command is run in the worker's container, by the runner at this address.
+type command struct {
+	runner string
+	// dir takes the files for the command's standard input.
+	dir string
 }
 
-func (c command) do(ctx context.Context, j job) (err error) {
-	stdin := j.body.file
-	if stdin == nil {
-		if stdin, err = scratchFile(c.dir); err == nil {
-			defer stdin.Close()
-			_, err = stdin.Write(j.body.bytes)
-		}
-	}
-	if err == nil {
-		_, err = stdin.Seek(0, io.SeekStart)
-	}
+func (c command) probe() error {
+	conn, err := runner.Open(c.runner)
 	if err != nil {
-		return notStarted{error: fmt.Errorf("cannot store the command's input: %w", err)}
+		return err
+	}
+	conn.Close()
+	return nil
+}
+
+func (c command) run(ctx context.Context, j job) error {
+	stdin, err := c.inputFile(j.body)
+	if err != nil {
+		return notStartedError{error: fmt.Errorf("cannot store the command's input: %w", err)}
+	}
+	if stdin != j.body.file {
+		defer stdin.Close()
 	}
 
-	run, err := runner.Open(c.runner)
+	conn, err := runner.Open(c.runner)
 	if err != nil {
-		return notStarted{error: err}
+		return notStartedError{error: err}
 	}
-	defer run.Close()
-	switch outcome, err := run.Run(ctx, stdin, j.about.variables()); {
+	defer conn.Close()
+	outcome, err := conn.Run(ctx, stdin, j.metadata.environment())
+	switch {
 	case err != nil:
-		return fmt.Errorf("%w: %w", errLost, err)
+		return fmt.Errorf("%w: %w", errBrokeOff, err)
 	case outcome.NotStarted != "":
-		return notStarted{error: errors.New(outcome.NotStarted)}
+		return notStartedError{error: errors.New(outcome.NotStarted)}
 	case outcome.Failed != "":
 		return errors.New(outcome.Failed)
 	}
 	return nil
+}
+
+// inputFile gives the body's own file if it has one, and otherwise a new one. Either is at its start.
+func (c command) inputFile(b body) (*os.File, error) {
+	if b.file != nil {
+		_, err := b.file.Seek(0, io.SeekStart)
+		return b.file, err
+	}
+	file, err := scratchFile(c.dir)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.WriteAt(b.bytes, 0); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
 }

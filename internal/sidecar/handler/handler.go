@@ -1,8 +1,12 @@
 //go:build unix
 
 // Package handler consumes for a worker that has no AMQP client, and hands each message to its web
-// service or its command. It is a client of the sidecar's own proxy, which applies the gate to it,
-// reports on it and drains it like any other worker.
+// service or its command.
+//
+// It is a client of the sidecar's own proxy, which limits it, reports on it and drains it like any other
+// worker. Each queue has a queueConsumer, and all of them share the pod's job slots. They take messages
+// only while the readiness check says that the target takes jobs. Large bodies go through a spool to
+// files, so that the sidecar's memory stays small.
 package handler
 
 import (
@@ -17,7 +21,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/consume"
+	"workqueue.dev/operator/internal/amqp/consumer"
 	"workqueue.dev/operator/internal/contract"
 )
 
@@ -44,56 +48,44 @@ type Config struct {
 	Log    *slog.Logger
 }
 
-type engine struct {
-	Config
-	// jobs outlasts the drain.
-	jobs context.Context
-	// handler is the last that the settings had.
-	handler atomic.Pointer[contract.Handler]
-	slots   consume.Slots
-	door    *door
-	web     *http.Transport
-	copier  *copier
+type handler struct {
+	config Config
+	// jobsCtx ends when the sidecar stops. It outlasts a drain.
+	jobsCtx context.Context
+	// settings are the last that named a handler, and nil before the first.
+	settings  atomic.Pointer[contract.Handler]
+	slots     consumer.Slots
+	readiness *readiness
+	transport *http.Transport
+	copier    *copier
+
+	// stopConsumer has an entry for each queue that is being consumed.
+	stopConsumer map[string]context.CancelFunc
+	running      sync.WaitGroup
 }
 
 // Run follows the settings until the drain begins or ctx ends, and then waits for its jobs.
 func Run(ctx context.Context, config Config) {
-	e := &engine{Config: config, jobs: ctx, web: newTransport(), copier: newCopier(config.Sidecar)}
-	e.door = newDoor(func() error { return e.target().reach() }, config.Sidecar.SetHandlerTrouble, config.Log)
-	defer e.copier.close()
+	h := &handler{
+		config:       config,
+		jobsCtx:      ctx,
+		transport:    newTransport(),
+		copier:       newCopier(config.Sidecar),
+		stopConsumer: map[string]context.CancelFunc{},
+	}
+	probe := func() error { return h.target().probe() }
+	h.readiness = newReadiness(probe, config.Sidecar.SetHandlerTrouble, config.Log)
+	defer h.copier.close()
+	defer h.running.Wait()
+	consuming, stopConsuming := context.WithCancel(ctx)
+	defer stopConsuming()
 
-	var running sync.WaitGroup
-	defer running.Wait()
-	taking, stop := context.WithCancel(ctx)
-	defer stop()
-
-	consumers := map[string]context.CancelFunc{}
 	for {
-		settings, changed := e.Sidecar.Settings()
-		var queues []string
-		if settings.Handler != nil {
-			if e.handler.Swap(settings.Handler) == nil {
-				running.Go(func() { e.door.keep(taking) })
-			}
-			for _, queue := range settings.Queues {
-				queues = append(queues, queue.Name)
-			}
-		}
-		e.slots.Resize(max(int(settings.Concurrency), 1))
-		for queue, stop := range consumers {
-			if !slices.Contains(queues, queue) {
-				stop()
-				delete(consumers, queue)
-			}
-		}
-		for _, queue := range queues {
-			if queue != "" && consumers[queue] == nil {
-				consumers[queue] = e.start(taking, &running, queue)
-			}
-		}
+		settings, changed := config.Sidecar.Settings()
+		h.apply(consuming, settings)
 		select {
 		case <-changed:
-		case <-e.Sidecar.Draining():
+		case <-config.Sidecar.Draining():
 			return
 		case <-ctx.Done():
 			return
@@ -101,27 +93,64 @@ func Run(ctx context.Context, config Config) {
 	}
 }
 
-// start gives a queue a connection of its own, so that one that is missing holds up no other.
-func (e *engine) start(ctx context.Context, running *sync.WaitGroup, queue string) context.CancelFunc {
-	ctx, stop := context.WithCancel(ctx)
-	log := e.Log.With("queue", queue)
-	consumer := consume.Consumer{Queue: queue, Slots: &e.slots, Turn: e.door.turn, Log: log}
-	consumer.Connect = func(ctx context.Context) (consume.Source, error) {
-		socket, err := e.Sidecar.DialHandler(ctx)
-		if err != nil {
-			return consume.Source{}, err
+// apply starts and stops consumers, so that there is one for each queue in the settings.
+func (h *handler) apply(ctx context.Context, settings contract.Settings) {
+	var queues []string
+	if settings.Handler != nil {
+		previous := h.settings.Swap(settings.Handler)
+		if previous == nil {
+			h.running.Go(func() { h.readiness.run(ctx) })
 		}
-		l := line{engine: e, queue: queue, spool: newSpool(socket, e.Dir), log: log}
-		conn, err := logIn(ctx, l.spool)
-		return consume.Source{Conn: conn, Do: l.do, Return: l.handBack}, err
+		for _, queue := range settings.Queues {
+			if queue.Name != "" {
+				queues = append(queues, queue.Name)
+			}
+		}
 	}
-	running.Go(func() { _ = consumer.Run(ctx) }) // no error is hopeless
+	h.slots.Resize(max(int(settings.Concurrency), 1))
+	for queue, stop := range h.stopConsumer {
+		if !slices.Contains(queues, queue) {
+			stop()
+			delete(h.stopConsumer, queue)
+		}
+	}
+	for _, queue := range queues {
+		if h.stopConsumer[queue] == nil {
+			h.stopConsumer[queue] = h.startConsumer(ctx, queue)
+		}
+	}
+}
+
+// startConsumer gives a queue a connection of its own, so that one that is missing holds up no other.
+func (h *handler) startConsumer(ctx context.Context, queue string) (stop context.CancelFunc) {
+	log := h.config.Log.With("queue", queue)
+	connect := func(ctx context.Context) (consumer.Source, error) {
+		socket, err := h.config.Sidecar.DialHandler(ctx)
+		if err != nil {
+			return consumer.Source{}, err
+		}
+		q := queueConsumer{handler: h, queue: queue, spool: newSpool(socket, h.config.Dir), log: log}
+		conn, err := logIn(ctx, q.spool)
+		return consumer.Source{Conn: conn, Do: q.runJob, Return: q.returnMessage}, err
+	}
+	c := consumer.Consumer{Queue: queue, Connect: connect, Slots: &h.slots, WaitUntilReady: h.readiness.wait, Log: log}
+	ctx, stop = context.WithCancel(ctx)
+	h.running.Go(func() { _ = c.Run(ctx) }) // no error is fatal
 	return stop
+}
+
+func (h *handler) target() target {
+	settings := h.settings.Load()
+	if settings.Port != 0 {
+		return service{transport: h.transport, port: settings.Port, path: settings.Path}
+	}
+	return command{runner: h.config.Runner, dir: h.config.Dir}
 }
 
 // logIn needs no credentials, since the proxy puts in its own.
 func logIn(ctx context.Context, socket net.Conn) (*amqp.Connection, error) {
-	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	keepSocket := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	defer keepSocket()
 	conn, err := amqp.Open(socket, amqp.Config{SASL: []amqp.Authentication{&amqp.PlainAuth{}}, Vhost: "/", Locale: "en_US"})
 	if err != nil {
 		_ = socket.Close()

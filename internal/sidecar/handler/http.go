@@ -40,18 +40,18 @@ func dialLoopback(ctx context.Context, port string) (net.Conn, error) {
 			return conn, nil
 		}
 	}
-	return nil, notStarted{error: fmt.Errorf("nothing accepts connections on port %s of the pod's loopback; "+
+	return nil, notStartedError{error: fmt.Errorf("nothing accepts connections on port %s of the pod's loopback; "+
 		"unless the service is starting, check spec.workers.handler.http.port and the address that it listens on", port)}
 }
 
 // A service is a web service in the pod.
 type service struct {
-	web  *http.Transport
-	port uint16
-	path string
+	transport *http.Transport
+	port      uint16
+	path      string
 }
 
-func (s service) reach() error {
+func (s service) probe() error {
 	conn, err := dialLoopback(context.Background(), fmt.Sprint(s.port))
 	if err != nil {
 		return err
@@ -60,39 +60,45 @@ func (s service) reach() error {
 	return nil
 }
 
-func (s service) do(ctx context.Context, j job) error {
+func (s service) run(ctx context.Context, j job) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, fmt.Sprintf("http://localhost:%d%s", s.port, s.path), nil)
 	if err != nil {
-		return notStarted{error: fmt.Errorf("spec.workers.handler.http.path cannot be used: %w", err)}
+		return notStartedError{error: fmt.Errorf("spec.workers.handler.http.path cannot be used: %w", err)}
 	}
-	request.Header = j.about.headers()
+	request.Header = j.metadata.httpHeaders()
 	if j.body.size > 0 {
-		request.ContentLength, request.Body = j.body.size, j.body.open()
+		request.ContentLength = j.body.size
+		request.Body = j.body.open()
 		request.GetBody = func() (io.ReadCloser, error) { return j.body.open(), nil }
 	}
-	response, err := s.web.RoundTrip(request)
-	if refusal, ok := errors.AsType[notStarted](err); ok {
+	response, err := s.transport.RoundTrip(request)
+	if refusal, ok := errors.AsType[notStartedError](err); ok {
 		return refusal
-	} else if err != nil {
-		return fmt.Errorf("%w: %w", errLost, err)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", errBrokeOff, err)
 	}
 	defer response.Body.Close()
 
-	switch code := response.StatusCode; {
+	code := response.StatusCode
+	switch {
 	case code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable:
-		return notStarted{fmt.Errorf("the service on port %d answers %d %s", s.port, code, http.StatusText(code)), retryAfter(response.Header.Get("Retry-After"))}
+		return notStartedError{
+			error:      fmt.Errorf("the service on port %d answers %d %s", s.port, code, http.StatusText(code)),
+			retryAfter: parseRetryAfter(response.Header.Get("Retry-After")),
+		}
 	case code/100 != 2:
 		return fmt.Errorf("the service answered %d %s", code, http.StatusText(code))
 	}
 	// A service may send its status first, and work while it writes the reply.
 	if _, err := io.Copy(io.Discard, io.LimitReader(response.Body, maxReply)); err != nil {
-		return fmt.Errorf("%w: %w", errLost, err)
+		return fmt.Errorf("%w: %w", errBrokeOff, err)
 	}
 	return nil
 }
 
-// retryAfter reads seconds or a date, and gives 0 for anything else.
-func retryAfter(text string) time.Duration {
+// parseRetryAfter reads seconds or a date, and gives 0 for anything else.
+func parseRetryAfter(text string) time.Duration {
 	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
 		return time.Duration(seconds) * time.Second
 	}

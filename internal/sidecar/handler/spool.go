@@ -3,27 +3,24 @@
 package handler
 
 import (
-	"bufio"
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"io"
 	"net"
 	"os"
-	"slices"
 	"sync"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"workqueue.dev/operator/internal/amqp/codec"
 )
 
-// maxInMemory is the largest body that gets no file.
-const maxInMemory = 16 << 10
-
-// A frame is its kind, channel and size, then its payload, then one byte.
 const (
-	framePrefix                         = 7
-	frameMethod, frameHeader, frameBody = 1, 2, 3
-	basicDeliver                        = "\x00\x3c\x00\x3c"
+	// maxInMemory is the largest body that gets no file.
+	maxInMemory = 16 << 10
+	// maxFrameSize is the most that the proxy passes on.
+	maxFrameSize   = 1 << 20
+	readBufferSize = 32 << 10
 )
 
 // A body is in bytes or in a file, unless err says why the file is not whole.
@@ -60,27 +57,43 @@ func scratchFile(dir string) (*os.File, error) {
 type spool struct {
 	net.Conn
 	dir    string
-	frames *bufio.Reader
-	// unread is what the library has yet to read of frame.
-	frame, unread []byte
+	frames *codec.Reader
+	// unread is what the library has yet to read of the present frame.
+	unread []byte
+	// tag is that of the delivery which is under way, and large is nil unless its body goes to a file.
+	tag   uint64
+	large *largeBody
 
-	// The delivery that is under way has a tag. If it is large, its header waits for the bytes that are left.
-	tag    uint64
-	header []byte
-	body   body
-	left   int64
-
-	mu     sync.Mutex
+	mu sync.Mutex
+	// stored has the bodies that are in files, by their delivery tags.
 	stored map[uint64]body
 }
 
+// A largeBody is one that is being written to a file.
+type largeBody struct {
+	body
+	bytesLeft int64
+	// header is the frame that the library gets once the file is complete.
+	header codec.Frame
+}
+
 func newSpool(conn net.Conn, dir string) *spool {
-	return &spool{Conn: conn, dir: dir, frames: bufio.NewReaderSize(conn, 16<<10), stored: map[uint64]body{}}
+	return &spool{
+		Conn:   conn,
+		dir:    dir,
+		frames: codec.NewReader(conn, codec.ReaderOptions{MaxPayload: maxFrameSize, BufferSize: readBufferSize}),
+		stored: map[uint64]body{},
+	}
 }
 
 func (s *spool) Read(p []byte) (int, error) {
 	for len(s.unread) == 0 {
-		if err := s.readFrame(); err != nil {
+		f, err := s.frames.Next()
+		if err != nil {
+			return 0, err
+		}
+		s.unread, err = s.filter(f)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -89,53 +102,57 @@ func (s *spool) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// readFrame relies on the proxy, which passes on no frame of more than 1 MB.
-func (s *spool) readFrame() error {
-	prefix, err := s.frames.Peek(framePrefix)
-	if err != nil {
-		return err
+// filter gives what the library is to read in the place of a frame, which may be nothing.
+func (s *spool) filter(f codec.Frame) (codec.Frame, error) {
+	switch {
+	case f.Method() == codec.BasicDeliver:
+		method, err := codec.ReadDeliver(f)
+		s.tag = method.Tag
+		return f, err
+	case f.Type() == codec.FrameHeader:
+		header, err := codec.ReadContentHeader(f)
+		if err != nil || header.BodySize <= maxInMemory {
+			return f, err
+		}
+		s.beginFile(header, f.Channel())
+		return nil, nil
+	case f.Type() == codec.FrameBody && s.large != nil:
+		return s.addToFile(f.Payload()), nil
 	}
-	size := framePrefix + int(binary.BigEndian.Uint32(prefix[3:])) + 1
-	s.frame = slices.Grow(s.frame[:0], size)[:size]
-	if _, err := io.ReadFull(s.frames, s.frame); err != nil {
-		return err
+	return f, nil
+}
+
+func (s *spool) beginFile(header codec.ContentHeader, channel uint16) {
+	size := int64(header.BodySize)
+	header.BodySize = 0
+	file, err := scratchFile(s.dir)
+	s.large = &largeBody{
+		body:      body{size: size, file: file, err: err},
+		bytesLeft: size,
+		header:    header.Append(nil, channel),
 	}
-	switch kind, payload := s.frame[0], s.frame[framePrefix:size-1]; {
-	case kind == frameMethod && bytes.HasPrefix(payload, []byte(basicDeliver)) && len(payload) > 4 && len(payload) >= 13+int(payload[4]):
-		s.tag = binary.BigEndian.Uint64(payload[5+int(payload[4]):]) // after the consumer's tag
-	case kind == frameHeader && len(payload) >= 12 && binary.BigEndian.Uint64(payload[4:]) > maxInMemory:
-		s.begin(int64(binary.BigEndian.Uint64(payload[4:])))
-		clear(payload[4:12])
-		s.header = slices.Clone(s.frame)
+	s.store(s.large.body) // so that Close finds the file
+}
+
+// addToFile gives the body's header once the last part has come.
+func (s *spool) addToFile(part []byte) (header codec.Frame) {
+	large := s.large
+	if large.err == nil {
+		_, large.err = large.file.Write(part)
+	}
+	large.bytesLeft -= int64(len(part))
+	if large.bytesLeft > 0 {
 		return nil
-	case kind == frameBody && s.left > 0:
-		s.add(payload)
-		return nil
 	}
-	s.unread = s.frame
-	return nil
+	s.store(large.body)
+	s.large = nil
+	return large.header
 }
 
-func (s *spool) begin(size int64) {
-	s.body, s.left = body{size: size}, size
-	s.body.file, s.body.err = scratchFile(s.dir)
-	s.store()
-}
-
-func (s *spool) add(part []byte) {
-	if s.body.err == nil {
-		_, s.body.err = s.body.file.Write(part)
-	}
-	if s.left -= int64(len(part)); s.left <= 0 {
-		s.store()
-		s.unread, s.header = s.header, nil
-	}
-}
-
-func (s *spool) store() {
+func (s *spool) store(b body) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.stored[s.tag] = s.body
+	s.stored[s.tag] = b
 }
 
 func (s *spool) bodyOf(d *amqp.Delivery) body {
@@ -147,8 +164,8 @@ func (s *spool) bodyOf(d *amqp.Delivery) body {
 	return body{size: int64(len(d.Body)), bytes: d.Body}
 }
 
-// forget is for a message that has been settled.
-func (s *spool) forget(d *amqp.Delivery) {
+// release is for a message that has been settled.
+func (s *spool) release(d *amqp.Delivery) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if b, ok := s.stored[d.DeliveryTag]; ok {

@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// patience is how long the runner may take over an answer that depends on no job.
-const patience = 10 * time.Second
+// answerTimeout is how long the runner may take over an answer that depends on no job.
+const answerTimeout = 10 * time.Second
 
 var errAbsent = errors.New("the worker's container takes no jobs: it is starting or restarting, or states a command or args of its own")
 
@@ -31,7 +31,7 @@ func Open(address string) (*Job, error) {
 	}
 	j := &Job{conn, json.NewDecoder(conn)}
 	var greeting Outcome
-	_ = conn.SetReadDeadline(time.Now().Add(patience))
+	_ = conn.SetReadDeadline(time.Now().Add(answerTimeout))
 	if j.answers.Decode(&greeting) != nil {
 		greeting.NotStarted = errAbsent.Error()
 	}
@@ -50,16 +50,18 @@ func (j *Job) Close() { _ = j.conn.Close() }
 // front. An error means that the runner has gone.
 func (j *Job) Run(ctx context.Context, stdin *os.File, variables map[string]string) (outcome Outcome, err error) {
 	// As a file, the input is whole whatever becomes of the sidecar, and is copied nowhere.
-	if _, _, err = j.conn.WriteMsgUnix([]byte{0}, syscall.UnixRights(int(stdin.Fd())), nil); err == nil {
+	_, _, err = j.conn.WriteMsgUnix([]byte{0}, syscall.UnixRights(int(stdin.Fd())), nil)
+	if err == nil {
 		err = json.NewEncoder(j.conn).Encode(variables)
 	}
 	if err != nil {
 		return Outcome{NotStarted: errAbsent.Error()}, nil
 	}
-	defer context.AfterFunc(ctx, func() {
+	stopWatching := context.AfterFunc(ctx, func() {
 		_ = j.conn.CloseWrite()
-		_ = j.conn.SetReadDeadline(time.Now().Add(killAfter + patience))
-	})()
+		_ = j.conn.SetReadDeadline(time.Now().Add(killAfter + answerTimeout))
+	})
+	defer stopWatching()
 	err = j.answers.Decode(&outcome)
 	return outcome, err
 }

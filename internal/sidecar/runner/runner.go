@@ -114,7 +114,8 @@ func (r runner) run(program string, stdin *os.File, variables map[string]string,
 			return outcomeOf(status)
 		case <-abandoned:
 			signalGroup(pid, syscall.SIGTERM)
-			abandoned, overdue = nil, time.After(killAfter)
+			abandoned = nil
+			overdue = time.After(killAfter)
 		case <-overdue:
 			signalGroup(pid, syscall.SIGKILL)
 		}

@@ -24,8 +24,8 @@ func (p *Pod) SetSettings(s contract.Settings) string {
 	return s.Revision
 }
 
-// Steer gives a running sidecar new settings, and waits until they are in force.
-func (p *Pod) Steer(s contract.Settings) {
+// Configure gives a running sidecar new settings, and waits until they are in force.
+func (p *Pod) Configure(s contract.Settings) {
 	p.t.Helper()
 	revision := p.SetSettings(s)
 	p.AwaitReport(func(r contract.Report) bool { return r.Revision == revision })

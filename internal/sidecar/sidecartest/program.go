@@ -41,16 +41,16 @@ func (r *Rig) Run(m *testing.M) error {
 }
 
 // Serve starts the program in a pod, and runs its postStart hook.
-func (r *Rig) Serve(p *Pod, flags ...string) *Process {
+func (r *Rig) Serve(p *Pod) *Process {
 	p.t.Helper()
-	process := p.Start(r.ServeCommand(p, flags...))
+	process := p.Start(r.ServeCommand(p))
 	p.must(r.command(p, "wait").Run())
 	return process
 }
 
 // ServeCommand is the command of the sidecar's container.
-func (r *Rig) ServeCommand(p *Pod, flags ...string) *exec.Cmd {
-	serve := r.command(p, "serve", append(flags, fmt.Sprintf("--port=%d", p.Port))...)
+func (r *Rig) ServeCommand(p *Pod) *exec.Cmd {
+	serve := r.command(p, "serve", fmt.Sprintf("--port=%d", p.Port))
 	serve.Env = []string{contract.EnvSecretDir + "=" + p.SecretDir, contract.EnvPodNamespace + "=team", contract.EnvPodName + "=worker-0"}
 	return serve
 }

@@ -1,0 +1,203 @@
+package flowcontrol
+
+import (
+	"slices"
+
+	"workqueue.dev/operator/internal/amqp/codec"
+)
+
+// A channel is the state of one AMQP channel. This file has what it does by itself. What it does with
+// each side's frames is in fromworker.go and frombroker.go.
+type channel struct {
+	pod    *Pod
+	conn   *Connection
+	id     uint16
+	closed bool
+
+	toBroker    brokerWriter
+	settlements settlementBuffer
+	ledger      ledger
+	qos         qos
+	withheld    withheldMessages
+
+	consumers []*consumer
+	// upstreams are by their tags. They include those of consumers that the worker has cancelled.
+	upstreams map[string]*upstream
+	// lastTagSuffix keeps the tags of upstream consumers apart.
+	lastTagSuffix int
+
+	// These are the requests that the broker has yet to answer, oldest first.
+	roundTrips []roundTrip
+	gets       []source
+	recovers   []codec.Method
+
+	// lastQueue is what an empty queue name stands for.
+	lastQueue string
+	// arriving is a basic.deliver or basic.get-ok that waits for its message's headers.
+	arriving codec.Frame
+	// discardContent is set while the frames of a message pass that the worker is not to get.
+	discardContent bool
+	// hasUnconfirmedAcks is whether work has come since a drain last made sure that the broker read the acks.
+	hasUnconfirmedAcks bool
+	// settledByWorker counts the deliveries that the worker has settled.
+	settledByWorker int
+}
+
+func newChannel(conn *Connection, id uint16) *channel {
+	c := &channel{pod: conn.pod, conn: conn, id: id, upstreams: map[string]*upstream{}}
+	c.toBroker = brokerWriter{conn: conn, channel: id}
+	c.settlements.channel = c
+	c.ledger.onRemove = c.deliveryEnded
+	c.qos.channel = c
+	c.withheld.channel = c
+	return c
+}
+
+// roundTripTag names no consumer. The broker confirms a cancel of it all the same, which makes a
+// round trip that changes nothing.
+const roundTripTag = "workqueue.probe"
+
+// A roundTrip shows that the broker has handled all that was sent before it. It has at most one of
+// these purposes. With none, it is a drain that waits for it.
+type roundTrip struct {
+	// reply is what the worker then gets. Replying by way of the broker keeps the worker's replies in
+	// order, and out of the middle of a delivery.
+	reply codec.Reply
+	// cancelled is a consumer whose upstream consumers must have gone before that reply, since each
+	// queue confirms a cancel in its own time.
+	cancelled *consumer
+
+	// started is the upstream consumer that was asked for just before.
+	started *upstream
+}
+
+func (c *channel) startRoundTrip(trip roundTrip) {
+	c.roundTrips = append(c.roundTrips, trip)
+	c.toBroker.send(codec.Cancel{Tag: roundTripTag})
+}
+
+func (c *channel) sendToWorker(method codec.Request) {
+	c.conn.ToWorker = method.Append(c.conn.ToWorker, c.id)
+}
+
+// isBusy reports whether the worker holds work, or some can be on its way.
+func (c *channel) isBusy() bool {
+	if c.ledger.workCount > 0 || c.hasUnconfirmedAcks {
+		return true
+	}
+	for _, u := range c.upstreams {
+		if u.consumer.isWork() {
+			return true
+		}
+	}
+	awaitsBroker := slices.ContainsFunc(c.roundTrips, func(trip roundTrip) bool { return trip.reply.Method == 0 })
+	return awaitsBroker || slices.ContainsFunc(c.gets, source.isWork)
+}
+
+func (c *channel) isRecovering() bool { return len(c.recovers) > 0 }
+
+// canSettle reports whether the broker still knows the channel's delivery tags.
+func (c *channel) canSettle() bool { return !c.closed && !c.isRecovering() }
+
+// deliveryEnded is called for each delivery that leaves the ledger.
+func (c *channel) deliveryEnded(d *delivery) {
+	if d.deferred {
+		c.qos.deferred--
+	}
+	if d.isWork() {
+		c.pod.jobs.ended(d)
+	}
+	if d.rejectWithheld {
+		c.withheld.add(d, deadLetterOnRelease)
+	}
+	switch {
+	case d.upstream != nil:
+		d.upstream.messageEnded()
+	case d.isWork():
+		c.pod.allocator.invalidate()
+	}
+}
+
+// ackForWorker acks a delivery without waiting for the worker to settle it.
+func (c *channel) ackForWorker(d *delivery) {
+	// After a recover the broker no longer knows the tag, and would close the channel over it.
+	if d.settledAtBroker || c.isRecovering() {
+		return
+	}
+	d.settledAtBroker = !c.ledger.transactional // a rollback would undo it
+	c.settlements.add(codec.Settlement{Method: codec.BasicAck, Tag: d.tag})
+}
+
+// ackAutoDeliveries keeps the promise of the ack mode Auto, that no message is delivered again.
+func (c *channel) ackAutoDeliveries() {
+	for _, d := range c.ledger.deliveries {
+		if d.autoAck && d.verdict == unsettled {
+			c.ackForWorker(d)
+		}
+	}
+}
+
+// cancelWorkUpstreams has the broker send no more work, at once.
+func (c *channel) cancelWorkUpstreams() {
+	for _, consumer := range c.consumers {
+		if consumer.isWork() {
+			consumer.cancelUpstreams()
+		}
+	}
+}
+
+// cancelConsumer ends the worker's consumer with this tag, and returns it if there was one.
+func (c *channel) cancelConsumer(tag string) *consumer {
+	i := slices.IndexFunc(c.consumers, func(consumer *consumer) bool { return consumer.tag == tag })
+	if i < 0 {
+		return nil
+	}
+	consumer := c.consumers[i]
+	consumer.cancelUpstreams()
+	c.removeConsumer(consumer)
+	c.settlements.scheduleFlush()
+	return consumer
+}
+
+func (c *channel) addConsumer(consumer *consumer) {
+	c.consumers = append(c.consumers, consumer)
+	c.pod.consumers = append(c.pod.consumers, consumer)
+	keepWithinConsumerLimit(c)
+	c.pod.allocator.invalidateShares()
+}
+
+func (c *channel) removeConsumer(consumer *consumer) {
+	remove(&c.consumers, consumer)
+	remove(&c.pod.consumers, consumer)
+	c.pod.allocator.invalidateShares()
+}
+
+// closeFromWorkerSide sends the last settlements of a channel that the broker is about to be told to close.
+func (c *channel) closeFromWorkerSide(how closeCause) {
+	c.pod.crashes.channelClosing(c, how)
+	c.ackAutoDeliveries()
+	if !c.settlements.isEmpty() {
+		c.cancelWorkUpstreams() // or the acks would draw messages that can only be requeued
+		c.settlements.flushNow()
+	}
+	c.end()
+}
+
+// end lets go of all that the channel held. Answers to the sidecar's requests may still come.
+func (c *channel) end() {
+	c.closed = true
+	for len(c.consumers) > 0 {
+		c.removeConsumer(c.consumers[0])
+	}
+	for _, from := range c.gets {
+		if from.isWork() {
+			c.pod.allocator.pendingGets--
+		}
+	}
+	c.gets = nil
+	c.ledger.rollback()
+	c.ledger.removeUnsettled()
+	c.withheld.forget()
+	c.settlements.discard()
+	c.pod.allocator.invalidate()
+}

@@ -1,0 +1,145 @@
+package flowcontrol
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"workqueue.dev/operator/internal/amqp/codec"
+)
+
+// A delivery is a message that the worker has yet to settle.
+type delivery struct {
+	source
+	// upstream is nil for the message of a basic.get.
+	upstream    *upstream
+	tag         uint64
+	redelivered bool
+
+	// deliveredAt is when it passed the sidecar, and startedAt when its job is taken to have started.
+	deliveredAt, startedAt time.Duration
+	// waited is how long it was in the worker's buffer before a slot was free for it.
+	waited time.Duration
+	// ackTimeout is the one that its queue's settings had when it came.
+	ackTimeout time.Duration
+
+	// deferred is whether the worker has put it off until later, as Celery does a task with an ETA.
+	deferred bool
+	// settledAtBroker is whether the sidecar has acked or rejected it without waiting for the worker.
+	settledAtBroker bool
+	// timedOut is whether that was because of the ack timeout.
+	timedOut bool
+	// rejectWithheld is whether the worker has rejected it, and the broker is not to hear so yet.
+	rejectWithheld bool
+	// A delivery that has a verdict stays in the ledger only until its transaction commits.
+	verdict verdict
+}
+
+// A verdict is what the worker made of a message.
+type verdict uint8
+
+const (
+	unsettled verdict = iota
+	acked
+	rejected
+	// returned is a job that a handler did not start.
+	returned
+)
+
+// A ledger holds a channel's deliveries, in the order of their tags.
+type ledger struct {
+	deliveries []*delivery
+	// onRemove is told of each delivery that leaves.
+	onRemove func(*delivery)
+	// workCount counts the deliveries from work queues.
+	workCount     int
+	transactional bool
+	// incomplete is set once a delivery has come for no known consumer, and so is missing here.
+	incomplete bool
+}
+
+func (l *ledger) add(d *delivery) {
+	l.deliveries = append(l.deliveries, d)
+	if d.isWork() {
+		l.workCount++
+	}
+}
+
+// find gives the range of deliveries that a settlement covers, which is empty for an unknown tag.
+func (l *ledger) find(s codec.Settlement) (from, to int) {
+	if s.Multiple && s.Tag == 0 {
+		to = len(l.deliveries)
+		for to > 0 && l.deliveries[to-1].verdict != unsettled {
+			to--
+		}
+		return 0, to
+	}
+	i, found := slices.BinarySearchFunc(l.deliveries, s.Tag, func(d *delivery, tag uint64) int {
+		return cmp.Compare(d.tag, tag)
+	})
+	switch {
+	case found && s.Multiple:
+		return 0, i + 1
+	case found:
+		return i, i + 1
+	case s.Multiple && l.incomplete:
+		return 0, i
+	}
+	return 0, 0
+}
+
+// settle gives a range of deliveries their verdict, and removes them unless that waits for a commit.
+func (l *ledger) settle(from, to int, outcome verdict) {
+	for _, d := range l.deliveries[from:to] {
+		if d.verdict == unsettled {
+			d.verdict = outcome
+		}
+		if !l.transactional {
+			l.removed(d)
+		}
+	}
+	if !l.transactional {
+		removeRange(&l.deliveries, from, to)
+	}
+}
+
+func (l *ledger) commit() {
+	l.removeWhere(func(d *delivery) bool { return d.verdict != unsettled })
+}
+
+func (l *ledger) rollback() {
+	for _, d := range l.deliveries {
+		d.verdict = unsettled
+		d.rejectWithheld = false
+	}
+}
+
+// removeUnsettled is for when the broker has requeued them.
+func (l *ledger) removeUnsettled() {
+	l.removeWhere(func(d *delivery) bool { return d.verdict == unsettled })
+}
+
+func (l *ledger) removeWhere(matches func(*delivery) bool) {
+	l.deliveries = slices.DeleteFunc(l.deliveries, func(d *delivery) bool {
+		if !matches(d) {
+			return false
+		}
+		l.removed(d)
+		return true
+	})
+}
+
+func (l *ledger) removed(d *delivery) {
+	if d.isWork() {
+		l.workCount--
+	}
+	l.onRemove(d)
+}
+
+// oldest gives the first delivery that matches, or nil.
+func (l *ledger) oldest(matches func(*delivery) bool) *delivery {
+	if i := slices.IndexFunc(l.deliveries, matches); i >= 0 {
+		return l.deliveries[i]
+	}
+	return nil
+}

@@ -1,0 +1,188 @@
+package flowcontrol
+
+import (
+	"path"
+	"slices"
+	"time"
+
+	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/gate"
+)
+
+// A Pod is what all of a worker's connections have in common.
+type Pod struct {
+	// name is "namespace/name".
+	name     string
+	settings *Settings
+	now      time.Duration
+
+	gate      gate.Gate
+	allocator allocator
+	jobs      jobs
+	crashes   crashDetector
+
+	connections []*Connection
+	// consumers are those that the worker believes it has, of any queue.
+	consumers []*consumer
+	// queues has each entry of the settings that the worker has ever used.
+	queues []*workQueue
+	// workVhosts are the vhost names under which the worker has asked for work.
+	workVhosts []string
+	// lastAskedWithAcks is whether the worker's last request for work was for messages that it acks.
+	lastAskedWithAcks bool
+
+	// withheld counts the withheld messages of all channels.
+	withheld int
+	// nextOwnSettlement is the earliest time at which the sidecar may have to settle a message by itself.
+	nextOwnSettlement time.Duration
+
+	// report has the counters and texts that are not about one queue.
+	report contract.Report
+}
+
+// NewPod takes no work until it is given settings. The name is "namespace/name".
+func NewPod(name string) *Pod {
+	p := &Pod{name: name, report: contract.Report{Pod: name}}
+	p.allocator.pod = p
+	p.jobs.pod = p
+	p.Configure(placeholderSettings())
+	return p
+}
+
+// SetTime gives the pod the sidecar's uptime.
+func (p *Pod) SetTime(now time.Duration) { p.now = now }
+
+// Allocate starts and cancels upstream consumers as the settings, the gate and the time call for. It
+// costs nothing if none of them has changed.
+func (p *Pod) Allocate() { p.allocator.run() }
+
+// WakeAt is when Allocate is next due if nothing happens before then, or gate.Never.
+func (p *Pod) WakeAt() time.Duration { return p.allocator.nextRun }
+
+// Settings are those that the pod was last given. The caller must not change them.
+func (p *Pod) Settings() *Settings { return p.settings }
+
+// Configure changes the settings. Once the broker has been told of them, Report has their revision.
+func (p *Pod) Configure(settings *Settings) {
+	p.settings = settings
+	p.gate.Configure(settings.Settings, path.Base(p.name), p.now)
+	p.jobs.slots.resize(int(settings.Concurrency), p.now)
+	for _, queue := range p.queues {
+		queue.follow(settings)
+	}
+	for _, consumer := range p.consumers {
+		consumer.source = consumer.channel.conn.source(consumer.queue, consumer.noAck)
+	}
+	p.nextOwnSettlement = p.now
+	p.allocator.invalidateShares()
+}
+
+// Drain stops the flow of work for good.
+func (p *Pod) Drain() {
+	p.gate.Drain()
+	p.allocator.invalidate()
+	p.Allocate()
+	for c := range p.channels {
+		c.settlements.flush()
+	}
+}
+
+// HoldsDeliveries reports whether the worker has a delivery of any queue to settle, work or not.
+func (p *Pod) HoldsDeliveries() bool {
+	for c := range p.channels {
+		if len(c.ledger.deliveries) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// NoteRefusal reports why the worker lost a channel or a connection, until it next consumes.
+func (p *Pod) NoteRefusal(why error) {
+	p.report.Refusal = why.Error()
+	p.report.Refusals++
+}
+
+func (p *Pod) clearRefusal() { p.report.Refusal = "" }
+
+// Report shares no memory that the pod will change.
+func (p *Pod) Report() contract.Report {
+	report := p.report
+	_, report.Gate = p.gate.Room(p.now, p.jobs.running)
+	report.Connections = len(p.connections)
+	report.Queues = p.queueReports()
+	if p.settings.Enforces() {
+		report.Prefetch = int(p.settings.ConsumerPrefetch())
+	} else if report.AskedPrefetch != nil {
+		report.Prefetch = *report.AskedPrefetch
+	}
+	return report
+}
+
+func (p *Pod) queueReports() []contract.QueueReport {
+	consumers := map[*workQueue]int{}
+	hasNoAckConsumer := map[*workQueue]bool{}
+	workerAcks := p.lastAskedWithAcks || p.jobs.running > 0
+	for _, consumer := range p.consumers {
+		consumers[consumer.work]++
+		if consumer.noAck {
+			hasNoAckConsumer[consumer.work] = true
+		} else if consumer.isWork() {
+			workerAcks = true
+		}
+	}
+
+	var reports []contract.QueueReport
+	for _, queue := range p.queues {
+		report := queue.report
+		report.Consumers = consumers[queue]
+		// A past request without acks, such as one look at the queue, says nothing of a worker that acks.
+		report.NoAck = hasNoAckConsumer[queue] || (queue.lastAskedWithoutAcks && !workerAcks)
+		reports = append(reports, report)
+	}
+	return reports
+}
+
+// channels yields the open channels of all connections.
+func (p *Pod) channels(yield func(*channel) bool) {
+	for _, conn := range p.connections {
+		for c := range conn.openChannels {
+			if !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// workQueue gives the pod's record of an entry in the settings.
+func (p *Pod) workQueue(entry contract.Queue) *workQueue {
+	if i := slices.IndexFunc(p.queues, func(q *workQueue) bool { return q.isFor(entry) }); i >= 0 {
+		return p.queues[i]
+	}
+	queue := newWorkQueue(entry)
+	if !p.settings.isPlaceholder() {
+		p.queues = append(p.queues, queue)
+	}
+	return queue
+}
+
+// makeOwnSettlements makes the settlements that new settings or the time call for, without the worker.
+// It returns the channels that now have settlements to send.
+func (p *Pod) makeOwnSettlements() (waiting []*channel) {
+	if p.now < p.nextOwnSettlement {
+		return nil
+	}
+	p.nextOwnSettlement = gate.Never
+	for c := range p.channels {
+		// In a transaction the worker could roll the sidecar's settlements back.
+		if c.ledger.transactional {
+			continue
+		}
+		c.withheld.release()
+		failOverdueJobs(c)
+		if !c.settlements.isEmpty() {
+			waiting = append(waiting, c)
+		}
+	}
+	return waiting
+}

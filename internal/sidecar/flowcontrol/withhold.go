@@ -1,0 +1,99 @@
+package flowcontrol
+
+import (
+	"slices"
+
+	"workqueue.dev/operator/internal/amqp/codec"
+)
+
+const (
+	// maxWithheld is how many messages a pod withholds before it takes no more. Some hosted brokers
+	// close a connection that has over 1,000 unacknowledged messages.
+	maxWithheld = 500
+	// riskyDeliveryCount is half of a quorum queue's default delivery limit. The other half is left
+	// for the pods that end while they withhold the message, since each of those counts too.
+	riskyDeliveryCount = 10
+)
+
+// withheldMessages are those of a channel that the broker would drop if they were settled.
+//
+// While a queue's dead-lettering is not in force, the broker drops a message that is rejected, and a
+// quorum queue also drops one that reaches its delivery limit. The sidecar withholds such a message:
+// it stays unacknowledged at the broker, but no longer takes one of the worker's places. Once the
+// settings say that failures are kept, the sidecar settles it. If the channel ends before that, the
+// broker puts the message back in its queue.
+type withheldMessages struct {
+	channel  *channel
+	messages []withheldMessage
+}
+
+type withheldMessage struct {
+	tag       uint64
+	queue     *workQueue
+	onRelease releaseAction
+}
+
+type releaseAction int
+
+const (
+	deadLetterOnRelease releaseAction = iota
+	requeueOnRelease
+)
+
+func failuresAreDropped(d *delivery) bool { return d.isWork() && d.work.settings.HoldRejects }
+
+// wouldDrop reports whether a settlement asks for dead-lettering that is not in force.
+func wouldDrop(s codec.Settlement, d *delivery) bool {
+	return s.Method != codec.BasicAck && !s.Requeue && failuresAreDropped(d)
+}
+
+// nearsDeliveryLimit reports whether a message keeps coming back, because the worker requeues it or
+// crashes on it, and would soon be dropped for that. The worker is not given such a message.
+func nearsDeliveryLimit(d *delivery, headers messageHeaders) bool {
+	keepsComingBack := d.redelivered && headers.deliveryCount >= riskyDeliveryCount
+	canComeBackAgain := !d.noAck && !d.autoAck
+	return keepsComingBack && canComeBackAgain && failuresAreDropped(d)
+}
+
+func (w *withheldMessages) isEmpty() bool { return len(w.messages) == 0 }
+
+func (w *withheldMessages) contains(tag uint64) bool {
+	return slices.ContainsFunc(w.messages, func(m withheldMessage) bool { return m.tag == tag })
+}
+
+func (w *withheldMessages) add(d *delivery, onRelease releaseAction) {
+	w.messages = append(w.messages, withheldMessage{tag: d.tag, queue: d.work, onRelease: onRelease})
+	w.count(d.work, +1)
+	replaceUpstreamOf(d)
+}
+
+// release settles the messages of the queues that now keep their failures.
+func (w *withheldMessages) release() {
+	if !w.channel.canSettle() {
+		return
+	}
+	var remaining []withheldMessage
+	for _, m := range w.messages {
+		if m.queue.settings.HoldRejects {
+			remaining = append(remaining, m)
+			continue
+		}
+		w.channel.settlements.add(codec.Settlement{Method: codec.BasicNack, Tag: m.tag, Requeue: m.onRelease == requeueOnRelease})
+		w.count(m.queue, -1)
+	}
+	w.messages = remaining
+}
+
+// forget is for when the broker has requeued all of the channel's messages.
+func (w *withheldMessages) forget() {
+	for _, m := range w.messages {
+		w.count(m.queue, -1)
+	}
+	w.messages = nil
+}
+
+func (w *withheldMessages) count(queue *workQueue, change int) {
+	queue.report.HeldRejects += int64(change)
+	w.channel.pod.withheld += change
+	w.channel.pod.allocator.invalidate()
+}

@@ -1,0 +1,49 @@
+package flowcontrol
+
+import (
+	"slices"
+
+	"workqueue.dev/operator/internal/contract"
+)
+
+// A workQueue is what a pod knows of one entry in the settings' Queues. It outlasts the entry,
+// because the worker may still hold its messages and because the pod's counters never fall.
+type workQueue struct {
+	// settings are the entry's latest.
+	settings contract.Queue
+	report   contract.QueueReport
+	// lastAskedWithoutAcks is whether the worker's last basic.consume or basic.get here had no-ack.
+	lastAskedWithoutAcks bool
+	ackTimeout           observedAckTimeout
+}
+
+func newWorkQueue(entry contract.Queue) *workQueue {
+	return &workQueue{
+		settings: entry,
+		report:   contract.QueueReport{Name: entry.Name, Pattern: entry.Pattern},
+	}
+}
+
+func (q *workQueue) isFor(entry contract.Queue) bool {
+	return q.settings.Name == entry.Name && q.settings.Pattern == entry.Pattern
+}
+
+// follow takes the queue's entry from new settings, if they still have one.
+func (q *workQueue) follow(settings *Settings) {
+	if i := slices.IndexFunc(settings.Queues, q.isFor); i >= 0 {
+		q.settings = settings.Queues[i]
+	}
+}
+
+// A source is where deliveries come from: a consumer, or one basic.get.
+type source struct {
+	queue string
+	// work is nil for a queue that the settings do not name. Its messages are neither limited nor counted.
+	work *workQueue
+	// noAck is the worker's own choice, with which it never says that a job has ended.
+	noAck bool
+	// autoAck is the ack mode Auto: a delivery is acked whatever the worker does with it.
+	autoAck bool
+}
+
+func (s source) isWork() bool { return s.work != nil }

@@ -1,0 +1,28 @@
+package server
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"workqueue.dev/operator/internal/contract"
+)
+
+// An idleSidecar never drains.
+type idleSidecar struct{}
+
+func (idleSidecar) Report() contract.Report   { return contract.Report{} }
+func (idleSidecar) Draining() <-chan struct{} { return nil }
+func (idleSidecar) Drained() <-chan struct{}  { return nil }
+
+func TestTheHookReturnsAfterTenSecondsIfNoDrainHasBegun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, answer := time.Now(), httptest.NewRecorder()
+		New(idleSidecar{}).Handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, contract.DrainedPath, nil))
+		if took := time.Since(began); took != 10*time.Second || answer.Body.String() != "not draining\n" {
+			t.Errorf("the hook returned %q after %s", answer.Body, took)
+		}
+	})
+}
