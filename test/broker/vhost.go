@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 
@@ -26,6 +27,10 @@ func (b *Broker) NewVhost(t testing.TB) *Vhost {
 // NewNamedVhost is NewVhost for a test that is about the name.
 func (b *Broker) NewNamedVhost(t testing.TB, name string) *Vhost {
 	t.Helper()
+	// The cache of go test notices only the environment variables that are read during a test, not
+	// those that TestMain reads. Without this, a run on another RabbitMQ would replay the last result.
+	_ = os.Getenv(Current)
+	_ = os.Getenv(Older)
 	v := &Vhost{Broker: b, Name: name, t: t}
 	v.Do(http.MethodPut, v.Path("vhosts"), struct{}{}, nil)
 	v.Do(http.MethodPut, v.Path("permissions", "guest"), map[string]string{"configure": ".*", "write": ".*", "read": ".*"}, nil)
