@@ -175,9 +175,10 @@ func checkChannels(t *testing.T, v *broker.Vhost, c *rabbitmq.Client) {
 	must(t, v.Channel().Publish("", "nowhere", false, false, amqp.Publishing{})) // a publisher is left out
 
 	const host = "127.0.0.1"
-	var globalPrefetch int64 // RabbitMQ 4 does not show it
-	if strings.Contains(t.Name(), broker.Older) {
-		globalPrefetch = 1
+	// RabbitMQ 4.0 stopped showing a channel's prefetch, and 4.3 takes it as each consumer's own.
+	globalPrefetch := int64(1)
+	if v.Broker.AtLeast(t, 4, 0) && !v.Broker.AtLeast(t, 4, 3) {
+		globalPrefetch = 0
 	}
 	stated := topology.Settings{contract.ArgPod: `"team/stated"`, contract.ArgPrefetch: "7", contract.ArgAckMode: `"auto"`}
 	awaitListing(t, func() ([]rabbitmq.Channel, error) { return c.Channels(t.Context(), contract.ArgPod) }, []rabbitmq.Channel{

@@ -40,11 +40,13 @@ func TestLookingHarmsNothingAndKeepsTheOrder(t *testing.T) {
 	everywhere(t, 0, func(_ *testing.T, f *fixture) { f.lookOften() })
 }
 
-// as43 counts a nack as RabbitMQ 4.3 does, under another name of the same length.
+// as43 counts a nack as RabbitMQ 4.3 does, under another name of the same length. It changes nothing
+// on a real 4.3.
 type as43 struct {
 	net.Conn
 	frame   bytes.Buffer
-	renamed *int
+	// counted is how many deliveries have had that header.
+	counted *int
 }
 
 func (c *as43) Read(p []byte) (int, error) {
@@ -56,7 +58,10 @@ func (c *as43) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		if at := bytes.Index(c.frame.Bytes(), []byte("x-delivery-count")); at >= 0 {
-			*c.renamed += copy(c.frame.Bytes()[at:], "x-acquired-count")
+			copy(c.frame.Bytes()[at:], "x-acquired-count")
+		}
+		if bytes.Contains(c.frame.Bytes(), []byte("x-acquired-count")) {
+			*c.counted++
 		}
 	}
 	return c.frame.Read(p)
@@ -64,9 +69,10 @@ func (c *as43) Read(p []byte) (int, error) {
 
 func TestLookingKeepsTheOrderWhereANackSetsOnlyTheAcquiredCount(t *testing.T) {
 	t.Parallel()
-	f, renamed := newFixture(t, current, quorum, 0), 0
-	f.conn = f.connect(func(socket net.Conn) net.Conn { return &as43{Conn: socket, renamed: &renamed} })
-	if f.lookOften(); renamed == 0 {
+	f, counted := newFixture(t, current, quorum, 0), 0
+	f.conn = f.connect(func(socket net.Conn) net.Conn { return &as43{Conn: socket, counted: &counted} })
+	f.lookOften()
+	if counted == 0 {
 		t.Error("no delivery had a count")
 	}
 }
