@@ -77,7 +77,7 @@ func run(m *testing.M) error {
 	}
 	defer func() { _, _ = manager.Process.Kill(), manager.Wait() }()
 
-	if rabbit, err = broker.Launch(broker.Options{TLS: true}); err != nil {
+	if rabbit, err = broker.Launch(broker.Options{Strict: true, TLS: true}); err != nil {
 		return err
 	}
 	defer rabbit.Close()
