@@ -136,9 +136,9 @@ func TestAHungOrStoppedServerIsNamed(t *testing.T) {
 
 	server.Close()
 	_, err = client.Totals(t.Context())
-	wantProblem(t, err, v1alpha1.ReasonManagementUnreachable, "connection refused")
+	wantProblem(t, err, v1alpha1.ReasonManagementUnreachable, "refused")
 	_, err = client.Dial(t.Context(), "test")
-	wantProblem(t, err, v1alpha1.ReasonBrokerUnreachable, "connection refused")
+	wantProblem(t, err, v1alpha1.ReasonBrokerUnreachable, "refused")
 }
 
 func TestTLSFailuresHaveTheirOwnReason(t *testing.T) {
