@@ -79,7 +79,7 @@ func (f *flowMemory) observe(w Work, held bool, doneAt, now time.Time) {
 // nothing is stuck only once it has seen work move, or none to do.
 func (m *Memory) Flow(crew Crew, w Work, now time.Time) (stuck, caveat problem.Problem, sure bool) {
 	live := crew.live()
-	w.Counts = w.Counts.WithoutHeldRejects(crew.ForScaling())
+	w.Counts = scaling.WithoutHeldRejects(w.Counts, crew.ForScaling())
 	held := w.Counts.Listing != nil && w.Counts.Listing.Unacked > 0 || slices.ContainsFunc(crew, func(p Member) bool { return p.Reported && p.Held > 0 })
 	m.flow.observe(w, held, m.jobs.doneAt, now)
 	recent := m.Recent()

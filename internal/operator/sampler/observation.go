@@ -9,7 +9,7 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/topology"
 	"workqueue.dev/operator/internal/operator/consumers"
-	"workqueue.dev/operator/internal/operator/scaling"
+	"workqueue.dev/operator/internal/operator/queuestats"
 	"workqueue.dev/operator/internal/problem"
 )
 
@@ -23,7 +23,7 @@ type Observation struct {
 	// Failures counts the endpoint's connections and listings that have failed.
 	Failures int64
 
-	Counts scaling.Counts
+	Counts queuestats.Counts
 	// Uncounted is why a count is missing although the broker answers.
 	Uncounted problem.Problem
 	// Matches has how many queues each pattern stands for, where that is known.
@@ -58,7 +58,7 @@ func (s *Sampler[Key]) Observe(key Key) Observation {
 	}
 	patterns := w.patterns
 	for i, reference := range w.Consumed {
-		var one scaling.QueueCounts
+		var one queuestats.QueueCounts
 		var uncounted problem.Problem
 		names := []string{reference.Name}
 		if q := s.queues[reference.Name]; q != nil {
@@ -104,15 +104,15 @@ func (s *Sampler[Key]) whyUnreachable() problem.Problem {
 }
 
 // sum adds up the consumed queues. A ready count that leaves one out is still good for growing.
-func sum(queues []scaling.QueueCounts) scaling.Counts {
-	total := scaling.Counts{Queues: queues}
+func sum(queues []queuestats.QueueCounts) queuestats.Counts {
+	total := queuestats.Counts{Queues: queues}
 	if len(queues) > 0 {
-		total.Listing, total.Finished = &scaling.Listing{}, new(int64)
+		total.Listing, total.Finished = &queuestats.Listing{}, new(int64)
 	}
 	for _, q := range queues {
 		if p := q.Probe; p != nil {
-			t := ptr.Deref(total.Probe, scaling.Probe{})
-			total.Probe = &scaling.Probe{Ready: t.Ready + p.Ready, Consumers: t.Consumers + p.Consumers, BacklogAt: later(t.BacklogAt, p.BacklogAt)}
+			t := ptr.Deref(total.Probe, queuestats.Probe{})
+			total.Probe = &queuestats.Probe{Ready: t.Ready + p.Ready, Consumers: t.Consumers + p.Consumers, BacklogAt: later(t.BacklogAt, p.BacklogAt)}
 		}
 		if t, l := total.Listing, q.Listing; t != nil && l != nil {
 			t.Ready, t.Unacked, t.At, t.AsOf = t.Ready+l.Ready, t.Unacked+l.Unacked, earlier(t.At, l.At), earlier(t.AsOf, l.AsOf)
@@ -128,18 +128,18 @@ func sum(queues []scaling.QueueCounts) scaling.Counts {
 	return total
 }
 
-func (l listing) forScaling() *scaling.Listing {
-	return &scaling.Listing{Ready: l.counts.ready, Unacked: l.counts.unacked, At: l.receivedAt, AsOf: l.asOf()}
+func (l listing) forScaling() *queuestats.Listing {
+	return &queuestats.Listing{Ready: l.counts.ready, Unacked: l.counts.unacked, At: l.receivedAt, AsOf: l.asOf()}
 }
 
-func (q *queue[Key]) counts(goneIsEmpty bool) (scaling.QueueCounts, problem.Problem) {
-	c := scaling.QueueCounts{Name: q.name, SingleActive: q.listed.counts.singleActive}
+func (q *queue[Key]) counts(goneIsEmpty bool) (queuestats.QueueCounts, problem.Problem) {
+	c := queuestats.QueueCounts{Name: q.name, SingleActive: q.listed.counts.singleActive}
 	if goneIsEmpty && q.gone() {
-		c.Probe, c.Listing = &scaling.Probe{BacklogAt: q.probe.backlogAt}, &scaling.Listing{At: q.listed.receivedAt, AsOf: q.listed.requestedAt}
+		c.Probe, c.Listing = &queuestats.Probe{BacklogAt: q.probe.backlogAt}, &queuestats.Listing{At: q.listed.receivedAt, AsOf: q.listed.requestedAt}
 		return c, problem.Problem{}
 	}
 	if !q.probe.at.IsZero() {
-		c.Probe = &scaling.Probe{Ready: q.probe.ready, Consumers: q.probe.consumers, BacklogAt: q.probe.backlogAt}
+		c.Probe = &queuestats.Probe{Ready: q.probe.ready, Consumers: q.probe.consumers, BacklogAt: q.probe.backlogAt}
 	}
 	if !q.paired.counts.known || c.Probe == nil {
 		return c, q.whyUncounted()
@@ -148,12 +148,12 @@ func (q *queue[Key]) counts(goneIsEmpty bool) (scaling.QueueCounts, problem.Prob
 	return c, problem.Problem{}
 }
 
-func (p *pattern) counts(channels consumers.Index) (scaling.QueueCounts, problem.Problem) {
-	c := scaling.QueueCounts{Pattern: p.text}
+func (p *pattern) counts(channels consumers.Index) (queuestats.QueueCounts, problem.Problem) {
+	c := queuestats.QueueCounts{Pattern: p.text}
 	if p.sum.requestedAt.IsZero() {
 		return c, p.invalid
 	}
-	c.Probe = &scaling.Probe{Ready: p.sum.counts.ready, BacklogAt: p.backlogAt}
+	c.Probe = &queuestats.Probe{Ready: p.sum.counts.ready, BacklogAt: p.backlogAt}
 	for _, name := range p.matches {
 		c.Probe.Consumers += channels.Count(name)
 	}

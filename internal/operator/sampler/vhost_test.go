@@ -18,8 +18,8 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/broker/topology"
+	"workqueue.dev/operator/internal/operator/queuestats"
 	"workqueue.dev/operator/internal/operator/sampler"
-	"workqueue.dev/operator/internal/operator/scaling"
 	"workqueue.dev/operator/internal/problem"
 )
 
@@ -103,7 +103,7 @@ func (v *vhost) want(s *sampler.Sampler[string], key, counts string) sampler.Obs
 	return seen
 }
 
-func render(probe *scaling.Probe, listing *scaling.Listing) string {
+func render(probe *queuestats.Probe, listing *queuestats.Listing) string {
 	ready, unacked := "-", "-"
 	if probe != nil {
 		ready = fmt.Sprint(probe.Ready)

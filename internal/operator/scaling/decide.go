@@ -43,7 +43,7 @@ type moment struct {
 // Decide is to be called when an input changes, and after Decision.Again.
 func Decide(p Policy, m Memory, c Counts, f Fleet, now time.Time) (Decision, Memory) {
 	f.Pods = believable(f.Pods)
-	c = c.WithoutHeldRejects(f.Pods)
+	c = WithoutHeldRejects(c, f.Pods)
 	at := moment{p, c, f, now}
 	m.queues = slices.Clone(m.queues)
 	d := Decision{UnknownFor: m.timeUnknown(at)}

@@ -6,27 +6,16 @@ import (
 	"time"
 
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/queuestats"
 )
 
-// Counts are what the broker shows of the consumed queues. Each is nil while it is unknown.
-type Counts struct {
-	Probe   *Probe
-	Listing *Listing
-	// Finished counts acks and auto-acks. It is up to 9 s old, and can reset.
-	Finished *int64
-	// Queues has the same for each named queue and each pattern, in the spec's order.
-	Queues []QueueCounts
-}
-
-// QueueCounts are those of one queue, or the sum of those that match a pattern.
-type QueueCounts struct {
-	Name, Pattern string
-	Probe         *Probe
-	Listing       *Listing
-	Finished      *int64
-	// SingleActive is true if the broker delivers to one consumer at a time.
-	SingleActive bool
-}
+// The broker's counts.
+type (
+	Counts      = queuestats.Counts
+	QueueCounts = queuestats.QueueCounts
+	Probe       = queuestats.Probe
+	Listing     = queuestats.Listing
+)
 
 // key tells the entries of spec.scaling.extraQueues apart.
 func key(name, pattern string) string {
@@ -34,21 +23,6 @@ func key(name, pattern string) string {
 		return "/" + pattern + "/"
 	}
 	return `"` + name + `"`
-}
-
-// A Probe is fresh, but a quorum queue without a leader answers it with 0. So it may add pods, and
-// never says that a queue is empty.
-type Probe struct {
-	Ready, Consumers int64
-	// BacklogAt is when a probe last found a message waiting.
-	BacklogAt time.Time
-}
-
-// A Listing is right, but may be old.
-type Listing struct {
-	Ready, Unacked int64
-	// At is when it arrived, and AsOf the oldest moment that it can be from.
-	At, AsOf time.Time
 }
 
 // Fleet is the Deployment.

@@ -11,7 +11,7 @@ import (
 // they would return to the queue, start another pod, and come nearer to their delivery limit each time.
 
 // WithoutHeldRejects gives the counts as they would be if the pods had passed their rejects on.
-func (c Counts) WithoutHeldRejects(pods []Pod) Counts {
+func WithoutHeldRejects(c Counts, pods []Pod) Counts {
 	var total int64
 	byQueue := map[string]int64{}
 	for _, pod := range pods {
@@ -26,15 +26,15 @@ func (c Counts) WithoutHeldRejects(pods []Pod) Counts {
 	if total == 0 {
 		return c
 	}
-	c.Listing = c.Listing.without(total)
+	c.Listing = without(c.Listing, total)
 	c.Queues = slices.Clone(c.Queues)
 	for i, q := range c.Queues {
-		c.Queues[i].Listing = q.Listing.without(byQueue[key(q.Name, q.Pattern)])
+		c.Queues[i].Listing = without(q.Listing, byQueue[key(q.Name, q.Pattern)])
 	}
 	return c
 }
 
-func (l *Listing) without(unacked int64) *Listing {
+func without(l *Listing, unacked int64) *Listing {
 	if l == nil {
 		return nil
 	}
