@@ -60,7 +60,12 @@ func (v *Vhost) define(w Want, queue Queue, displaced Settings) (Settings, probl
 // raisedAckTimeout lets the longest job end, and never lowers the broker's own timeout. While that
 // is unknown, the queue keeps what it has.
 func (v *Vhost) raisedAckTimeout(w Want, queue Queue) Value {
-	switch own := v.AckTimeout; {
+	own := v.AckTimeout
+	if own != nil && *own == 0 && v.Version.atLeast(4, 3) {
+		// From RabbitMQ 4.3 the timeout cannot be turned off. The broker shows none, but enforces a day.
+		own = new(24 * time.Hour)
+	}
+	switch {
 	case w.LongestJob == 0 || !v.Version.hasAckTimeout(queue):
 	case own == nil && v.ours[queue.Name] != nil:
 		return v.ours[queue.Name].Definition[keyAckTimeout]

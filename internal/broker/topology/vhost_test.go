@@ -35,6 +35,16 @@ func TestTheAckTimeoutIsOnlyEverRaised(t *testing.T) {
 	}
 }
 
+func TestFromRabbitMQ43ABrokerWithNoAckTimeoutHasADayWhichIsRaised(t *testing.T) {
+	for version, want := range map[Version]Value{"4.2.5": "", "4.3.5": "172800000"} {
+		plan := scene{kind: Quorum, spec: "workers: {drainTimeout: 48h}", adjust: func(v *Vhost) {
+			v.AckTimeout = new(time.Duration(0))
+			v.Version = version
+		}}.plan(t)
+		same(t, string(version), plan.Policy.Definition[keyAckTimeout], want)
+	}
+}
+
 func TestOnlyAQueueThatHoldsItsFailuresKeepsAPolicyWithNoRoute(t *testing.T) {
 	w, err := wantOf(t, "queue: {messageTTL: 1s, maxLength: 5}")
 	if err != nil {
