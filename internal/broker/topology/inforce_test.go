@@ -10,7 +10,7 @@ func TestRetiredKeysAreCopiedOnlyWhereTheBrokerAcceptsThem(t *testing.T) {
 		mirroring = ", ha-mode: exactly, ha-params: 2, ha-sync-mode: automatic, ha-sync-batch-size: 9, ha-promote-on-shutdown: always, ha-promote-on-failure: always"
 		locator   = ", queue-master-locator: min-masters"
 	)
-	for version, copied := range map[Version]string{"": mirroring + locator, "3.13.7": mirroring + locator, "4.0.0": locator, "4.3.5": ""} {
+	for version, copied := range map[Version]string{"": mirroring + locator, "3.13.7": mirroring + locator, "4.0.0": "", "4.3.5": ""} {
 		plan := scene{kind: Classic, policy: "max-length: 5" + mirroring + locator, adjust: func(v *Vhost) { v.Version = version }}.plan(t)
 		same(t, string(version), plan.Policy.Definition, parse[Settings](t, onClassic+", max-length: 5"+copied))
 	}

@@ -41,8 +41,7 @@ func (v Version) withoutRetiredKeys(definition Settings) Settings {
 	accepted := maps.Clone(definition)
 	if v.atLeast(4, 0) {
 		maps.DeleteFunc(accepted, func(key string, _ Value) bool { return strings.HasPrefix(key, "ha-") })
-	}
-	if v.atLeast(4, 3) {
+		// 4.3 refuses this by default, and an earlier 4.x can be set to. It only places new queues.
 		delete(accepted, "queue-master-locator")
 	}
 	return accepted

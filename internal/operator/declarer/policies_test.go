@@ -5,7 +5,6 @@ package declarer_test
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -140,12 +139,6 @@ func TestKeysThatTheBrokerNoLongerAcceptsAreLeftOutOfTheCopy(t *testing.T) {
 	s.StoreOldPolicy("ha", topology.Policy{Pattern: "^tasks$", ApplyTo: "all", Definition: topology.Settings{
 		"ha-mode": `"exactly"`, "ha-params": "2", "queue-master-locator": `"min-masters"`, "max-length": "100",
 	}})
-	s.through(func(w http.ResponseWriter, r *http.Request) bool {
-		if r.URL.Path == "/api/overview" {
-			_, _ = io.WriteString(w, `{"rabbitmq_version": "4.3.5"}`)
-		}
-		return r.URL.Path == "/api/overview"
-	})
 	s.apply("queue: {type: Classic}", "")
 	s.awaitSetting(tasks, "max-length", "100")
 	s.reject(tasks, 1)
