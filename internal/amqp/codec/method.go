@@ -18,6 +18,8 @@ const (
 	ChannelOpen       Method = 20<<16 | 10
 	ChannelClose      Method = 20<<16 | 40
 	QueueDeclare      Method = 50<<16 | 10
+	QueuePurge        Method = 50<<16 | 30
+	QueueDelete       Method = 50<<16 | 40
 	BasicQos          Method = 60<<16 | 10
 	BasicQosOk        Method = 60<<16 | 11
 	BasicConsume      Method = 60<<16 | 20

@@ -23,51 +23,65 @@ const (
 	// defaultAckTimeout is RabbitMQ's, and minAckTimeout is the shortest that it supports.
 	defaultAckTimeout = 30 * time.Minute
 	minAckTimeout     = time.Minute
+	// maxWaitShare is the part of the timeout that a job may have waited in the worker's buffer, and still
+	// be to blame for outlasting it.
+	maxWaitShare = 0.1
 )
 
-// observedAckTimeout is what the sidecar has seen of a timeout that the settings do not state,
-// because it comes from the broker's own configuration.
+// observedAckTimeout is what the sidecar has seen of a timeout that the settings do not state, because
+// it comes from the broker's own configuration.
+//
+// Before RabbitMQ 4.3 the broker names the timeout when it closes the channel. From 4.3 it only cancels
+// the consumer, as it also does when a queue is deleted. So the time for which a message had been held
+// is only suspected to be the timeout. It is confirmed if it is RabbitMQ's default, or if a later
+// message is then held for just as long.
 type observedAckTimeout struct {
-	// confirmed is 0 until the broker has shown it beyond doubt.
-	confirmed time.Duration
-	// suspected is how long a message had been held when the broker last cancelled its consumer.
-	suspected time.Duration
+	confirmed              time.Duration
+	suspected, suspectedAt time.Duration
+}
+
+// justBefore is when to settle a message so that the broker hears of it before a timeout.
+func justBefore(deliveredAt, timeout time.Duration) time.Duration {
+	return deliveredAt + max(timeout-ackTimeoutMargin, timeout/2)
 }
 
 // watchAckTimeout has the pod woken in time for a new delivery's deadline.
 func watchAckTimeout(p *Pod, d *delivery) {
-	if !d.isWork() {
-		return
+	if d.isWork() {
+		d.statedAckTimeout = d.work.settings.AckTimeout
+		p.scheduleOwnSettlement(deadlineOf(d))
 	}
-	d.ackTimeout = d.work.settings.AckTimeout
-	p.nextOwnSettlement = min(p.nextOwnSettlement, deadlineOf(d))
-	p.allocator.runAgainAt(p.nextOwnSettlement)
 }
 
-// ackTimeoutOf is the timeout that applies to a delivery, or 0 if that is unknown. Where there is doubt,
-// it is the longer one, since a job must never fail sooner than the broker would have ended it.
+// ackTimeoutOf is the timeout that applies to a delivery, or 0 if that is unknown. A job must never fail
+// sooner than the broker would have ended it. So if the timeout has changed since the delivery, it is
+// the longer of the two, and unknown if either of them is.
 func ackTimeoutOf(d *delivery) time.Duration {
 	stated := d.work.settings.AckTimeout
 	switch {
-	case stated > 0 && d.ackTimeout > 0:
-		return max(stated, d.ackTimeout)
+	case stated > 0 && d.statedAckTimeout > 0:
+		return max(stated, d.statedAckTimeout)
 	case stated == 0 && d.redelivered:
 		// The broker's configuration may have changed since, so a first delivery is left to the broker.
-		return d.work.ackTimeout.confirmed
+		return d.work.observed.confirmed
 	}
 	return 0
 }
 
 // deadlineOf is when the sidecar fails a delivery's job, or gate.Never.
 func deadlineOf(d *delivery) time.Duration {
-	if !d.isWork() || !d.work.settings.Declared || d.settledAtBroker {
+	if !d.isWork() || d.settledAtBroker || d.takenBackByBroker {
+		return gate.Never
+	}
+	// Only for a queue that the operator declares is it known what becomes of a rejected message.
+	if !d.work.settings.Declared || d.work.removed {
 		return gate.Never
 	}
 	timeout := ackTimeoutOf(d)
 	if timeout == 0 {
 		return gate.Never
 	}
-	return d.deliveredAt + timeout - min(ackTimeoutMargin, timeout/10)
+	return justBefore(d.deliveredAt, timeout)
 }
 
 // failOverdueJobs fails the jobs whose deadline has come, and notes the next deadline.
@@ -76,20 +90,25 @@ func failOverdueJobs(c *channel) {
 	for _, d := range c.ledger.deliveries {
 		deadline := deadlineOf(d)
 		if deadline > p.now {
-			p.nextOwnSettlement = min(p.nextOwnSettlement, deadline)
-			continue
-		}
-		// A message that spent its time in the worker's buffer, or that the worker has deferred, has
-		// done nothing wrong. The broker requeues it.
-		ranThroughout := p.jobs.slots.isRunning(d) && d.waited <= ackTimeoutOf(d)/10
-		if ranThroughout && !failuresAreDropped(d) && c.canSettle() {
+			p.scheduleOwnSettlement(deadline)
+		} else if ranUntilTimeout(c, d) && !failuresAreDropped(d) && c.canSettle() {
 			failOverdueJob(c, d)
 		}
 	}
 }
 
+// ranUntilTimeout is false for a message that has done nothing wrong, which the broker is left to requeue.
+func ranUntilTimeout(c *channel, d *delivery) bool {
+	// The worker has deferred some messages, and it is only a guess which.
+	if c.qos.raisedBy() > 0 {
+		return false
+	}
+	waitedInBuffer := d.waited.Seconds() > maxWaitShare*ackTimeoutOf(d).Seconds()
+	return c.pod.jobs.slots.isRunning(d) && !waitedInBuffer
+}
+
 func failOverdueJob(c *channel, d *delivery) {
-	replaceUpstreamOf(d)
+	stopRenewingCreditOf(d)
 	if d.autoAck {
 		c.ackForWorker(d)
 	} else {
@@ -101,21 +120,27 @@ func failOverdueJob(c *channel, d *delivery) {
 	c.pod.jobs.failed(d)
 }
 
-// learnAckTimeoutFromCancel handles the basic.cancel with which RabbitMQ 4.3 ends a consumer whose message
-// has timed out. A deleted queue looks the same, so it counts only when it comes at the expected time.
-func learnAckTimeoutFromCancel(c *consumer) {
-	oldest := firstToTimeOut(c.channel)
-	if oldest == nil || oldest.work != c.work {
+// learnAckTimeoutFromCancel handles the broker's basic.cancel of a consumer.
+func learnAckTimeoutFromCancel(cancelled *consumer) {
+	oldest := cancelled.channel.ledger.oldest(func(d *delivery) bool {
+		return d.upstream != nil && d.upstream.consumer == cancelled && !d.settledAtBroker
+	})
+	if oldest == nil || !oldest.isWork() {
 		return
 	}
-	held := c.channel.pod.now - oldest.deliveredAt
-	observed := &oldest.work.ackTimeout
-	expected := cmp.Or(oldest.ackTimeout, observed.suspected, defaultAckTimeout)
-	if (held - expected).Abs() < ackTimeoutMargin {
-		timedOutAtBroker(oldest, min(held, expected))
+	now := cancelled.channel.pod.now
+	age := now - oldest.deliveredAt
+	observed := &oldest.work.observed
+	expected := cmp.Or(oldest.statedAckTimeout, defaultAckTimeout)
+	if oldest.statedAckTimeout == 0 && observed.suspected > 0 && oldest.deliveredAt >= observed.suspectedAt {
+		expected = observed.suspected
 	}
-	if held > minAckTimeout-ackTimeoutMargin {
-		observed.suspected = held
+	if (age - expected).Abs() < ackTimeoutMargin {
+		timedOutAtBroker(oldest, min(age, expected))
+	}
+	if age > minAckTimeout-ackTimeoutMargin {
+		observed.suspected = age
+		observed.suspectedAt = now
 	}
 }
 
@@ -124,27 +149,27 @@ var timeoutInCloseReason = regexp.MustCompile(`timed out\. Timeout value used: (
 // learnAckTimeoutFromClose reads the reason with which RabbitMQ before 4.3 closes a channel over a timeout.
 func learnAckTimeoutFromClose(c *channel, reason string) {
 	match := timeoutInCloseReason.FindStringSubmatch(reason)
-	oldest := firstToTimeOut(c)
-	if match == nil || oldest == nil {
+	if match == nil {
 		return
 	}
-	if timeout, err := time.ParseDuration(match[1] + "ms"); err == nil {
+	timeout, err := time.ParseDuration(match[1] + "ms")
+	if err != nil {
+		return
+	}
+	oldest := c.ledger.oldest(func(d *delivery) bool { return !d.settledAtBroker })
+	if oldest == nil || !oldest.isWork() {
+		return
+	}
+	// It may have been a withheld message that timed out, which is not in the ledger.
+	if c.pod.now >= justBefore(oldest.deliveredAt, timeout) {
 		timedOutAtBroker(oldest, timeout)
 	}
 }
 
-// firstToTimeOut is the delivery that the broker has awaited for longest, if that is of a work queue.
-func firstToTimeOut(c *channel) *delivery {
-	oldest := c.ledger.oldest(func(d *delivery) bool { return !d.settledAtBroker })
-	if oldest == nil || !oldest.isWork() {
-		return nil
-	}
-	return oldest
-}
-
 func timedOutAtBroker(d *delivery, timeout time.Duration) {
+	d.takenBackByBroker = true
 	d.work.report.AckTimeouts++
-	if d.ackTimeout == 0 {
-		d.work.ackTimeout.confirmed = timeout
+	if d.statedAckTimeout == 0 {
+		d.work.observed.confirmed = timeout
 	}
 }

@@ -71,6 +71,35 @@ func TestAnOverdueJobIsNotRejectedWhereThatWouldDropIt(t *testing.T) {
 	s.wait(time.Hour).brokerGets()
 }
 
+func TestAnETATaskIsNotFailedWhenALaterMessageIsTakenForIt(t *testing.T) {
+	s := newScript(t, sidecartest.AckTimeout(time.Minute))
+	s.worker(one.Qos(4, codectest.QosGlobal)).brokerGets(codec.BasicQos)
+	s.broker(one.Begin(codec.BasicQosOk).End()).workerGets(codec.BasicQosOk)
+	s.takesOne(0)
+	s.broker(message("a", 2, 0)...).worker(one.Qos(5, codectest.QosGlobal))
+	if s.wait(time.Hour); s.ackTimeouts() != 0 {
+		t.Error("it was failed")
+	}
+}
+
+func TestAJobThatTimesOutOpensTheBreakerAtOnce(t *testing.T) {
+	s := newScript(t, sidecartest.AckTimeout(time.Minute), sidecartest.Breaker(1, time.Hour))
+	getOk := codec.Deliver{Method: codec.BasicGetOk, Tag: 1}.Append(nil, 1)
+	s.worker(one.Get(tasks, 0)).brokerGets(codec.BasicGet)
+	s.broker(getOk, one.Header(0)).wait(time.Minute).brokerGets(codec.BasicReject)
+	s.worker(one.Get(tasks, 0)).brokerGets(codec.BasicCancel)
+}
+
+func TestOneDeletedQueueTeachesNoTimeoutHoweverManyConsumersItHad(t *testing.T) {
+	s := newScript(t, sidecartest.Declared)
+	s.takesOne(1)
+	s.worker(one.Consume(tasks, "b", 0)).broker(message("b.1", 2, 1)...)
+	s.wait(70*time.Second).broker(about(codec.BasicCancel, "a"), about(codec.BasicCancel, "b.1"))
+	if s.wait(time.Hour); s.ackTimeouts() != 0 {
+		t.Error("a job was failed")
+	}
+}
+
 func TestAJobIsNeverFailedSoonerThanUnderEitherOfTwoTimeouts(t *testing.T) {
 	for _, timeouts := range [][2]time.Duration{{time.Minute, time.Hour}, {time.Hour, time.Minute}} {
 		s := newScript(t, sidecartest.AckTimeout(timeouts[0]))

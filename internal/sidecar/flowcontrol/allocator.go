@@ -24,13 +24,15 @@ const (
 	// reshareIntervalPerConsumer spaces the new shares that deliveries call for, so that thousands of
 	// consumers do not make each message expensive.
 	reshareIntervalPerConsumer = 100 * time.Microsecond
-	// maxFragments is about the most upstream consumers that a busy consumer gathers, one after another, as
-	// the messages of an earlier one are acked. It is below maxConsumersPerChannel, so that they seldom have
-	// to replace each other.
+	// maxFragments is about the most upstream consumers that a busy consumer's prefetch is split among. See
+	// consumer.need. It is below maxConsumersPerChannel, so that they seldom have to replace each other.
 	maxFragments = 8
 	// mergeAfter is how long a consumer is idle before its upstream consumers are made one again.
 	mergeAfter = time.Second
 )
+
+// farTooMuch is the room that is left when more credit is out than can be counted.
+const farTooMuch = -gate.Unlimited
 
 // An allocator turns the gate's room and the consumers' prefetch into upstream consumers. The package
 // comment says what it keeps true.
@@ -84,7 +86,7 @@ func (a *allocator) noteDemand(c *consumer) {
 func (a *allocator) admitGet() bool {
 	a.invalidateIfLimited()
 	a.run()
-	if a.freeRoom() <= 0 || a.pod.withheld >= maxWithheld {
+	if a.freeRoom() <= 0 || a.pod.withholdsTooMany() {
 		return false
 	}
 	a.pendingGets++
@@ -96,16 +98,16 @@ func (a *allocator) run() {
 	if !a.stale && p.now < a.nextRun {
 		return
 	}
+	settledChannels := p.makeOwnSettlements() // first, since a failed job can open the breaker
 	var state contract.Gate
-	a.room, state = p.gate.Room(p.now, p.jobs.running)
+	a.room, state = p.gate.Room(p.now, p.jobs.active)
 	a.nextRun = p.gate.Next(p.now)
 	a.shareConcurrency()
-	settledChannels := p.makeOwnSettlements()
 	a.runAgainAt(p.nextOwnSettlement)
 
 	// Under a rate limit, and after a crash, room comes and goes with every job.
 	opensSoon := state == contract.GateRate || state == contract.GateCautious
-	gateIsShut := a.room == 0 && !opensSoon
+	gateIsShut := (a.room == 0 && !opensSoon) || p.withholdsTooMany()
 	allOnPresentTerms := true
 	for _, c := range p.consumers {
 		if a.closeSuperseded(c) {
@@ -119,7 +121,7 @@ func (a *allocator) run() {
 		a.cancelClosed(c)
 	}
 	for _, c := range settledChannels {
-		c.settlements.flush()
+		c.settlements.flushIfAllowed()
 		c.conn.options.NotifyToBroker()
 	}
 
@@ -127,6 +129,7 @@ func (a *allocator) run() {
 	if allOnPresentTerms && a.freeRoom() >= 0 {
 		p.report.Revision = p.settings.Revision
 	}
+	// The run has taken its own changes into account. The broker's answers to them make it stale again.
 	a.stale = false
 }
 
@@ -206,9 +209,9 @@ func (a *allocator) freeRoom() int {
 				continue
 			}
 			if u.terms.channelWidePrefetch != 0 {
-				return -gate.Unlimited // RabbitMQ 4.3 has taken that for its prefetch, so its credit is unknown
+				return farTooMuch // RabbitMQ 4.3 has taken that for its prefetch, so its credit is unknown
 			}
-			free = max(free-u.credit, -gate.Unlimited)
+			free = max(free-u.credit, farTooMuch)
 		}
 	}
 	return free
@@ -317,11 +320,11 @@ func (a *allocator) consumersInNeed() []*consumer {
 // spareConcurrency is what running jobs and credit leave of it. An idle consumer's one credit does not count.
 func (a *allocator) spareConcurrency() int {
 	p := a.pod
-	spare := int(p.settings.Concurrency) - p.jobs.running
+	spare := int(p.settings.Concurrency) - p.jobs.active
 	for _, c := range p.consumers {
 		if c.sharesConcurrency() && c.active()+c.credit() > 1 {
 			reserved := max(c.credit()-c.unusedExtraRoom(), 0)
-			spare = max(spare-reserved, -gate.Unlimited)
+			spare = max(spare-reserved, farTooMuch)
 		}
 	}
 	return spare
@@ -359,7 +362,7 @@ func (a *allocator) cancelClosed(c *consumer) {
 		// One with no prefetch never runs out of credit, so there is nothing to wait for.
 		if u.credit == 0 || u.prefetch == 0 || u.creditUnusedFor(maxDeliveryTime) {
 			u.cancel()
-			c.channel.settlements.flush()
+			c.channel.settlements.flushIfAllowed()
 		} else if u.started {
 			a.runAgainAt(u.creditSentAt + maxDeliveryTime)
 		}

@@ -37,8 +37,8 @@ type channel struct {
 	arriving codec.Frame
 	// discardContent is set while the frames of a message pass that the worker is not to get.
 	discardContent bool
-	// hasUnconfirmedAcks is whether work has come since a drain last made sure that the broker read the acks.
-	hasUnconfirmedAcks bool
+	// mayHaveUnreadAcks is whether work has come since a drain last made sure that the broker read the acks.
+	mayHaveUnreadAcks bool
 	// settledByWorker counts the deliveries that the worker has settled.
 	settledByWorker int
 }
@@ -57,8 +57,9 @@ func newChannel(conn *Connection, id uint16) *channel {
 // round trip that changes nothing.
 const roundTripTag = "workqueue.probe"
 
-// A roundTrip shows that the broker has handled all that was sent before it. It has at most one of
-// these purposes. With none, it is a drain that waits for it.
+// A roundTrip shows that the broker has handled all that was sent before it. It is for a reply to the
+// worker, for the start of an upstream consumer, or, with no field set, for a drain. A drain waits for
+// all but the replies.
 type roundTrip struct {
 	// reply is what the worker then gets. Replying by way of the broker keeps the worker's replies in
 	// order, and out of the middle of a delivery.
@@ -82,7 +83,7 @@ func (c *channel) sendToWorker(method codec.Request) {
 
 // isBusy reports whether the worker holds work, or some can be on its way.
 func (c *channel) isBusy() bool {
-	if c.ledger.workCount > 0 || c.hasUnconfirmedAcks {
+	if c.ledger.workCount > 0 || c.mayHaveUnreadAcks {
 		return true
 	}
 	for _, u := range c.upstreams {
@@ -178,7 +179,7 @@ func (c *channel) closeFromWorkerSide(how closeCause) {
 	c.ackAutoDeliveries()
 	if !c.settlements.isEmpty() {
 		c.cancelWorkUpstreams() // or the acks would draw messages that can only be requeued
-		c.settlements.flushNow()
+		c.settlements.cancelClosingAndFlush()
 	}
 	c.end()
 }

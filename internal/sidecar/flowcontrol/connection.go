@@ -111,7 +111,7 @@ func (conn *Connection) EndBatch() {
 	conn.pod.Allocate()
 	for _, c := range conn.toFlush {
 		c.settlements.scheduled = false
-		c.settlements.flush()
+		c.settlements.flushIfAllowed()
 	}
 	conn.toFlush = conn.toFlush[:0]
 }

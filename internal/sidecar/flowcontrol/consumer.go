@@ -180,7 +180,7 @@ func (c *consumer) credit() int {
 
 // need is the prefetch of the further upstream consumer that it could use now, or gate.Unlimited.
 func (c *consumer) need() int {
-	mustWait := c.channel.isRecovering() || c.channel.pod.withheld >= maxWithheld
+	mustWait := c.channel.isRecovering() || c.channel.pod.withholdsTooMany()
 	if c.isWork() && mustWait {
 		return 0
 	}
@@ -204,6 +204,7 @@ func (c *consumer) need() int {
 		}
 	}
 	need := limit - c.held - c.credit()
+	// While more such acks are to come, wait for a few, so that each does not start an upstream consumer of its own.
 	willGrow := hasOpenUpstream && unrenewed > 0
 	if willGrow && need < (limit-c.deferred)/maxFragments {
 		return 0

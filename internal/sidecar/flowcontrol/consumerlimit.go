@@ -27,7 +27,7 @@ func hasPlaceForUpstream(c *consumer) bool {
 // freePlaceForUpstream closes one of c's upstream consumers, so that a new one can take its place.
 func freePlaceForUpstream(c *consumer) {
 	if slices.ContainsFunc(c.upstreams, func(u *upstream) bool { return u.state != upstreamOpen }) {
-		return // a place is about to be free
+		return // that one frees a place, now or soon
 	}
 	slices.MinFunc(c.upstreams, cheaperToCancel).close()
 }
@@ -45,6 +45,7 @@ func keepWithinConsumerLimit(c *channel) {
 		}
 	}
 	slices.MinFunc(candidates, cheaperToCancel).cancel()
+	c.settlements.scheduleFlush() // acks may have been waiting for that cancel
 }
 
 // cheaperToCancel puts first the upstream consumers that can have no message under way, and then the smallest.

@@ -48,7 +48,7 @@ func (cd *crashDetector) channelClosing(c *channel, how closeCause) {
 		return
 	}
 
-	// A program that does one job and exits may leave the next one untouched.
+	// A program that exits after exactly one job has often been sent the next message, and never began it.
 	messageIsSuspect := c.settledByWorker != 1
 	if how == closedCleanly {
 		if c.settledByWorker > 0 {
@@ -64,7 +64,7 @@ func (cd *crashDetector) channelClosing(c *channel, how closeCause) {
 	p.report.Crashes++
 	p.gate.Crashed(p.now - oldest.deliveredAt)
 
-	failedAgainAlone := oldest.redelivered && p.jobs.running == 1
+	failedAgainAlone := oldest.redelivered && p.jobs.active == 1
 	if messageIsSuspect && failedAgainAlone && canRejectAfterCrash(c, oldest) {
 		p.report.SetAside++
 		c.settlements.add(codec.Settlement{Method: codec.BasicReject, Tag: oldest.tag})

@@ -5,7 +5,7 @@
 // # The problem
 //
 // The sidecar has to pause a worker, limit its rate and change its prefetch, without the worker's help
-// and without storing or returning a message. AMQP has only one way to limit deliveries: a consumer's
+// and without storing messages or sending them back. AMQP has only one way to limit deliveries: a consumer's
 // prefetch, which is fixed when the consumer starts. Each ack then lets the broker send one more.
 //
 // # Upstream consumers
@@ -25,6 +25,11 @@
 // its delivery limit, so a closing one first gets a moment to use the credit that it has left. The
 // channel's acks wait during that moment, in its [settlementBuffer].
 //
+// For example, a worker holds 5 messages at prefetch 5, and the prefetch is lowered to 3. Its upstream
+// consumer has no credit left, and is cancelled. The first two acks start nothing, since the worker still
+// holds 3. Each of the next three starts an upstream consumer with prefetch 1. Those renew themselves from
+// then on, and are merged into one with prefetch 3 once the worker has been idle for a moment.
+//
 // # The allocator
 //
 // The [allocator] keeps two things true. The credit of all upstream consumers is within the room that
@@ -42,8 +47,9 @@
 //	      └─ consumer      one of the worker's
 //	         └─ upstream   one at the broker
 //
-// The sidecar also settles a message by itself in three cases, each of which has a file: after a crash
-// (crash.go), before the ack timeout (acktimeout.go), and when failures are kept again (withhold.go).
+// Besides acking for the ack mode Auto, the sidecar changes what becomes of a message in three cases. It
+// rejects one that crashes the worker (crash.go), and one whose job outlasts the ack timeout (acktimeout.go).
+// And it holds back a reject while the broker would drop the message (withhold.go).
 //
 // # Using it
 //

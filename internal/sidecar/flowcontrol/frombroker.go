@@ -87,10 +87,11 @@ func (c *channel) consumerGotMessage(method codec.Deliver, headers messageHeader
 	u.confirmStarted()
 	u.useCredit()
 	consumer := u.consumer
-	d := &delivery{source: consumer.source, upstream: u, tag: method.Tag, redelivered: method.Redelivered}
+	d := &delivery{source: consumer.source, upstream: u, tag: method.Tag, redelivered: method.Redelivered, deliveredAt: c.pod.now}
 	switch {
 	case consumer.cancelledByBroker:
-		// The client would drop it, and it would stay unacked. On RabbitMQ 4.3 a nack is not counted.
+		// The client would drop it, and it would stay unacked. RabbitMQ 4.3, which is the one that
+		// delivers after its own cancel, does not count a nack toward the delivery limit.
 		c.discardContent = true
 		if u.brokerAwaitsAcks() && c.canSettle() {
 			c.settlements.add(codec.Settlement{Method: codec.BasicNack, Tag: d.tag, Requeue: true})
@@ -110,7 +111,7 @@ func (c *channel) getGotMessage(method codec.Deliver, headers messageHeaders) {
 		c.sendToWorker(method)
 		return
 	}
-	d := &delivery{source: c.getAnswered(), tag: method.Tag, redelivered: method.Redelivered}
+	d := &delivery{source: c.getAnswered(), tag: method.Tag, redelivered: method.Redelivered, deliveredAt: c.pod.now}
 	if nearsDeliveryLimit(d, headers) {
 		c.discardContent = true
 		c.withheld.add(d, requeueOnRelease)
@@ -131,12 +132,11 @@ func (c *channel) passToWorker(method codec.Deliver, headers messageHeaders, d *
 	if c.closed {
 		return
 	}
-	d.deliveredAt = c.pod.now
 	hasPrefetch := d.upstream != nil && d.upstream.prefetch > 0
 	if d.isWork() {
 		c.pod.jobs.delivered(d)
 		if hasPrefetch || !d.noAck {
-			c.hasUnconfirmedAcks = true
+			c.mayHaveUnreadAcks = true
 		}
 	}
 	if d.noAck {
@@ -177,6 +177,10 @@ func (c *channel) getAnswered() source {
 func (c *channel) recovered() (workerWaits bool) {
 	c.ledger.removeUnsettled()
 	c.withheld.forget()
+	// A reject in an open transaction that the broker never heard of has been requeued as well.
+	for _, d := range c.ledger.deliveries {
+		d.rejectWithheld = false
+	}
 	c.settlements.scheduleFlush()
 	c.pod.allocator.invalidate()
 	return shift(&c.recovers) != codec.BasicRecoverAsync

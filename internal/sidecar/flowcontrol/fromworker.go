@@ -20,12 +20,16 @@ func (c *channel) fromWorker(f codec.Frame) error {
 	if method == codec.BasicAck || method == codec.BasicNack || method == codec.BasicReject {
 		return c.workerSettles(f)
 	}
-	// What the worker does next may depend on the broker having read its acks.
+	// Keep the worker's order where that is possible. Acks that wait for a closing upstream consumer are
+	// overtaken, for at most maxDeliveryTime.
 	if method != codec.ChannelClose && !c.settlements.isEmpty() {
 		c.pod.Allocate()
-		c.settlements.flush()
+		c.settlements.flushIfAllowed()
 	}
 
+	if err := c.conn.options.Vhost.check(method, c.pod.workVhosts); err != nil {
+		return err
+	}
 	switch method {
 	case codec.BasicQos:
 		return c.qos.fromWorker(f)
@@ -40,15 +44,16 @@ func (c *channel) fromWorker(f codec.Frame) error {
 	case codec.QueueDeclare:
 		return c.workerDeclares(f)
 	case codec.BasicPublish:
-		return c.workerPublishes(f)
+		c.toBroker.forwardPublish(f)
+		return nil
 	case codec.TxCommit:
 		c.workerCommits(f)
 		return nil
 	case codec.TxSelect:
-		c.settlements.flushNow()
+		c.settlements.cancelClosingAndFlush()
 		c.ledger.transactional = true
 	case codec.TxRollback:
-		c.settlements.flushNow()
+		c.settlements.cancelClosingAndFlush()
 		c.ledger.rollback()
 	case codec.ChannelClose:
 		c.closeFromWorkerSide(closedCleanly)
@@ -126,7 +131,7 @@ func (c *channel) workerRecovers(f codec.Frame) error {
 	}
 	c.cancelWorkUpstreams()
 	c.ackAutoDeliveries()
-	c.settlements.flushNow()
+	c.settlements.cancelClosingAndFlush()
 	c.recovers = append(c.recovers, f.Method())
 	c.toBroker.send(request)
 	return nil
@@ -163,14 +168,6 @@ func (c *channel) workerDeclares(f codec.Frame) error {
 	return nil
 }
 
-func (c *channel) workerPublishes(f codec.Frame) error {
-	if err := c.conn.options.Vhost.checkPublish(c.pod.workVhosts); err != nil {
-		return err
-	}
-	c.toBroker.forwardPublish(f)
-	return nil
-}
-
 // workerCommits sends the commit as the last of the settlements, since it is what renews the credit.
 func (c *channel) workerCommits(f codec.Frame) {
 	c.withheld.release()
@@ -178,7 +175,7 @@ func (c *channel) workerCommits(f codec.Frame) {
 	c.ledger.commit()
 	c.qos.markDeferred()
 	c.pod.Allocate()
-	c.settlements.flushNow()
+	c.settlements.cancelClosingAndFlush()
 }
 
 // workerSettles handles an ack, a nack or a reject.

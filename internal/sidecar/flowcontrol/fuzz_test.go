@@ -50,8 +50,8 @@ func FuzzAnyFramesLeaveThePodSound(f *testing.F) {
 		}
 		report := p.Report()
 		total := report.Total()
-		if p.jobs.running != 0 || p.allocator.pendingGets != 0 || total.Held != 0 || total.Consumers != 0 {
-			t.Fatalf("a worker that has gone has %d running, %d polling and %+v", p.jobs.running, p.allocator.pendingGets, report)
+		if p.jobs.active != 0 || p.allocator.pendingGets != 0 || total.Held != 0 || total.Consumers != 0 {
+			t.Fatalf("a worker that has gone has %d running, %d polling and %+v", p.jobs.active, p.allocator.pendingGets, report)
 		}
 	})
 }

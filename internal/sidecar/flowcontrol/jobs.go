@@ -4,9 +4,9 @@ package flowcontrol
 // of the pod's report, and tells the gate what the pod has taken and how it went.
 type jobs struct {
 	pod *Pod
-	// running counts the messages that the worker holds and has not deferred.
-	running int
-	slots   slots
+	// active counts the messages that the worker holds and has not deferred. Some may wait in its buffer.
+	active int
+	slots  slots
 }
 
 // delivered counts a message that is on its way to the worker.
@@ -19,7 +19,7 @@ func (j *jobs) delivered(d *delivery) {
 		return
 	}
 	d.work.report.Held++
-	j.running++
+	j.active++
 	j.slots.enter(d, p.now)
 }
 
@@ -28,7 +28,7 @@ func (j *jobs) ended(d *delivery) {
 	p, report := j.pod, &d.work.report
 	j.setDeferred(d, false)
 	report.Held--
-	j.running--
+	j.active--
 	p.allocator.invalidateIfLimited()
 	duration, timed := j.slots.leave(d, p.now)
 	if d.timedOut {
@@ -74,7 +74,7 @@ func (j *jobs) setDeferred(d *delivery, deferred bool) {
 		change = -1
 	}
 	d.work.report.Parked += int64(change)
-	j.running -= change
+	j.active -= change
 	if d.upstream != nil {
 		d.upstream.consumer.deferred += change
 	}

@@ -20,8 +20,8 @@ type delivery struct {
 	deliveredAt, startedAt time.Duration
 	// waited is how long it was in the worker's buffer before a slot was free for it.
 	waited time.Duration
-	// ackTimeout is the one that its queue's settings had when it came.
-	ackTimeout time.Duration
+	// statedAckTimeout is the one that its queue's settings had when it came, or 0.
+	statedAckTimeout time.Duration
 
 	// deferred is whether the worker has put it off until later, as Celery does a task with an ETA.
 	deferred bool
@@ -29,6 +29,8 @@ type delivery struct {
 	settledAtBroker bool
 	// timedOut is whether that was because of the ack timeout.
 	timedOut bool
+	// takenBackByBroker is whether the broker has requeued it at the ack timeout, while the worker still holds it.
+	takenBackByBroker bool
 	// rejectWithheld is whether the worker has rejected it, and the broker is not to hear so yet.
 	rejectWithheld bool
 	// A delivery that has a verdict stays in the ledger only until its transaction commits.

@@ -52,8 +52,8 @@ func NewPod(name string) *Pod {
 // SetTime gives the pod the sidecar's uptime.
 func (p *Pod) SetTime(now time.Duration) { p.now = now }
 
-// Allocate starts and cancels upstream consumers as the settings, the gate and the time call for. It
-// costs nothing if none of them has changed.
+// Allocate starts and cancels upstream consumers as the settings, the gate and the time call for, and
+// makes the sidecar's own settlements that are due. It costs nothing if none of those has changed.
 func (p *Pod) Allocate() { p.allocator.run() }
 
 // WakeAt is when Allocate is next due if nothing happens before then, or gate.Never.
@@ -83,7 +83,7 @@ func (p *Pod) Drain() {
 	p.allocator.invalidate()
 	p.Allocate()
 	for c := range p.channels {
-		c.settlements.flush()
+		c.settlements.flushIfAllowed()
 	}
 }
 
@@ -108,7 +108,7 @@ func (p *Pod) clearRefusal() { p.report.Refusal = "" }
 // Report shares no memory that the pod will change.
 func (p *Pod) Report() contract.Report {
 	report := p.report
-	_, report.Gate = p.gate.Room(p.now, p.jobs.running)
+	_, report.Gate = p.gate.Room(p.now, p.jobs.active)
 	report.Connections = len(p.connections)
 	report.Queues = p.queueReports()
 	if p.settings.Enforces() {
@@ -122,7 +122,7 @@ func (p *Pod) Report() contract.Report {
 func (p *Pod) queueReports() []contract.QueueReport {
 	consumers := map[*workQueue]int{}
 	hasNoAckConsumer := map[*workQueue]bool{}
-	workerAcks := p.lastAskedWithAcks || p.jobs.running > 0
+	workerAcks := p.lastAskedWithAcks || p.jobs.active > 0
 	for _, consumer := range p.consumers {
 		consumers[consumer.work]++
 		if consumer.noAck {
@@ -141,6 +141,26 @@ func (p *Pod) queueReports() []contract.QueueReport {
 		reports = append(reports, report)
 	}
 	return reports
+}
+
+// withholdsTooMany reports whether the pod must take no more work until failures are kept again.
+func (p *Pod) withholdsTooMany() bool {
+	if p.withheld < maxWithheld {
+		return false
+	}
+	var count int64
+	for _, queue := range p.queues {
+		if queue.dropsFailures() {
+			count += queue.report.HeldRejects
+		}
+	}
+	return count >= maxWithheld
+}
+
+// scheduleOwnSettlement has makeOwnSettlements called by this time.
+func (p *Pod) scheduleOwnSettlement(at time.Duration) {
+	p.nextOwnSettlement = min(p.nextOwnSettlement, at)
+	p.allocator.runAgainAt(at)
 }
 
 // channels yields the open channels of all connections.

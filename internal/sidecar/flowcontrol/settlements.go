@@ -42,7 +42,7 @@ func (b *settlementBuffer) addCommit(commit codec.Frame) {
 	b.endsInAckOfOldest = false
 }
 
-// scheduleFlush has flush called at the end of the batch.
+// scheduleFlush has flushIfAllowed called at the end of the batch.
 func (b *settlementBuffer) scheduleFlush() {
 	if !b.scheduled {
 		b.scheduled = true
@@ -50,8 +50,8 @@ func (b *settlementBuffer) scheduleFlush() {
 	}
 }
 
-// flush sends the settlements, unless an upstream consumer is yet to be cancelled. The allocator must have run.
-func (b *settlementBuffer) flush() {
+// flushIfAllowed sends the settlements, unless an upstream consumer is yet to be cancelled. The allocator must have run.
+func (b *settlementBuffer) flushIfAllowed() {
 	if b.closingUpstreams > 0 {
 		return
 	}
@@ -66,15 +66,15 @@ func (b *settlementBuffer) flush() {
 
 	// A drain waits until the broker has read the last ack. A broker that blocks publishers reads
 	// nothing, and would deliver a finished job again once the pod had gone.
-	sentLastAck := c.hasUnconfirmedAcks && c.ledger.workCount == 0
+	sentLastAck := c.mayHaveUnreadAcks && c.ledger.workCount == 0
 	if sentLastAck && c.pod.gate.Draining() && !c.closed {
-		c.hasUnconfirmedAcks = false
+		c.mayHaveUnreadAcks = false
 		c.startRoundTrip(roundTrip{})
 	}
 }
 
-// flushNow is for when the next frame must not overtake the settlements, so they cannot wait.
-func (b *settlementBuffer) flushNow() {
+// cancelClosingAndFlush is for when the next frame must not overtake the settlements, so they cannot wait.
+func (b *settlementBuffer) cancelClosingAndFlush() {
 	for _, consumer := range b.channel.consumers {
 		for _, u := range consumer.upstreams {
 			if u.state == upstreamClosing {
@@ -82,7 +82,7 @@ func (b *settlementBuffer) flushNow() {
 			}
 		}
 	}
-	b.flush()
+	b.flushIfAllowed()
 }
 
 func (b *settlementBuffer) discard() { b.frames = nil }

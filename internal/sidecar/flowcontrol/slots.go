@@ -7,7 +7,7 @@ import (
 
 // slots estimates when jobs start, so that a job's time leaves out its wait in the worker's buffer.
 // A worker does not say when it starts a job. It is taken to run as many at once as its concurrency,
-// in the order in which they came.
+// in the order in which they came. The same estimate says which job has outlasted the ack timeout.
 type slots struct {
 	size             int
 	running, waiting []*delivery

@@ -206,10 +206,11 @@ func (u *upstream) confirmCancelled() {
 	}
 }
 
-// replaceUpstreamOf is for a delivery that the broker will see settled at another time than the worker
-// is done with it, so that its credit would be renewed at the wrong moment. A basic.get and an
-// upstream consumer with no prefetch have no credit to get wrong.
-func replaceUpstreamOf(d *delivery) {
+// stopRenewingCreditOf is for a delivery whose place the broker and the worker will free at different
+// times, because the sidecar settles it earlier or later than the worker does. With its upstream consumer
+// closed, it is the allocator that fills the place again, once the worker has freed it. A basic.get and
+// an upstream consumer with no prefetch have no credit to get wrong.
+func stopRenewingCreditOf(d *delivery) {
 	if d.upstream != nil && d.upstream.prefetch > 0 {
 		d.upstream.close()
 	}

@@ -4,13 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"workqueue.dev/operator/internal/amqp/codec"
 )
 
 // defaultVhost is the name in WORKQUEUE_URL, and the one that clients use unless they are told another.
 const defaultVhost = "/"
 
-// errAmbiguousVhost is wrapped by the error for a publish that the sidecar refuses to pass on.
-var errAmbiguousVhost = errors.New("refused a publish that could reach the wrong vhost")
+// errAmbiguousVhost is wrapped by the error for a request that the sidecar refuses to pass on.
+var errAmbiguousVhost = errors.New("refused a request that could reach the wrong vhost")
 
 // A Vhost is the one that a worker's connection asked for.
 type Vhost struct {
@@ -52,10 +54,13 @@ func (v Vhost) addTo(names []string) []string {
 	return append(names, v.Name)
 }
 
-// checkPublish refuses a publish under an alias if the worker takes its work under another name.
-// Such a worker tells vhosts apart, so it probably does not mean the WorkQueue's, where the message
-// would be dropped or misdirected without a word.
-func (v Vhost) checkPublish(workVhosts []string) error {
+// check refuses to publish or to remove messages under an alias if the worker takes its work under another
+// name. Such a worker tells vhosts apart, so it probably does not mean the WorkQueue's, where messages would
+// be misdirected or lost without a word.
+func (v Vhost) check(method codec.Method, workVhosts []string) error {
+	if method != codec.BasicPublish && method != codec.QueuePurge && method != codec.QueueDelete {
+		return nil
+	}
 	if v.Kind != AliasVhost || len(workVhosts) == 0 || slices.Contains(workVhosts, v.Name) {
 		return nil
 	}

@@ -1,7 +1,9 @@
 package flowcontrol
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"workqueue.dev/operator/internal/amqp/codec"
 )
@@ -11,17 +13,18 @@ const (
 	// close a connection that has over 1,000 unacknowledged messages.
 	maxWithheld = 500
 	// riskyDeliveryCount is half of a quorum queue's default delivery limit. The other half is left
-	// for the pods that end while they withhold the message, since each of those counts too.
+	// for the times that a withheld message has to go back to its queue, since each of those counts too.
 	riskyDeliveryCount = 10
 )
 
-// withheldMessages are those of a channel that the broker would drop if they were settled.
+// withheldMessages are those of a channel that the sidecar keeps the broker from dropping.
 //
 // While a queue's dead-lettering is not in force, the broker drops a message that is rejected, and a
 // quorum queue also drops one that reaches its delivery limit. The sidecar withholds such a message:
 // it stays unacknowledged at the broker, but no longer takes one of the worker's places. Once the
-// settings say that failures are kept, the sidecar settles it. If the channel ends before that, the
-// broker puts the message back in its queue.
+// settings say that failures are kept, the sidecar settles it. The message goes back to its queue if
+// the channel ends before that, or if the ack timeout comes near, over which the broker would close
+// the channel under the running jobs.
 type withheldMessages struct {
 	channel  *channel
 	messages []withheldMessage
@@ -31,6 +34,8 @@ type withheldMessage struct {
 	tag       uint64
 	queue     *workQueue
 	onRelease releaseAction
+	// requeueAt is shortly before its ack timeout.
+	requeueAt time.Duration
 }
 
 type releaseAction int
@@ -40,7 +45,7 @@ const (
 	requeueOnRelease
 )
 
-func failuresAreDropped(d *delivery) bool { return d.isWork() && d.work.settings.HoldRejects }
+func failuresAreDropped(d *delivery) bool { return d.isWork() && d.work.dropsFailures() }
 
 // wouldDrop reports whether a settlement asks for dead-lettering that is not in force.
 func wouldDrop(s codec.Settlement, d *delivery) bool {
@@ -62,23 +67,30 @@ func (w *withheldMessages) contains(tag uint64) bool {
 }
 
 func (w *withheldMessages) add(d *delivery, onRelease releaseAction) {
-	w.messages = append(w.messages, withheldMessage{tag: d.tag, queue: d.work, onRelease: onRelease})
+	timeout := cmp.Or(d.work.settings.AckTimeout, d.work.observed.confirmed, defaultAckTimeout)
+	requeueAt := justBefore(d.deliveredAt, timeout)
+	w.messages = append(w.messages, withheldMessage{tag: d.tag, queue: d.work, onRelease: onRelease, requeueAt: requeueAt})
 	w.count(d.work, +1)
-	replaceUpstreamOf(d)
+	w.channel.pod.scheduleOwnSettlement(requeueAt)
+	stopRenewingCreditOf(d)
 }
 
-// release settles the messages of the queues that now keep their failures.
+// release settles the messages that need not, or cannot, be withheld any longer.
 func (w *withheldMessages) release() {
 	if !w.channel.canSettle() {
 		return
 	}
+	p := w.channel.pod
 	var remaining []withheldMessage
 	for _, m := range w.messages {
-		if m.queue.settings.HoldRejects {
+		if m.queue.dropsFailures() && p.now < m.requeueAt {
 			remaining = append(remaining, m)
+			p.scheduleOwnSettlement(m.requeueAt)
 			continue
 		}
-		w.channel.settlements.add(codec.Settlement{Method: codec.BasicNack, Tag: m.tag, Requeue: m.onRelease == requeueOnRelease})
+		failuresAreKept := !m.queue.dropsFailures() && !m.queue.removed
+		deadLetter := failuresAreKept && m.onRelease == deadLetterOnRelease
+		w.channel.settlements.add(codec.Settlement{Method: codec.BasicNack, Tag: m.tag, Requeue: !deadLetter})
 		w.count(m.queue, -1)
 	}
 	w.messages = remaining

@@ -11,10 +11,12 @@ import (
 type workQueue struct {
 	// settings are the entry's latest.
 	settings contract.Queue
-	report   contract.QueueReport
+	// removed is whether the present settings no longer have the entry.
+	removed bool
+	report  contract.QueueReport
 	// lastAskedWithoutAcks is whether the worker's last basic.consume or basic.get here had no-ack.
 	lastAskedWithoutAcks bool
-	ackTimeout           observedAckTimeout
+	observed             observedAckTimeout
 }
 
 func newWorkQueue(entry contract.Queue) *workQueue {
@@ -30,10 +32,15 @@ func (q *workQueue) isFor(entry contract.Queue) bool {
 
 // follow takes the queue's entry from new settings, if they still have one.
 func (q *workQueue) follow(settings *Settings) {
-	if i := slices.IndexFunc(settings.Queues, q.isFor); i >= 0 {
+	i := slices.IndexFunc(settings.Queues, q.isFor)
+	q.removed = i < 0
+	if !q.removed {
 		q.settings = settings.Queues[i]
 	}
 }
+
+// dropsFailures reports whether the queue should keep its failed messages, but the broker would drop them.
+func (q *workQueue) dropsFailures() bool { return q.settings.HoldRejects && !q.removed }
 
 // A source is where deliveries come from: a consumer, or one basic.get.
 type source struct {
