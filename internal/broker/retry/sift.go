@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"workqueue.dev/operator/internal/amqp/client"
+	"workqueue.dev/operator/internal/broker/topology"
 )
 
 const (
@@ -87,6 +88,9 @@ type sift struct {
 // run gives the number picked, also with an error.
 func (s *sift) run(ctx context.Context, conn *client.Conn, finish func()) (int, error) {
 	s.hand, s.window, s.pace = hand{conn: conn, queue: s.Queue, classic: s.Classic}, window{size: firstBatch, widest: maxBatch}, rate.NewLimiter(rate.Inf, maxBatch)
+	// Where any message can overtake, those that it has overtaken come too late to show their priority.
+	version, _ := conn.Properties["version"].(string)
+	s.prioritised = !s.Classic && topology.Version(version).HasStrictPriorities()
 	if s.Rate > 0 {
 		s.pace = rate.NewLimiter(rate.Limit(s.Rate), int(min(max(s.Rate/10, 1), maxBatch)))
 	}

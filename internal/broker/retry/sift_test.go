@@ -44,7 +44,7 @@ func TestLookingHarmsNothingAndKeepsTheOrder(t *testing.T) {
 // on a real 4.3.
 type as43 struct {
 	net.Conn
-	frame   bytes.Buffer
+	frame bytes.Buffer
 	// counted is how many deliveries have had that header.
 	counted *int
 }

@@ -52,6 +52,10 @@ func (v Version) ConsumersKeepAckTimeout(queue Queue) bool {
 	return queue.Type == Quorum && v.atLeast(4, 3)
 }
 
+// HasStrictPriorities tells whether a quorum queue orders its messages by their exact priority. A
+// message without one then has priority 4, and overtakes those with a lower one.
+func (v Version) HasStrictPriorities() bool { return v.atLeast(4, 3) }
+
 func (v Version) hasAckTimeout(queue Queue) bool { return queue.Type == Quorum || !v.atLeast(4, 3) }
 
 // ignored names what the spec states, and the broker accepts, but does not obey.

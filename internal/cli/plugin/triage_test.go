@@ -130,7 +130,7 @@ func TestPublishReadsBackWhatPurgeSavedWhole(t *testing.T) {
 	v := u.withDeadQueue()
 	u.report("tasks", declared)
 	sent := []amqp.Publishing{{
-		Body: []byte("\x00\xff"), ContentType: "a/b\xff", ContentEncoding: "int32:1", DeliveryMode: amqp.Persistent, Priority: 3, CorrelationId: "c",
+		Body: []byte("\x00\xff"), ContentType: "a/b\xff", ContentEncoding: "int32:1", DeliveryMode: amqp.Persistent, Priority: 7, CorrelationId: "c",
 		ReplyTo: "r", MessageId: "m\u009b", Timestamp: time.Unix(2e9, 0), Type: "t", UserId: "guest", AppId: "app",
 		Headers: amqp.Table{
 			"bool": true, "byte": byte(200), "int8": int8(-8), "int16": int16(-16), "uint16": uint16(60000), "int32": int32(-32),
