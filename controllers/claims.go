@@ -75,7 +75,7 @@ func (r *reconciler) claimQueue(ctx context.Context, wq *v1alpha1.WorkQueue, que
 		sameSecret := other.Namespace == wq.Namespace && other.Spec.Broker.SecretRef == wq.Spec.Broker.SecretRef && other.Spec.Broker.Vhost == wq.Spec.Broker.Vhost
 		switch {
 		case rival.Queue == "":
-		case sameSecret || endpoint.Has(other.Status.Declared):
+		case sameSecret || endpoint.IsLocationOf(other.Status.Declared):
 			return claim{taken: rival.Problem()}, nil
 		case has(other):
 			rival.Cluster = other.Status.Declared.Cluster

@@ -78,7 +78,7 @@ func (r *reconciler) connect(ctx context.Context, wq *v1alpha1.WorkQueue, last *
 		}
 		broker.claims = append(broker.claims, c)
 	}
-	broker.queueTaken = cmp.Or(broker.claims[0].taken, broker.session.Declarer.Taken(keyOf(wq)))
+	broker.queueTaken = cmp.Or(broker.claims[0].taken, broker.session.Declarer.MainQueueTaken(keyOf(wq)))
 	return broker, nil
 }
 
@@ -93,7 +93,7 @@ func (r *reconciler) readEndpoint(ctx context.Context, wq *v1alpha1.WorkQueue, l
 		*last = logins{ca: last.ca, trusted: ca, endpoint: last.endpoint}
 	}
 	return readSecret(ctx, r, wq.Namespace, wq.Spec.Broker.SecretRef.Name, &last.broker, func(data rabbitmq.SecretData) (rabbitmq.Endpoint, error) {
-		return rabbitmq.ParseSecret(rabbitmq.Trusting(data, ca), wq.Spec.Broker.Vhost)
+		return rabbitmq.ParseSecret(rabbitmq.WithDefaultCA(data, ca), wq.Spec.Broker.Vhost)
 	})
 }
 
@@ -113,7 +113,7 @@ func (r *reconciler) readWorkerLogin(ctx context.Context, wq *v1alpha1.WorkQueue
 		}
 		broker.workerLogin = own.Login
 	}
-	refused, tried := r.hub.CheckLogin(keyOf(wq), own)
+	refused, tried := r.hub.CheckCredentials(keyOf(wq), own)
 	if broker.workerLoginPending = !tried; refused.Exists() {
 		broker.workerLoginRefused = problem.New(refused.Reason, "The workers cannot log in with Secret %q. %s", name, refused.Message)
 	}

@@ -7,8 +7,8 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/operator/consumers"
 	"workqueue.dev/operator/internal/operator/crew"
+	"workqueue.dev/operator/internal/operator/poller"
 	"workqueue.dev/operator/internal/operator/reports"
-	"workqueue.dev/operator/internal/operator/sampler"
 	"workqueue.dev/operator/internal/operator/scaling"
 	"workqueue.dev/operator/internal/operator/workload"
 	"workqueue.dev/operator/internal/problem"
@@ -26,7 +26,7 @@ type activity struct {
 }
 
 // watchPods joins the reports and the broker's consumers to the pods, and lists them in the status.
-func (r *reconciler) watchPods(wq *v1alpha1.WorkQueue, fleet fleet, seen sampler.Observation, memory *crew.Memory, out *outcome, now time.Time) activity {
+func (r *reconciler) watchPods(wq *v1alpha1.WorkQueue, fleet fleet, seen poller.Observation, memory *crew.Memory, out *outcome, now time.Time) activity {
 	var sources []reports.Source
 	clients := make([]consumers.Pod, len(fleet.pods))
 	for i, pod := range fleet.pods {
@@ -96,7 +96,7 @@ func (a activity) forScaling(fleet fleet) scaling.Fleet {
 }
 
 // checkConsumers compares the consumers of the pods that are to stay with the spec.
-func checkConsumers(wq *v1alpha1.WorkQueue, queue declaredQueue, fleet fleet, pods activity, seen sampler.Observation, out *outcome, now time.Time) {
+func checkConsumers(wq *v1alpha1.WorkQueue, queue declaredQueue, fleet fleet, pods activity, seen poller.Observation, out *outcome, now time.Time) {
 	const kind = v1alpha1.ConditionConsumersConform
 	if fleet.deployment == nil {
 		out.unset(kind)

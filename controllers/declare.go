@@ -31,7 +31,7 @@ type declaredQueue struct {
 
 // declare tells the session what the broker should hold, and finds out how that went.
 func declare(wq *v1alpha1.WorkQueue, broker brokerLink, last *declaring, moved *moves, out *outcome) declaredQueue {
-	wish, leftOut, err := wishOf(wq, broker.claims)
+	desired, leftOut, err := desiredStateOf(wq, broker.claims)
 	if blocked := whyNotDeclare(wq, broker, err); blocked.Exists() {
 		if broker.session != nil {
 			broker.session.Declarer.Withdraw(keyOf(wq))
@@ -44,10 +44,10 @@ func declare(wq *v1alpha1.WorkQueue, broker brokerLink, last *declaring, moved *
 		return declaredQueue{tried: true}
 	}
 	before := out.status.Declared
-	if !broker.session.Endpoint.Has(before) {
+	if !broker.session.Endpoint.IsLocationOf(before) {
 		out.status.Declared, last.generation = nil, 0
 	}
-	result, answered := broker.session.Declarer.Ask(keyOf(wq), declarer.Request{Wish: wish, Client: broker.session.Client, Before: before})
+	result, answered := broker.session.Declarer.Submit(keyOf(wq), declarer.Request{Desired: desired, Client: broker.session.Client, Previous: before})
 	if !answered {
 		out.setPending(v1alpha1.ConditionQueueDeclared, "The queue is being declared.")
 		return declaredQueue{}
@@ -55,10 +55,10 @@ func declare(wq *v1alpha1.WorkQueue, broker brokerLink, last *declaring, moved *
 	out.status.Declared = result.Declared
 	announce(wq, result, last, out)
 
-	main := wish.Wants[0]
-	trouble := result.Problem.And(leftOut).And(badPatterns(wish)).And(moveFailures(wq, broker, main, moved, out))
+	main := desired.Queues[0]
+	trouble := result.Problem.And(leftOut).And(badPatterns(desired)).And(moveFailures(wq, broker, main, moved, out))
 	if !trouble.Exists() && result.Declared == nil {
-		trouble = topology.Unavailable(main.Queue)
+		trouble = topology.Unavailable(main.Name)
 	}
 	return declaredQueue{tried: true, queues: result.Queues, answered: true, trouble: trouble, caveat: result.Caveat}
 }
@@ -79,33 +79,33 @@ func reportQueue(wq *v1alpha1.WorkQueue, queue declaredQueue, fleet fleet, pods 
 	out.conclude(v1alpha1.ConditionQueueDeclared, trouble, caveat, fine)
 }
 
-// wishOf reads the spec. It leaves out, and names, the extra queues that cannot be this WorkQueue's.
-func wishOf(wq *v1alpha1.WorkQueue, claims []claim) (wish declarer.Wish, leftOut problem.Problem, _ error) {
-	main, err := topology.WantOf(wq)
+// desiredStateOf reads the spec. It leaves out, and names, the extra queues that cannot be this WorkQueue's.
+func desiredStateOf(wq *v1alpha1.WorkQueue, claims []claim) (desired declarer.DesiredState, leftOut problem.Problem, _ error) {
+	main, err := topology.DesiredQueueOf(wq)
 	if err != nil || len(claims) == 0 {
-		return wish, leftOut, err
+		return desired, leftOut, err
 	}
-	main.Rivals = claims[0].rivals
-	wish.Wants = []topology.Want{main}
+	main.Claims = claims[0].rivals
+	desired.Queues = []topology.DesiredQueue{main}
 	for i, queue := range wq.DeclaredQueues()[1:] {
-		want, c := main.For(queue), claims[i+1]
-		if at := slices.IndexFunc(wish.Wants, func(w topology.Want) bool { return contract.Overlap(w.Queue, queue) }); at >= 0 {
+		desiredQueue, c := main.ForExtraQueue(queue), claims[i+1]
+		if at := slices.IndexFunc(desired.Queues, func(w topology.DesiredQueue) bool { return contract.Overlap(w.Name, queue) }); at >= 0 {
 			c.taken = problem.New(v1alpha1.ReasonQueueInUse,
-				"Queue %q is not declared, because of it and %q one has the name of the other's dead or retry queue. Remove its declare: true.", queue, wish.Wants[at].Queue)
+				"Queue %q is not declared, because of it and %q one has the name of the other's dead or retry queue. Remove its declare: true.", queue, desired.Queues[at].Name)
 		}
-		if want.Rivals, leftOut = c.rivals, leftOut.And(c.taken); !c.taken.Exists() {
-			wish.Wants = append(wish.Wants, want)
+		if desiredQueue.Claims, leftOut = c.rivals, leftOut.And(c.taken); !c.taken.Exists() {
+			desired.Queues = append(desired.Queues, desiredQueue)
 		}
 	}
-	wish.Watched = slices.DeleteFunc(wq.QueueReferences(), func(r v1alpha1.QueueReference) bool { return r.Declare })
-	wish.Rejects = wq.Spec.Failures.Action != v1alpha1.FailureDiscard && wq.Spec.Workers != nil && wq.Spec.Workers.AckMode != v1alpha1.AckAuto
-	return wish, leftOut, nil
+	desired.Undeclared = slices.DeleteFunc(wq.QueueReferences(), func(r v1alpha1.QueueReference) bool { return r.Declare })
+	desired.KeepRejected = wq.Spec.Failures.Action != v1alpha1.FailureDiscard && wq.Spec.Workers != nil && wq.Spec.Workers.AckMode != v1alpha1.AckAuto
+	return desired, leftOut, nil
 }
 
-func badPatterns(wish declarer.Wish) (found problem.Problem) {
-	for _, reference := range wish.Watched {
+func badPatterns(desired declarer.DesiredState) (found problem.Problem) {
+	for _, reference := range desired.Undeclared {
 		if reference.Pattern != "" {
-			_, err := topology.ParsePattern(reference.Pattern)
+			_, err := topology.ParseQueuePattern(reference.Pattern)
 			found = found.And(problem.From(err, v1alpha1.ReasonPatternInvalid))
 		}
 	}
@@ -124,7 +124,7 @@ func whyNotDeclare(wq *v1alpha1.WorkQueue, broker brokerLink, invalid error) pro
 	return problem.From(invalid, v1alpha1.ReasonDeclareRefused)
 }
 
-func announce(wq *v1alpha1.WorkQueue, result declarer.Outcome, last *declaring, out *outcome) {
+func announce(wq *v1alpha1.WorkQueue, result declarer.Result, last *declaring, out *outcome) {
 	made := strings.Join(result.Changes, ", ")
 	switch {
 	case made == "":

@@ -21,11 +21,11 @@ const maxRequestBytes = 64
 
 // moveFailures keeps each declared queue's failed queue moving. After the delays are removed, it does
 // so only for what is still in there.
-func moveFailures(wq *v1alpha1.WorkQueue, broker brokerLink, want topology.Want, moved *moves, out *outcome) problem.Problem {
+func moveFailures(wq *v1alpha1.WorkQueue, broker brokerLink, want topology.DesiredQueue, moved *moves, out *outcome) problem.Problem {
 	var routes []retry.Route
 	for _, queue := range out.status.Declared.All() {
 		failed := contract.FailedQueue(queue.Name)
-		if slices.Contains(queue.Helpers, failed) && (len(want.RetryDelays) > 0 || broker.session.Sampler.Observe(keyOf(wq)).Helpers[failed] > 0) {
+		if slices.Contains(queue.Helpers, failed) && (len(want.RetryDelays) > 0 || broker.session.Poller.Observe(keyOf(wq)).Auxiliary[failed] > 0) {
 			routes = append(routes, routeOf(queue.Name, want))
 		}
 	}
@@ -42,7 +42,7 @@ func moveFailures(wq *v1alpha1.WorkQueue, broker brokerLink, want topology.Want,
 	return problem.New(v1alpha1.ReasonRetriesStalled, "Failed messages stay in %q for now: %s.", first.Queue, first.Cause)
 }
 
-func routeOf(work string, want topology.Want) retry.Route {
+func routeOf(work string, want topology.DesiredQueue) retry.Route {
 	route := retry.Route{Work: work, Failed: contract.FailedQueue(work)}
 	if want.Action != v1alpha1.FailureDiscard {
 		route.Dead = contract.DeadQueue(work)

@@ -72,7 +72,7 @@ func (r *reconciler) finalize(ctx context.Context, wq *v1alpha1.WorkQueue, last 
 
 // deleteQueues says whether they are gone, else why not, and whether waiting could change that.
 func deleteQueues(wq *v1alpha1.WorkQueue, broker brokerLink, declared *v1alpha1.Declared) (deleted bool, trouble problem.Problem, final bool) {
-	wish, leftOut, err := wishOf(wq, broker.claims)
+	desired, leftOut, err := desiredStateOf(wq, broker.claims)
 	switch {
 	case wq.Spec.Suspend:
 		return false, problem.New(v1alpha1.ReasonSuspended, "The WorkQueue was suspended."), true
@@ -82,8 +82,8 @@ func deleteQueues(wq *v1alpha1.WorkQueue, broker brokerLink, declared *v1alpha1.
 		return false, broker.noSession, false
 	}
 	broker.session.Movers.Withdraw(keyOf(wq))
-	wish.Delete = true
-	result, _ := broker.session.Declarer.Ask(keyOf(wq), declarer.Request{Wish: wish, Client: broker.session.Client, Before: declared})
+	desired.Delete = true
+	result, _ := broker.session.Declarer.Submit(keyOf(wq), declarer.Request{Desired: desired, Client: broker.session.Client, Previous: declared})
 	if result.Deleted {
 		return true, result.Problem.And(leftOut), true
 	}

@@ -12,13 +12,13 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/operator/crew"
-	"workqueue.dev/operator/internal/operator/sampler"
+	"workqueue.dev/operator/internal/operator/poller"
 	"workqueue.dev/operator/internal/operator/workload"
 	"workqueue.dev/operator/internal/problem"
 )
 
 // keepFlowing replaces the pods that take no work, and says why work does not get done where that is no help.
-func (r *reconciler) keepFlowing(ctx context.Context, wq *v1alpha1.WorkQueue, fleet fleet, pods activity, seen sampler.Observation,
+func (r *reconciler) keepFlowing(ctx context.Context, wq *v1alpha1.WorkQueue, fleet fleet, pods activity, seen poller.Observation,
 	memory *crew.Memory, out *outcome, now time.Time,
 ) error {
 	const kind = v1alpha1.ConditionFlowing

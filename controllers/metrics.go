@@ -179,11 +179,11 @@ func (s series) ofScaling(last *snapshot) {
 	}
 }
 
-// ofBroker asks the sampler itself, since an idle WorkQueue has no passes.
+// ofBroker asks the poller itself, since an idle WorkQueue has no passes.
 func (s series) ofBroker(last *snapshot, moved *moves) {
 	countedAt := last.countedAt
 	if last.session != nil {
-		seen := last.session.Sampler.Observe(s.key)
+		seen := last.session.Poller.Observe(s.key)
 		if seen.Counts.Listing != nil {
 			countedAt = seen.Counts.Listing.At
 		}

@@ -6,24 +6,24 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/contract"
-	"workqueue.dev/operator/internal/operator/sampler"
+	"workqueue.dev/operator/internal/operator/poller"
 	"workqueue.dev/operator/internal/operator/scaling"
 	"workqueue.dev/operator/internal/problem"
 )
 
 // observe takes the session's latest counts.
-func observe(wq *v1alpha1.WorkQueue, broker brokerLink, fleet fleet, countedAt *time.Time, out *outcome, now time.Time) (seen sampler.Observation) {
+func observe(wq *v1alpha1.WorkQueue, broker brokerLink, fleet fleet, countedAt *time.Time, out *outcome, now time.Time) (seen poller.Observation) {
 	if broker.session == nil {
-		seen = sampler.Observation{Unreachable: broker.noSession, ChannelsHidden: broker.noSession}
+		seen = poller.Observation{Unreachable: broker.noSession, ChannelsHidden: broker.noSession}
 	} else {
-		interest := sampler.Interest{
-			Namespace: wq.Namespace, Consumed: wq.QueueReferences(), Urgent: wq.Spec.Scaling != nil && fleet.deployment != nil, Active: fleet.hasPods(),
+		interest := poller.Interest{
+			Namespace: wq.Namespace, Consumed: wq.QueueReferences(), Urgent: wq.Spec.Scaling != nil && fleet.deployment != nil, HasPods: fleet.hasPods(),
 		}
 		for _, queue := range out.status.Declared.All() {
-			interest.Helpers = append(interest.Helpers, queue.Helpers...)
+			interest.Auxiliary = append(interest.Auxiliary, queue.Helpers...)
 		}
-		broker.session.Sampler.Watch(keyOf(wq), interest)
-		seen = broker.session.Sampler.Observe(keyOf(wq))
+		broker.session.Poller.Watch(keyOf(wq), interest)
+		seen = broker.session.Poller.Observe(keyOf(wq))
 	}
 	if out.status.MessagesUnacked != nil {
 		*countedAt = now // had they been lost sooner, there would have been a reconcile
@@ -33,7 +33,7 @@ func observe(wq *v1alpha1.WorkQueue, broker brokerLink, fleet fleet, countedAt *
 	return seen
 }
 
-func reportBroker(broker brokerLink, seen sampler.Observation, out *outcome) {
+func reportBroker(broker brokerLink, seen poller.Observation, out *outcome) {
 	switch {
 	case seen.Unreachable.Exists():
 		out.setProblem(v1alpha1.ConditionBrokerReachable, seen.Unreachable)
@@ -47,7 +47,7 @@ func reportBroker(broker brokerLink, seen sampler.Observation, out *outcome) {
 	}
 }
 
-func reportCounts(wq *v1alpha1.WorkQueue, seen sampler.Observation, out *outcome) {
+func reportCounts(wq *v1alpha1.WorkQueue, seen poller.Observation, out *outcome) {
 	s := out.status
 	s.MessagesReady, s.MessagesUnacked = messagesOf(seen.Counts.Probe, seen.Counts.Listing)
 	s.MessagesRetrying, s.MessagesDead = failuresOf(seen, s.Declared.All()...)
@@ -92,13 +92,13 @@ func messagesOf(probe *scaling.Probe, listing *scaling.Listing) (ready, unacked 
 }
 
 // failuresOf gives no sum with a part that is unknown, and no dead messages where there is no dead queue.
-func failuresOf(seen sampler.Observation, queues ...v1alpha1.DeclaredQueue) (retrying, dead *int64) {
+func failuresOf(seen poller.Observation, queues ...v1alpha1.DeclaredQueue) (retrying, dead *int64) {
 	var sumRetrying, sumDead int64
 	wholeRetrying, wholeDead, anyDead := seen.Reached && len(queues) > 0, true, false
 	for _, queue := range queues {
 		sumRetrying += seen.Leaving[queue.Name]
 		for _, helper := range queue.Helpers {
-			if count, known := seen.Helpers[helper]; helper == contract.DeadQueue(queue.Name) {
+			if count, known := seen.Auxiliary[helper]; helper == contract.DeadQueue(queue.Name) {
 				sumDead, wholeDead, anyDead = sumDead+count, wholeDead && known, true
 			} else {
 				sumRetrying, wholeRetrying = sumRetrying+count, wholeRetrying && known

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/operator/sampler"
+	"workqueue.dev/operator/internal/operator/poller"
 	"workqueue.dev/operator/internal/operator/scaling"
 	"workqueue.dev/operator/internal/operator/workload"
 	"workqueue.dev/operator/internal/problem"
@@ -28,7 +28,7 @@ type scaler struct {
 }
 
 // scale decides on the replicas, and writes them unless something stands in the way.
-func (r *reconciler) scale(ctx context.Context, wq *v1alpha1.WorkQueue, queue declaredQueue, fleet fleet, pods scaling.Fleet, seen sampler.Observation,
+func (r *reconciler) scale(ctx context.Context, wq *v1alpha1.WorkQueue, queue declaredQueue, fleet fleet, pods scaling.Fleet, seen poller.Observation,
 	s *scaler, out *outcome, now time.Time,
 ) (scaling.Decision, error) {
 	if wq.Spec.Scaling == nil || fleet.deployment == nil {
@@ -86,7 +86,7 @@ func (s *scaler) decide(policy scaling.Policy, counts scaling.Counts, pods scali
 	return decision
 }
 
-func reportScaling(wq *v1alpha1.WorkQueue, seen sampler.Observation, decision scaling.Decision, trouble problem.Problem, out *outcome) {
+func reportScaling(wq *v1alpha1.WorkQueue, seen poller.Observation, decision scaling.Decision, trouble problem.Problem, out *outcome) {
 	const kind = v1alpha1.ConditionScalingActive
 	counts, last := seen.Counts, meta.FindStatusCondition(out.status.Conditions, kind)
 	switch {

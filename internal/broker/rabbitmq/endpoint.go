@@ -32,7 +32,7 @@ type Endpoint struct {
 func (e Endpoint) String() string { return fmt.Sprintf("vhost %q at %s", e.Vhost, e.Address) }
 
 // Has tells whether something was declared in this vhost, at this address.
-func (e Endpoint) Has(declared *v1alpha1.Declared) bool {
+func (e Endpoint) IsLocationOf(declared *v1alpha1.Declared) bool {
 	return declared != nil && declared.Broker == e.Address && declared.Vhost == e.Vhost
 }
 
@@ -82,10 +82,10 @@ func WorkerEndpoint(data SecretData, broker Endpoint, ca string) (Endpoint, erro
 		if err != nil {
 			return Endpoint{}, err
 		}
-		data = Trusting(data, broker.Login.CA)
+		data = WithDefaultCA(data, broker.Login.CA)
 		data["uri"] = []byte(target.Location)
 	}
-	return ParseSecret(Trusting(data, ca), broker.Vhost)
+	return ParseSecret(WithDefaultCA(data, ca), broker.Vhost)
 }
 
 // ParseCA reads the Secret of a caRef.
@@ -98,16 +98,16 @@ func ParseCA(data SecretData) (string, error) {
 	return ca, err
 }
 
-// Trusting gives a login's Secret a CA, unless it has its own.
-func Trusting(data SecretData, ca string) SecretData {
+// WithDefaultCA gives a login's Secret a CA, unless it has its own.
+func WithDefaultCA(data SecretData, ca string) SecretData {
 	both := SecretData{}
 	maps.Copy(both, data)
 	both[contract.KeyCA] = []byte(cmp.Or(string(data[contract.KeyCA]), ca))
 	return both
 }
 
-// WithCA is Trusting with the CA of ParseCA.
+// WithCA is WithDefaultCA with the CA of ParseCA.
 func WithCA(data, caData SecretData) (SecretData, error) {
 	ca, err := ParseCA(caData)
-	return Trusting(data, ca), err
+	return WithDefaultCA(data, ca), err
 }

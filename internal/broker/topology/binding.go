@@ -40,7 +40,7 @@ func NewBinding(exchange, routingKey, queue string, arguments Settings) Binding 
 }
 
 func bindingOf(stated v1alpha1.Binding, queue string) Binding {
-	arguments, _ := argumentsOf("", ptr.Deref(stated.Arguments, nil)) // WantOf has checked them
+	arguments, _ := argumentsOf("", ptr.Deref(stated.Arguments, nil)) // DesiredQueueOf has checked them
 	return NewBinding(stated.Exchange, stated.RoutingKey, queue, arguments)
 }
 
@@ -58,20 +58,20 @@ func (b Binding) Arguments() (arguments Settings) {
 func (v *Vhost) SetBound(b Binding, exists bool) { v.bindings[b] = exists }
 
 // Bound gives those of a want's bindings that exist, and then those of the earlier ones that are left.
-func (v *Vhost) Bound(w Want, before []v1alpha1.Binding) (bound []v1alpha1.Binding) {
+func (v *Vhost) Bound(w DesiredQueue, before []v1alpha1.Binding) (bound []v1alpha1.Binding) {
 	seen := map[Binding]bool{}
 	for _, stated := range slices.Concat(w.Bindings, before) {
-		if b := bindingOf(stated, w.Queue); v.bindings[b] && !seen[b] {
+		if b := bindingOf(stated, w.Name); v.bindings[b] && !seen[b] {
 			bound, seen[b] = append(bound, stated), true
 		}
 	}
 	return bound
 }
 
-func (v *Vhost) planBindings(plan *Plan, w Want, boundBefore []v1alpha1.Binding) {
+func (v *Vhost) planBindings(plan *Plan, w DesiredQueue, boundBefore []v1alpha1.Binding) {
 	wanted, types := map[Binding]bool{}, map[string]string{}
 	for _, stated := range w.Bindings {
-		b := bindingOf(stated, w.Queue)
+		b := bindingOf(stated, w.Name)
 		if !v.bindings[b] && !wanted[b] {
 			plan.Bind = append(plan.Bind, b)
 		}
@@ -91,7 +91,7 @@ func (v *Vhost) planBindings(plan *Plan, w Want, boundBefore []v1alpha1.Binding)
 		types[b.Exchange] = kind
 	}
 	for _, stated := range boundBefore {
-		if b := bindingOf(stated, w.Queue); v.bindings[b] && !wanted[b] {
+		if b := bindingOf(stated, w.Name); v.bindings[b] && !wanted[b] {
 			plan.Unbind = append(plan.Unbind, b)
 		}
 	}

@@ -25,8 +25,8 @@ func (c Claim) Problem() problem.Problem {
 // Taken says if one of a want's rivals has the queue in this vhost, of this cluster. Anyone can run
 // a server that repeats an identity, so another namespace is believed only if the queue is in one of
 // its policies here. Where an identity is missing, that policy decides, unless it could be our own.
-func (v *Vhost) Taken(w Want, cluster string, declaredHere bool) problem.Problem {
-	for _, c := range w.Rivals {
+func (v *Vhost) Taken(w DesiredQueue, cluster string, declaredHere bool) problem.Problem {
+	for _, c := range w.Claims {
 		policy, neighbour := v.ours[c.Queue], c.Namespace == w.Namespace
 		shown := policy != nil && strings.HasPrefix(policy.Name, policyPrefix(c.Namespace))
 		holds := c.Cluster == cluster && (neighbour || shown)
@@ -41,8 +41,8 @@ func (v *Vhost) Taken(w Want, cluster string, declaredHere bool) problem.Problem
 }
 
 // MayBeTaken asks less proof than Taken, since it decides whether messages are deleted.
-func (w Want) MayBeTaken(cluster string) (doubt problem.Problem) {
-	for _, c := range w.Rivals {
+func (w DesiredQueue) MayBeTaken(cluster string) (doubt problem.Problem) {
+	for _, c := range w.Claims {
 		switch {
 		case c.Cluster == "" || cluster == "":
 			doubt = problem.New(v1alpha1.ReasonPending,

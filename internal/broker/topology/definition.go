@@ -17,7 +17,7 @@ var specFields = map[string]string{
 
 // define gives the definition of a work queue's policy. Only one policy applies to a queue, so it
 // carries over the one that it displaces. The problem is what the spec states but cannot have.
-func (v *Vhost) define(w Want, queue Queue, displaced Settings) (Settings, problem.Problem) {
+func (v *Vhost) define(w DesiredQueue, queue Queue, displaced Settings) (Settings, problem.Problem) {
 	definition := Settings{}
 	maps.Copy(definition, displaced)
 	var overruled problem.Problem
@@ -59,7 +59,7 @@ func (v *Vhost) define(w Want, queue Queue, displaced Settings) (Settings, probl
 
 // raisedAckTimeout lets the longest job end, and never lowers the broker's own timeout. While that
 // is unknown, the queue keeps what it has.
-func (v *Vhost) raisedAckTimeout(w Want, queue Queue) Value {
+func (v *Vhost) raisedAckTimeout(w DesiredQueue, queue Queue) Value {
 	own := v.AckTimeout
 	if own != nil && *own == 0 && v.Version.atLeast(4, 3) {
 		// From RabbitMQ 4.3 the timeout cannot be turned off. The broker shows none, but enforces a day.

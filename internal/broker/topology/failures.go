@@ -19,16 +19,16 @@ func (v *Vhost) Routed(work string) bool {
 	return v.bindings[FailureRoute(work, contract.DeadQueue(work))] || v.bindings[FailureRoute(work, contract.FailedQueue(work))]
 }
 
-func (v *Vhost) planFailures(plan *Plan, w Want, queue Queue, inForce Settings) {
+func (v *Vhost) planFailures(plan *Plan, w DesiredQueue, queue Queue, inForce Settings) {
 	// A classic delay queue drops what a full work queue refuses. A quorum one tries again.
 	delayType := queue.Type
 	if inForce[keyOverflow] == rejectPublish && (inForce[keyMaxLength] != "" || inForce[keyMaxBytes] != "") {
 		delayType = Quorum
 	}
-	helpers, dead := helpersOf(w, queue.Type, delayType), contract.DeadQueue(w.Queue)
+	helpers, dead := helpersOf(w, queue.Type, delayType), contract.DeadQueue(w.Name)
 	for _, helper := range helpers {
 		// An existing dead queue is only added to. The others are emptied, so they must be ours.
-		if existing, exists := v.Queues[helper.Name]; exists && helper.Name != dead && existing.Arguments[argHelperOf] != Text(w.Queue) {
+		if existing, exists := v.Queues[helper.Name]; exists && helper.Name != dead && existing.Arguments[argHelperOf] != Text(w.Name) {
 			plan.Conflict = plan.Conflict.And(problem.New(v1alpha1.ReasonQueueConflict,
 				"Retries need the name %q, but another queue has it. Rename or delete that queue, or remove spec.failures.retryDelays.", helper.Name))
 			w.RetryDelays = nil
@@ -54,7 +54,7 @@ func (v *Vhost) planFailures(plan *Plan, w Want, queue Queue, inForce Settings) 
 	}
 	plan.noteOtherType(queue, otherType, delayType)
 
-	route, other := FailureRoute(w.Queue, dead), FailureRoute(w.Queue, contract.FailedQueue(w.Queue))
+	route, other := FailureRoute(w.Name, dead), FailureRoute(w.Name, contract.FailedQueue(w.Name))
 	if len(w.RetryDelays) > 0 {
 		route, other = other, route
 	}
@@ -88,9 +88,9 @@ func (plan *Plan) noteOtherType(queue Queue, helpers []string, delayType string)
 
 // helpersOf keeps every setting in the arguments, since no client redeclares these queues and each
 // would otherwise need a policy.
-func helpersOf(w Want, queueType, delayType string) []Declaration {
+func helpersOf(w DesiredQueue, queueType, delayType string) []Declaration {
 	helper := func(name, kind string, arguments Settings) Declaration {
-		arguments[argType], arguments[argHelperOf], arguments["x-"+keyOverflow] = Text(kind), Text(w.Queue), rejectPublish
+		arguments[argType], arguments[argHelperOf], arguments["x-"+keyOverflow] = Text(kind), Text(w.Name), rejectPublish
 		if kind == Quorum {
 			// -1 is no limit only from RabbitMQ 4.0.
 			arguments["x-"+keyDeliveryLimit] = Int(math.MaxInt32)
@@ -99,19 +99,19 @@ func helpersOf(w Want, queueType, delayType string) []Declaration {
 	}
 	var helpers []Declaration
 	if w.Action != v1alpha1.FailureDiscard || len(w.RetryDelays) == 0 {
-		helpers = append(helpers, helper(contract.DeadQueue(w.Queue), queueType, Settings{}))
+		helpers = append(helpers, helper(contract.DeadQueue(w.Name), queueType, Settings{}))
 	}
 	if len(w.RetryDelays) > 0 {
-		helpers = append(helpers, helper(contract.FailedQueue(w.Queue), queueType, Settings{}))
+		helpers = append(helpers, helper(contract.FailedQueue(w.Name), queueType, Settings{}))
 	}
 	for _, delay := range slices.Compact(slices.Sorted(slices.Values(w.RetryDelays))) {
 		arguments := Settings{
-			"x-" + keyTTL: Int(delay.Milliseconds()), "x-" + keyDeadLetterExchange: Text(""), "x-" + keyDeadLetterKey: Text(w.Queue),
+			"x-" + keyTTL: Int(delay.Milliseconds()), "x-" + keyDeadLetterExchange: Text(""), "x-" + keyDeadLetterKey: Text(w.Name),
 		}
 		if delayType == Quorum {
 			arguments["x-"+keyDeadLetterStrategy] = atLeastOnce
 		}
-		helpers = append(helpers, helper(contract.RetryQueue(w.Queue, delay), delayType, arguments))
+		helpers = append(helpers, helper(contract.RetryQueue(w.Name, delay), delayType, arguments))
 	}
 	return helpers
 }

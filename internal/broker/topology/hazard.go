@@ -8,7 +8,7 @@ import (
 )
 
 // workQueueHazard leaves out what the spec has asked for with Discard.
-func workQueueHazard(w Want, queue Queue, inForce Settings) problem.Problem {
+func workQueueHazard(w DesiredQueue, queue Queue, inForce Settings) problem.Problem {
 	keys := []string{keyExpires}
 	refusesWhenFull := strings.HasPrefix(inForce[keyOverflow].Text(), "reject-publish")
 	switch {

@@ -31,9 +31,9 @@ type Plan struct {
 
 // Plan compares a want with the vhost, in which its queue must exist. The bindings that were made
 // before are removed if they are no longer wanted.
-func (v *Vhost) Plan(w Want, boundBefore []v1alpha1.Binding) Plan {
-	queue := v.Queues[w.Queue]
-	plan := Plan{Conflict: Conflict(w, queue), KeepPolicy: true, Helpers: slices.Clone(v.helpers[w.Queue])}
+func (v *Vhost) Plan(w DesiredQueue, boundBefore []v1alpha1.Binding) Plan {
+	queue := v.Queues[w.Name]
+	plan := Plan{Conflict: Conflict(w, queue), KeepPolicy: true, Helpers: slices.Clone(v.helpers[w.Name])}
 	if queue.Type != Classic && queue.Type != Quorum {
 		return plan
 	}
@@ -63,8 +63,8 @@ func (v *Vhost) Plan(w Want, boundBefore []v1alpha1.Binding) Plan {
 
 // Unrouted changes a plan whose failures have no way to any of its helpers. Its policy then displaces
 // no other dead-letter exchange, and holds nothing that would make messages fail.
-func (v *Vhost) Unrouted(w Want, plan *Plan) {
-	if ours := v.ours[w.Queue]; ours != nil && ours.Definition[keyDeadLetterStrategy] == atLeastOnce && ours.Definition[keyDeadLetterExchange] == ourExchange {
+func (v *Vhost) Unrouted(w DesiredQueue, plan *Plan) {
+	if ours := v.ours[w.Name]; ours != nil && ours.Definition[keyDeadLetterStrategy] == atLeastOnce && ours.Definition[keyDeadLetterExchange] == ourExchange {
 		plan.KeepPolicy = true // the queue holds its failures until there is a way
 		return
 	}
@@ -78,7 +78,7 @@ func (v *Vhost) Unrouted(w Want, plan *Plan) {
 }
 
 // Conflict names each field in which an existing queue differs from the spec.
-func Conflict(w Want, queue Queue) problem.Problem {
+func Conflict(w DesiredQueue, queue Queue) problem.Problem {
 	var conflict problem.Problem
 	switch {
 	case queue.Type != Classic && queue.Type != Quorum:

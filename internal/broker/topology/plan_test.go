@@ -35,8 +35,8 @@ func parse[T any](t *testing.T, fields string) (value T) {
 	return value
 }
 
-func wantOf(t *testing.T, spec string) (Want, error) {
-	return WantOf(parse[*v1alpha1.WorkQueue](t, "metadata: {name: tasks}, spec: {"+spec+"}"))
+func wantOf(t *testing.T, spec string) (DesiredQueue, error) {
+	return DesiredQueueOf(parse[*v1alpha1.WorkQueue](t, "metadata: {name: tasks}, spec: {"+spec+"}"))
 }
 
 // A scene is the queue "tasks" and what is around it. Its policy and limit match every queue.
@@ -254,7 +254,7 @@ func TestOnlyBindingsThatWereMadeHereAreRemoved(t *testing.T) {
 func TestAQueueThatWouldNotLastConflicts(t *testing.T) {
 	for _, queue := range []Queue{{}, {Durable: true, AutoDelete: true}, {Durable: true, Exclusive: true}} {
 		queue.Type = Classic
-		says(t, "conflict", Conflict(Want{}, queue), "needs true, false and false")
+		says(t, "conflict", Conflict(DesiredQueue{}, queue), "needs true, false and false")
 	}
 }
 

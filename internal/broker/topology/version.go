@@ -59,7 +59,7 @@ func (v Version) HasStrictPriorities() bool { return v.atLeast(4, 3) }
 func (v Version) hasAckTimeout(queue Queue) bool { return queue.Type == Quorum || !v.atLeast(4, 3) }
 
 // ignored names what the spec states, and the broker accepts, but does not obey.
-func ignored(w Want, queue Queue, version Version) problem.Problem {
+func ignored(w DesiredQueue, queue Queue, version Version) problem.Problem {
 	switch {
 	case w.Stated[keyAckTimeout] != "" && !version.hasAckTimeout(queue):
 		return problem.New(v1alpha1.ReasonSettingsNotInForce,

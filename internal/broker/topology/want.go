@@ -30,9 +30,9 @@ const (
 	brokerAckTimeout = 30 * time.Minute
 )
 
-// A Want is what a WorkQueue asks of the broker for one work queue.
-type Want struct {
-	Namespace, Queue string
+// A DesiredQueue is what a WorkQueue asks of the broker for one work queue.
+type DesiredQueue struct {
+	Namespace, Name string
 	// Type is "" where the spec leaves it open.
 	Type      string
 	Arguments Settings
@@ -44,23 +44,23 @@ type Want struct {
 	RetryDelays []time.Duration
 	Bindings    []v1alpha1.Binding
 	// Rivals may have the queue already.
-	Rivals []Claim
+	Claims []Claim
 }
 
-// WantOf reads a spec, for its main queue. It fails for arguments that the schema cannot refuse.
-func WantOf(wq *v1alpha1.WorkQueue) (Want, error) {
+// DesiredQueueOf reads a spec, for its main queue. It fails for arguments that the schema cannot refuse.
+func DesiredQueueOf(wq *v1alpha1.WorkQueue) (DesiredQueue, error) {
 	queue, failures := wq.Spec.Queue, wq.Spec.Failures
-	w := Want{
-		Namespace: wq.Namespace, Queue: wq.QueueName(), Type: strings.ToLower(string(queue.Type)),
+	w := DesiredQueue{
+		Namespace: wq.Namespace, Name: wq.QueueName(), Type: strings.ToLower(string(queue.Type)),
 		Stated: Settings{}, Defaults: Settings{}, Action: failures.Action, Bindings: queue.Bindings,
 	}
 	var err error
 	if w.Arguments, err = argumentsOf("spec.queue", queue.Arguments); err != nil {
-		return Want{}, err
+		return DesiredQueue{}, err
 	}
 	for i, binding := range queue.Bindings {
 		if _, err := argumentsOf(fmt.Sprintf("spec.queue.bindings[%d]", i), ptr.Deref(binding.Arguments, nil)); err != nil {
-			return Want{}, err
+			return DesiredQueue{}, err
 		}
 	}
 	if ttl := queue.MessageTTL.Or(0); ttl > 0 {
@@ -115,17 +115,17 @@ func argumentsOf(field string, stated map[string]apiextensionsv1.JSON) (Settings
 }
 
 // For is the want of an extra queue that is declared like this one.
-func (w Want) For(queue string) Want {
-	w.Queue, w.Bindings, w.Rivals = queue, nil, nil
+func (w DesiredQueue) ForExtraQueue(queue string) DesiredQueue {
+	w.Name, w.Bindings, w.Claims = queue, nil, nil
 	return w
 }
 
 // Declaration is how to make the work queue. It has the other type unless the spec states one.
-func (w Want) Declaration(otherType string) Declaration {
+func (w DesiredQueue) Declaration(otherType string) Declaration {
 	arguments := Settings{}
 	maps.Copy(arguments, w.Arguments)
 	if kind := cmp.Or(w.Type, otherType); kind != "" {
 		arguments[argType] = Text(kind)
 	}
-	return Declaration{w.Queue, arguments}
+	return Declaration{w.Name, arguments}
 }

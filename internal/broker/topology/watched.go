@@ -13,8 +13,8 @@ import (
 // A Pattern selects queues that come and go.
 type Pattern struct{ expression *regexp.Regexp }
 
-// ParsePattern fails with a problem.
-func ParsePattern(text string) (Pattern, error) {
+// ParseQueuePattern fails with a problem.
+func ParseQueuePattern(text string) (Pattern, error) {
 	expression, err := regexp.Compile(text)
 	if err != nil {
 		return Pattern{}, problem.New(v1alpha1.ReasonPatternInvalid,
@@ -47,7 +47,7 @@ func (v *Vhost) Watched(references []v1alpha1.QueueReference, declared []string)
 		} else if reference.Name != "" {
 			absent = append(absent, reference.Name)
 		} else {
-			pattern, _ := ParsePattern(reference.Pattern) // one that cannot be read matches nothing
+			pattern, _ := ParseQueuePattern(reference.Pattern) // one that cannot be read matches nothing
 			for name, queue := range v.Queues {
 				if pattern.Matches(name) {
 					check(queue)

@@ -127,7 +127,7 @@ func arguments(given map[string]json.RawMessage) (kept map[string]apiextensionsv
 	kept = map[string]apiextensionsv1.JSON{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		alone := v1alpha1.Queue{Arguments: map[string]apiextensionsv1.JSON{name: {Raw: given[name]}}}
-		if _, err := topology.WantOf(&v1alpha1.WorkQueue{Spec: v1alpha1.WorkQueueSpec{Queue: alone}}); err != nil || len(kept) == maxArguments {
+		if _, err := topology.DesiredQueueOf(&v1alpha1.WorkQueue{Spec: v1alpha1.WorkQueueSpec{Queue: alone}}); err != nil || len(kept) == maxArguments {
 			left = append(left, name)
 		} else {
 			kept[name] = alone.Arguments[name]

@@ -56,7 +56,7 @@ func (t *task) letGo(ctx context.Context) {
 	for _, was := range t.before().All() {
 		dead, failed := topology.FailureRoute(was.Name, contract.DeadQueue(was.Name)), topology.FailureRoute(was.Name, contract.FailedQueue(was.Name))
 		_, deadExists := t.vhost.Queues[dead.Queue]
-		wanted := slices.ContainsFunc(t.Wants, func(w topology.Want) bool { return w.Queue == was.Name })
+		wanted := slices.ContainsFunc(t.Desired.Queues, func(w topology.DesiredQueue) bool { return w.Name == was.Name })
 		if !wanted && deadExists && slices.Contains(was.Helpers, failed.Queue) && t.addBinding(ctx, dead) {
 			t.removeBinding(ctx, failed)
 		}

@@ -33,7 +33,7 @@ func (p *pass) check(ctx context.Context, vhost *topology.Vhost) error {
 		return err
 	}
 	var routes topology.Routes
-	if slices.ContainsFunc(jobs, func(j *job) bool { return applied[j.want.Queue].UsesOwnExchange(vhost.Queues[j.want.Queue]) }) {
+	if slices.ContainsFunc(jobs, func(j *job) bool { return applied[j.want.Name].UsesOwnExchange(vhost.Queues[j.want.Name]) }) {
 		routes, err = client.Routes(ctx)
 		if err != nil {
 			return err
@@ -41,7 +41,7 @@ func (p *pass) check(ctx context.Context, vhost *topology.Vhost) error {
 	}
 	now := time.Now()
 	for _, j := range jobs {
-		policy, shown := applied[j.want.Queue]
+		policy, shown := applied[j.want.Name]
 		if !shown {
 			j.reportUnchecked()
 			continue
@@ -55,7 +55,7 @@ func (p *pass) check(ctx context.Context, vhost *topology.Vhost) error {
 // lastInForce is what the status records for the job's queue. A queue that is new to it has not been
 // seen to keep its failures.
 func (j *job) lastInForce() v1alpha1.InForce {
-	before := j.before().Queue(j.want.Queue)
+	before := j.before().Queue(j.want.Name)
 	if before.Name == "" {
 		return v1alpha1.InForce{Failures: v1alpha1.FailuresNeverKept}
 	}
@@ -65,12 +65,12 @@ func (j *job) lastInForce() v1alpha1.InForce {
 func (j *job) reportUnchecked() {
 	if j.inForce.Failures.Dropped() && j.want.Action != v1alpha1.FailureDiscard {
 		j.problem = j.problem.And(problem.New(v1alpha1.ReasonFailuresNotKept,
-			"The broker does not show the policy of queue %q, so its failures are not known to be kept.", j.want.Queue))
+			"The broker does not show the policy of queue %q, so its failures are not known to be kept.", j.want.Name))
 	}
 }
 
 func (j *job) checkFailures(vhost *topology.Vhost, policy topology.AppliedPolicy, routes topology.Routes) {
-	dropped := vhost.DroppedFailures(vhost.Queues[j.want.Queue], policy, routes)
+	dropped := vhost.DroppedFailures(vhost.Queues[j.want.Name], policy, routes)
 	last := j.inForce.Failures
 	switch {
 	case !dropped.Exists():
@@ -86,7 +86,7 @@ func (j *job) checkFailures(vhost *topology.Vhost, policy topology.AppliedPolicy
 }
 
 func (j *job) checkAckTimeout(vhost *topology.Vhost, policy topology.AppliedPolicy, now time.Time) {
-	queue := vhost.Queues[j.want.Queue]
+	queue := vhost.Queues[j.want.Name]
 	timeout, known := policy.AckTimeout(queue, vhost.Version)
 	if !known {
 		return

@@ -46,18 +46,18 @@ func TestARivalIsBelievedAsFarAsTheBrokerBearsItOut(t *testing.T) {
 			}
 			if c.present {
 				older := s.request("")
-				older.Wants[0].Namespace = c.namespace
+				older.Desired.Queues[0].Namespace = c.namespace
 				s.await("older", older, "")
 			}
 			request := s.request("")
-			request.Wants[0].Rivals = []topology.Claim{{Namespace: c.namespace, Name: "older", Queue: tasks, Cluster: c.cluster}}
+			request.Desired.Queues[0].Claims = []topology.Claim{{Namespace: c.namespace, Name: "older", Queue: tasks, Cluster: c.cluster}}
 			outcome := s.await(tasks, request, c.runs)
 			s.must(equal("having declared", outcome.Declared != nil, c.runs == ""))
-			s.must(equal("being taken", s.declarer.Taken(tasks).Reason, c.runs))
+			s.must(equal("being taken", s.declarer.MainQueueTaken(declarer.Key{Name: tasks}).Reason, c.runs))
 
 			s.Publish(tasks, "job")
-			s.declarer.Withdraw(tasks)
-			request.Delete, request.Before = true, &v1alpha1.Declared{Broker: rabbit.Address(), Vhost: s.Name, Queues: []string{tasks}}
+			s.declarer.Withdraw(declarer.Key{Name: tasks})
+			request.Desired.Delete, request.Previous = true, &v1alpha1.Declared{Broker: rabbit.Address(), Vhost: s.Name, Queues: []string{tasks}}
 			s.must(equal("being deleted", s.await(tasks, request, c.deletion).Deleted, c.deletion == ""))
 			if c.deletion != "" {
 				s.awaitStored(tasks, 1)
@@ -70,14 +70,14 @@ func TestAQueueIsDeletedAtAnotherAddressOnlyOfTheSameCluster(t *testing.T) {
 	s := newScene(t)
 	s.cluster()
 	request := s.request("")
-	request.Before, request.Delete = s.await(tasks, request, "").Declared.DeepCopy(), true
-	cluster := request.Before.Cluster
-	request.Before.Broker, request.Before.Cluster = "old:5672", "elsewhere"
-	s.declarer.Withdraw(tasks)
+	request.Previous, request.Desired.Delete = s.await(tasks, request, "").Declared.DeepCopy(), true
+	cluster := request.Previous.Cluster
+	request.Previous.Broker, request.Previous.Cluster = "old:5672", "elsewhere"
+	s.declarer.Withdraw(declarer.Key{Name: tasks})
 	s.await(tasks, request, v1alpha1.ReasonSecretInvalid, "another broker")
 
-	request.Before = request.Before.DeepCopy()
-	request.Before.Cluster = cluster
+	request.Previous = request.Previous.DeepCopy()
+	request.Previous.Cluster = cluster
 	s.must(equal("being deleted", s.await("again", request, "").Deleted, true))
 }
 
@@ -90,8 +90,8 @@ func TestASuccessorInheritsNothingFromAPassThatWasUnderWay(t *testing.T) {
 	secret["managementUri"] = []byte(s.ManagementProxy(func(_ http.ResponseWriter, r *http.Request) bool {
 		if strings.HasPrefix(r.URL.Path, "/api/bindings") {
 			once.Do(func() {
-				s.declarer.Withdraw(tasks)
-				s.declarer.Ask(tasks, successor)
+				s.declarer.Withdraw(declarer.Key{Name: tasks})
+				s.declarer.Submit(declarer.Key{Name: tasks}, successor)
 				close(replaced)
 			})
 		}
@@ -99,8 +99,8 @@ func TestASuccessorInheritsNothingFromAPassThatWasUnderWay(t *testing.T) {
 	}))
 	s.client = s.clientOf(secret)
 	successor = s.request("")
-	successor.Delete = true
-	s.declarer.Ask(tasks, s.request(""))
+	successor.Desired.Delete = true
+	s.declarer.Submit(declarer.Key{Name: tasks}, s.request(""))
 	<-replaced
 
 	// It has no record of the queue, so it may not delete it.

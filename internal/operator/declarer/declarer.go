@@ -11,6 +11,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/broker/topology"
@@ -25,27 +27,27 @@ const (
 	gather = 100 * time.Millisecond
 )
 
-// A Wish is what one WorkQueue asks for.
-type Wish struct {
+// A DesiredState is what one WorkQueue asks for.
+type DesiredState struct {
 	// Wants has the main queue, and then the extra ones to declare.
-	Wants []topology.Want
+	Queues []topology.DesiredQueue
 	// Watched are its other extra queues. Rejects is true if a rejected message of theirs should be kept.
-	Watched []v1alpha1.QueueReference
-	Rejects bool
+	Undeclared   []v1alpha1.QueueReference
+	KeepRejected bool
 	// Delete asks for the wanted queues to be removed.
 	Delete bool
 }
 
 // A Request is a wish, and the login to carry it out with.
 type Request struct {
-	Wish
-	Client *rabbitmq.Client
-	// Before is what the WorkQueue's status says was declared, here or elsewhere.
-	Before *v1alpha1.Declared
+	Desired DesiredState
+	Client  *rabbitmq.Client
+	// Previous is what the WorkQueue's status says was declared, here or elsewhere.
+	Previous *v1alpha1.Declared
 }
 
-// An Outcome is the state after the last pass.
-type Outcome struct {
+// An Result is the state after the last pass.
+type Result struct {
 	// Declared is nil until the main queue is known to exist.
 	Declared *v1alpha1.Declared
 	// Queues are the declared ones that the pass has seen, the main one first.
@@ -66,15 +68,15 @@ type Queue struct {
 }
 
 // Events are called from the declarer's goroutine, and must not block.
-type Events[Key comparable] struct {
+type Events struct {
 	Changed  func(Key)
 	Declared func(queue string)
 }
 
 // A Declarer serves the WorkQueues that reach one vhost through one management API.
-type Declarer[Key comparable] struct {
-	events Events[Key]
-	turns  *Turns
+type Declarer struct {
+	events Events
+	turns  *VhostLocks
 	poked  chan struct{}
 	facts  facts
 
@@ -85,31 +87,31 @@ type Declarer[Key comparable] struct {
 type entry struct {
 	request Request
 	// outcome is nil until a pass has served this request.
-	outcome *Outcome
+	outcome *Result
 	// taken is set while another WorkQueue has the main queue.
 	taken problem.Problem
 }
 
 // New makes a declarer that does nothing until it is Run.
-func New[Key comparable](turns *Turns, events Events[Key]) *Declarer[Key] {
-	return &Declarer[Key]{events: events, turns: turns, poked: make(chan struct{}, 1), entries: map[Key]*entry{}}
+func New(turns *VhostLocks, events Events) *Declarer {
+	return &Declarer{events: events, turns: turns, poked: make(chan struct{}, 1), entries: map[Key]*entry{}}
 }
 
-// Ask sets a WorkQueue's request, and gives its outcome if it has one yet.
-func (d *Declarer[Key]) Ask(key Key, request Request) (Outcome, bool) {
+// Submit sets a WorkQueue's request, and gives its outcome if it has one yet.
+func (d *Declarer) Submit(key Key, request Request) (Result, bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	e := d.entries[key]
 	if e == nil {
-		e = &entry{request: Request{Before: request.Before}} // from here on, the passes know better than the status
+		e = &entry{request: Request{Previous: request.Previous}} // from here on, the passes know better than the status
 		d.entries[key] = e
 	}
-	if e.request.Client != request.Client || !reflect.DeepEqual(e.request.Wish, request.Wish) {
-		e.request.Client, e.request.Wish, e.outcome = request.Client, request.Wish, nil
-		d.Poke()
+	if e.request.Client != request.Client || !reflect.DeepEqual(e.request.Desired, request.Desired) {
+		e.request.Client, e.request.Desired, e.outcome = request.Client, request.Desired, nil
+		d.Trigger()
 	}
 	if e.outcome == nil {
-		return Outcome{}, false
+		return Result{}, false
 	}
 	outcome := *e.outcome
 	e.outcome.Changes = nil
@@ -117,7 +119,7 @@ func (d *Declarer[Key]) Ask(key Key, request Request) (Outcome, bool) {
 }
 
 // Taken says if the last pass found that one of its rivals has a WorkQueue's main queue.
-func (d *Declarer[Key]) Taken(key Key) problem.Problem {
+func (d *Declarer) MainQueueTaken(key Key) problem.Problem {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if e := d.entries[key]; e != nil {
@@ -127,14 +129,14 @@ func (d *Declarer[Key]) Taken(key Key) problem.Problem {
 }
 
 // Withdraw leaves a WorkQueue's part of the broker as it is.
-func (d *Declarer[Key]) Withdraw(key Key) {
+func (d *Declarer) Withdraw(key Key) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.entries, key)
 }
 
-// Poke brings the next pass forward.
-func (d *Declarer[Key]) Poke() {
+// Trigger brings the next pass forward.
+func (d *Declarer) Trigger() {
 	select {
 	case d.poked <- struct{}{}:
 	default:
@@ -142,7 +144,7 @@ func (d *Declarer[Key]) Poke() {
 }
 
 // Run makes passes until ctx ends. It logs each change to the context's logger.
-func (d *Declarer[Key]) Run(ctx context.Context) {
+func (d *Declarer) Run(ctx context.Context) {
 	defer d.facts.learning.Wait()
 	for period := driftPeriod; ; {
 		select {
@@ -160,8 +162,8 @@ func (d *Declarer[Key]) Run(ctx context.Context) {
 	}
 }
 
-func (d *Declarer[Key]) serve(ctx context.Context) (troubled bool) {
-	p := &pass{facts: &d.facts, turns: d.turns, declared: d.events.Declared, poke: d.Poke}
+func (d *Declarer) serve(ctx context.Context) (troubled bool) {
+	p := &pass{facts: &d.facts, turns: d.turns, declared: d.events.Declared, poke: d.Trigger}
 	tasks, served := map[Key]*task{}, map[Key]*entry{}
 	d.mu.Lock()
 	for key, e := range d.entries {
@@ -185,9 +187,9 @@ func (d *Declarer[Key]) serve(ctx context.Context) (troubled bool) {
 			continue // after a withdrawal, the key may be another WorkQueue's
 		}
 		if outcome.Declared != nil || t.taken.Exists() {
-			current.request.Before = outcome.Declared
+			current.request.Previous = outcome.Declared
 		}
-		if !reflect.DeepEqual(current.request.Wish, t.Wish) {
+		if !reflect.DeepEqual(current.request.Desired, t.Desired) {
 			continue
 		}
 		if current.outcome != nil {
@@ -200,3 +202,6 @@ func (d *Declarer[Key]) serve(ctx context.Context) (troubled bool) {
 	}
 	return troubled
 }
+
+// Key names a WorkQueue.
+type Key = types.NamespacedName

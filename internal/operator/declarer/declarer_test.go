@@ -24,13 +24,13 @@ func TestEachChangeIsLoggedOnceAndAnIdlePassLogsNothing(t *testing.T) {
 	s.apply(fmt.Sprintf(bound, "old"), "")
 	s.apply(fmt.Sprintf(bound, "new"), "")
 	request := s.request(fmt.Sprintf(bound, "new"))
-	request.Rejects = true // another wish, with nothing to do
+	request.Desired.KeepRejected = true // another desired state, with nothing to do
 	s.await(tasks, request, "")
-	request.Delete = true
+	request.Desired.Delete = true
 	s.must(equal("being deleted", s.await(tasks, request, "").Deleted, true))
 
 	want := [][2]string{
-		{"Declared a queue", `"WorkQueue"="tasks" "queue"="tasks"`}, {"Declared a queue", `"queue"="tasks.dead"`},
+		{"Declared a queue", `"WorkQueue"={"name"="tasks"} "queue"="tasks"`}, {"Declared a queue", `"queue"="tasks.dead"`},
 		{"Bound a queue", `"exchange"="workqueue.failures"`}, {"Put queues in a policy", `"queues"=["tasks"]`},
 		{"Declared an exchange", `"type"="topic"`}, {"Bound a queue", `"routingKey"="old"`},
 		{"Bound a queue", `"routingKey"="new"`}, {"Unbound a queue", `"routingKey"="old"`},
@@ -138,7 +138,7 @@ func TestALongDrainRaisesTheAckTimeoutAndNeverLowersIt(t *testing.T) {
 	// What a policy sets for one queue is not taken for the broker's own.
 	s.Do(http.MethodPut, s.Path("policies", "short"), map[string]any{"pattern": "^brief", "definition": map[string]int{"consumer-timeout": 60000}}, nil)
 	brief := s.request("workers: {drainTimeout: 1h}")
-	brief.Wants[0].Queue = "brief"
+	brief.Desired.Queues[0].Name = "brief"
 	s.await("brief", brief, "")
 
 	s.apply("queue: {type: Quorum}, workers: {drainTimeout: 24h}", "")
@@ -202,7 +202,7 @@ func TestHelpersOfTheOldTypeAreNamedAndMadeAgainOnceDeleted(t *testing.T) {
 			s.apply(fmt.Sprintf(spec, kind[1]), v1alpha1.ReasonQueueConflict, "cannot be changed")
 			s.Do(http.MethodDelete, s.Path("queues", tasks), nil, nil)
 			s.until(func() error {
-				outcome, _ := s.declarer.Ask(tasks, s.request(fmt.Sprintf(spec, kind[1])))
+				outcome, _ := s.declarer.Submit(declarer.Key{Name: tasks}, s.request(fmt.Sprintf(spec, kind[1])))
 				return equal("the problem", outcome.Problem.Message, "")
 			})
 			s.apply(fmt.Sprintf(spec, kind[1]), reason, append(helpers, "once they are empty")...)
@@ -240,9 +240,9 @@ func TestAReleasedQueueFollowsTheAdministratorsPolicyAgain(t *testing.T) {
 	s := newScene(t)
 	s.policy("admin", map[string]any{"max-length": 5})
 	request := s.request("")
-	request.Wants = append(request.Wants, request.Wants[0].For("other"))
+	request.Desired.Queues = append(request.Desired.Queues, request.Desired.Queues[0].ForExtraQueue("other"))
 	s.await(tasks, request, "")
-	s.declarer.Withdraw(tasks)
+	s.declarer.Withdraw(declarer.Key{Name: tasks})
 	s.policy("admin", map[string]any{"max-length": 1000})
 	s.awaitSetting(tasks, "max-length", "5")
 
@@ -258,7 +258,7 @@ func TestALoginGetsNothingThroughAnothersRights(t *testing.T) {
 	s.apply("", "")
 	as := func(queue string, client *rabbitmq.Client) declarer.Request {
 		request := s.request("")
-		request.Wants[0].Queue, request.Client = queue, client
+		request.Desired.Queues[0].Name, request.Client = queue, client
 		return request
 	}
 	outcome := s.await("plain", as("plain", s.clientOf(s.AddUser("plain", "management"))), v1alpha1.ReasonPermissionDenied, "policymaker")
@@ -278,7 +278,7 @@ func TestAnExtraQueueTakesTheMainQueuesTypeAndKeepsItsFailuresOnceLetGo(t *testi
 	s.Declare(tasks, amqp.Table{"x-queue-type": "quorum"})
 	const spec = "failures: {retryDelays: [1m]}"
 	request := s.request(spec)
-	request.Wants = append(request.Wants, request.Wants[0].For("high"))
+	request.Desired.Queues = append(request.Desired.Queues, request.Desired.Queues[0].ForExtraQueue("high"))
 	extra := s.await(tasks, request, "").Declared.ExtraQueues
 	s.must(equal("the extra queues", fmt.Sprint(extra), "[{high Quorum [high.dead high.failed high.retry.1m] {Kept  <nil>}}]"))
 

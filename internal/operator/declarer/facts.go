@@ -40,7 +40,7 @@ func (a *ackTimeout) known() *time.Duration {
 	return &a.limit
 }
 
-func (a *ackTimeout) doubt(want topology.Want) problem.Problem {
+func (a *ackTimeout) doubt(want topology.DesiredQueue) problem.Problem {
 	if a == nil || a.err == nil || want.LongestJob == 0 {
 		return problem.Problem{}
 	}
@@ -66,14 +66,14 @@ func (f *facts) learnAckTimeout(ctx context.Context, p *pass, vhost *topology.Vh
 		life = ackTimeoutRetry
 	}
 	askers := slices.DeleteFunc(slices.Clone(p.tasks), func(t *task) bool {
-		return time.Since(f.askedAt) < life || t.Wants[0].LongestJob == 0 || t.Delete || !vhost.HasBrokersAckTimeout(contract.ProbeQueue(t.Wants[0].Queue))
+		return time.Since(f.askedAt) < life || t.Desired.Queues[0].LongestJob == 0 || t.Desired.Delete || !vhost.HasBrokersAckTimeout(contract.ProbeQueue(t.Desired.Queues[0].Name))
 	})
 	if len(askers) == 0 {
 		return
 	}
 	// In turn, since one login may lack the permission.
 	t := askers[f.asks%len(askers)]
-	client, queue, poke := t.Client, contract.ProbeQueue(t.Wants[0].Queue), p.poke
+	client, queue, poke := t.Client, contract.ProbeQueue(t.Desired.Queues[0].Name), p.poke
 	f.askedAt, f.asks = time.Now(), f.asks+1
 	f.learning.Go(func() {
 		if limit, err := client.AckTimeout(ctx, queue); err == nil || last.known() == nil {

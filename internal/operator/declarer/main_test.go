@@ -44,7 +44,7 @@ func TestMain(m *testing.M) {
 type scene struct {
 	*broker.Vhost
 	t        *testing.T
-	declarer *declarer.Declarer[string]
+	declarer *declarer.Declarer
 	client   *rabbitmq.Client
 
 	mu     sync.Mutex
@@ -61,7 +61,7 @@ func newSceneOn(t *testing.T, b *broker.Broker) *scene {
 	t.Helper()
 	s := &scene{Vhost: b.NewVhost(t), t: t}
 	s.client = s.clientOf(s.AddUser("operator", "monitoring,policymaker"))
-	s.declarer = declarer.New(declarer.NewTurns(), declarer.Events[string]{Changed: func(string) {}, Declared: func(string) {}})
+	s.declarer = declarer.New(declarer.NewVhostLocks(), declarer.Events{Changed: func(declarer.Key) {}, Declared: func(string) {}})
 	logger := funcr.New(func(_, line string) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -86,17 +86,17 @@ func (s *scene) request(spec string) declarer.Request {
 	s.t.Helper()
 	var wq v1alpha1.WorkQueue
 	s.must(yaml.UnmarshalStrict([]byte("{metadata: {name: tasks, namespace: team}, spec: {"+spec+"}}"), &wq))
-	want, err := topology.WantOf(&wq)
+	want, err := topology.DesiredQueueOf(&wq)
 	s.must(err)
-	return declarer.Request{Wish: declarer.Wish{Wants: []topology.Want{want}}, Client: s.client}
+	return declarer.Request{Desired: declarer.DesiredState{Queues: []topology.DesiredQueue{want}}, Client: s.client}
 }
 
 // await returns once the outcome's problem, or else its caveat, has the reason and the words.
-func (s *scene) await(key string, request declarer.Request, reason v1alpha1.Reason, words ...string) (outcome declarer.Outcome) {
+func (s *scene) await(key string, request declarer.Request, reason v1alpha1.Reason, words ...string) (outcome declarer.Result) {
 	s.t.Helper()
 	s.until(func() error {
 		var answered bool
-		outcome, answered = s.declarer.Ask(key, request)
+		outcome, answered = s.declarer.Submit(declarer.Key{Name: key}, request)
 		if said := outcome.Problem.And(outcome.Caveat); !answered || !says(said, reason, words...) {
 			return fmt.Errorf("got %s: %s\nwant %s with %q; answered: %t", said.Reason, said.Message, reason, words, answered)
 		}
@@ -105,7 +105,7 @@ func (s *scene) await(key string, request declarer.Request, reason v1alpha1.Reas
 	return outcome
 }
 
-func (s *scene) apply(spec string, reason v1alpha1.Reason, words ...string) declarer.Outcome {
+func (s *scene) apply(spec string, reason v1alpha1.Reason, words ...string) declarer.Result {
 	s.t.Helper()
 	return s.await(tasks, s.request(spec), reason, words...)
 }
@@ -121,7 +121,7 @@ func (s *scene) until(check func() error) {
 		err := check()
 		if err != nil {
 			time.Sleep(200 * time.Millisecond)
-			s.declarer.Poke()
+			s.declarer.Trigger()
 		}
 		return err
 	})

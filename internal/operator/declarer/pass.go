@@ -16,7 +16,7 @@ import (
 
 type pass struct {
 	facts    *facts
-	turns    *Turns
+	turns    *VhostLocks
 	declared func(queue string)
 	poke     func()
 
@@ -35,8 +35,8 @@ func (p *pass) add(request Request, taken problem.Problem, log logr.Logger) *tas
 	if p.logins[client] == nil {
 		p.logins[client] = &login{client: client, link: client.NewLink("declarer", requestLimit)}
 	}
-	t := &task{Request: request, login: p.logins[client], log: log, here: client.Endpoint.Has(request.Before), taken: taken}
-	for _, want := range request.Wants {
+	t := &task{Request: request, login: p.logins[client], log: log, here: client.Endpoint.IsLocationOf(request.Previous), taken: taken}
+	for _, want := range request.Desired.Queues {
 		t.jobs = append(t.jobs, &job{task: t, want: want})
 	}
 	p.tasks = append(p.tasks, t)
@@ -44,7 +44,7 @@ func (p *pass) add(request Request, taken problem.Problem, log logr.Logger) *tas
 }
 
 func (p *pass) run(ctx context.Context) {
-	slices.SortFunc(p.tasks, func(a, b *task) int { return strings.Compare(a.Wants[0].Queue, b.Wants[0].Queue) })
+	slices.SortFunc(p.tasks, func(a, b *task) int { return strings.Compare(a.Desired.Queues[0].Name, b.Desired.Queues[0].Name) })
 	if err := p.steps(ctx); err != nil {
 		for _, t := range p.tasks {
 			t.fail(err)
@@ -76,12 +76,12 @@ func (p *pass) steps(ctx context.Context) error {
 		return err
 	}
 	for _, t := range p.tasks {
-		if t.Delete {
+		if t.Desired.Delete {
 			t.deleteQueues(ctx)
 			continue
 		}
 		for _, j := range t.jobs {
-			if _, exists := vhost.Queues[j.want.Queue]; exists && !j.yields {
+			if _, exists := vhost.Queues[j.want.Name]; exists && !j.yields {
 				p.prepareFailures(ctx, j)
 			}
 		}
@@ -192,7 +192,7 @@ func (p *pass) read(ctx context.Context) (_ *topology.Vhost, policies []topology
 }
 
 func (t *task) statesAnExchange() bool {
-	return slices.ContainsFunc(t.Wants[0].Bindings, func(b v1alpha1.Binding) bool { return b.ExchangeType != "" })
+	return slices.ContainsFunc(t.Desired.Queues[0].Bindings, func(b v1alpha1.Binding) bool { return b.ExchangeType != "" })
 }
 
 // claim keeps the tasks whose main queue is theirs.
@@ -214,9 +214,9 @@ func (p *pass) claim(ctx context.Context) {
 			return true
 		}
 		t.cluster = p.facts.cluster
-		t.here = t.here || t.Before != nil && t.cluster != "" && t.Before.Cluster == t.cluster && t.Before.Vhost == t.Client.Endpoint.Vhost
+		t.here = t.here || t.Previous != nil && t.cluster != "" && t.Previous.Cluster == t.cluster && t.Previous.Vhost == t.Client.Endpoint.Vhost
 		for i, j := range t.jobs {
-			taken := t.vhost.Taken(j.want, t.cluster, t.before().Queue(j.want.Queue).Name != "")
+			taken := t.vhost.Taken(j.want, t.cluster, t.before().Queue(j.want.Name).Name != "")
 			if j.yields = taken.Exists(); i == 0 {
 				t.taken = taken
 			} else if !t.taken.Exists() {

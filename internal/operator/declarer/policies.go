@@ -16,14 +16,14 @@ import (
 	"workqueue.dev/operator/internal/problem"
 )
 
-// Turns keep the declarers that reach one vhost by different addresses from writing over each other's policies.
-type Turns struct {
+// VhostLocks keep the declarers that reach one vhost by different addresses from writing over each other's policies.
+type VhostLocks struct {
 	mu   sync.Mutex
 	busy map[[2]string]chan struct{}
 }
 
 // take waits only so long, since a server that pretends to be the cluster could keep its turn.
-func (t *Turns) take(ctx context.Context, cluster, vhost string) (done func()) {
+func (t *VhostLocks) take(ctx context.Context, cluster, vhost string) (done func()) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	for key := [2]string{cluster, vhost}; cluster != "" && ctx.Err() == nil; {
@@ -49,8 +49,8 @@ func (t *Turns) take(ctx context.Context, cluster, vhost string) (done func()) {
 	return func() {}
 }
 
-// NewTurns are for all declarers of a process.
-func NewTurns() *Turns { return &Turns{busy: map[[2]string]chan struct{}{}} }
+// NewVhostLocks are for all declarers of a process.
+func NewVhostLocks() *VhostLocks { return &VhostLocks{busy: map[[2]string]chan struct{}{}} }
 
 // sharePolicies puts each planned queue in its policy, takes the deleted ones out, and splits any
 // policy whose pattern is too long.
@@ -95,14 +95,14 @@ func (p *pass) policyJobs() map[string]*job {
 	jobs := map[string]*job{}
 	for _, t := range p.tasks {
 		for _, j := range t.jobs {
-			switch other := jobs[j.want.Queue]; {
+			switch other := jobs[j.want.Name]; {
 			case !j.removed && (j.plan == nil || j.plan.KeepPolicy):
 			case t.access.NoPolicies.Exists():
 				if !j.removed && len(j.plan.Policy.Definition) > 0 {
 					t.fail(t.access.NoPolicies)
 				}
-			case other == nil || len(j.want.Rivals) < len(other.want.Rivals):
-				jobs[j.want.Queue] = j // of two that want one queue, the older; its policy then tells the other
+			case other == nil || len(j.want.Claims) < len(other.want.Claims):
+				jobs[j.want.Name] = j // of two that want one queue, the older; its policy then tells the other
 			}
 		}
 	}

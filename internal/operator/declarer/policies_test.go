@@ -30,10 +30,10 @@ func isPolicyWrite(r *http.Request) bool {
 	return r.Method != http.MethodGet && strings.HasPrefix(r.URL.Path, "/api/policies/")
 }
 
-func (s *scene) awaitFailures(spec string, want v1alpha1.FailureKeeping, words ...string) (outcome declarer.Outcome) {
+func (s *scene) awaitFailures(spec string, want v1alpha1.FailureKeeping, words ...string) (outcome declarer.Result) {
 	s.t.Helper()
 	s.until(func() error {
-		outcome, _ = s.declarer.Ask(tasks, s.request(spec))
+		outcome, _ = s.declarer.Submit(declarer.Key{Name: tasks}, s.request(spec))
 		if !says(outcome.Problem, outcome.Problem.Reason, words...) {
 			return fmt.Errorf("got %q, want %q", outcome.Problem.Message, words)
 		}
@@ -54,7 +54,7 @@ func (s *scene) policies() []topology.Policy {
 func (s *scene) storeLongPolicy(further topology.Settings) (queues []string) {
 	s.t.Helper()
 	s.apply("queue: {type: Classic}", "")
-	s.declarer.Withdraw(tasks)
+	s.declarer.Withdraw(declarer.Key{Name: tasks})
 	queues = []string{tasks}
 	ch := s.Channel()
 	for n := range 69 {
@@ -158,9 +158,9 @@ func TestOnRabbitMQ313MirroringIsCopiedAndFailuresAreChecked(t *testing.T) {
 	s.must(equal("ha-mode", copied.Definition["ha-mode"], `"all"`))
 
 	quorum := s.request("queue: {type: Quorum}")
-	quorum.Wants[0].Queue = "quorum"
+	quorum.Desired.Queues[0].Name = "quorum"
 	s.must(equal("the failures", s.await("quorum", quorum, "").Declared.InForce.Failures, v1alpha1.FailuresKept))
-	s.declarer.Withdraw("quorum")
+	s.declarer.Withdraw(declarer.Key{Name: "quorum"})
 
 	s.client = s.clientOf(s.AddUser("plain", "management"))
 	s.awaitFailures(spec, v1alpha1.FailuresKept, "policymaker")
@@ -265,9 +265,9 @@ func TestALoginThatIsRefusedInTheMiddleOfAPassFailsNoOther(t *testing.T) {
 				return isRefused(r)
 			})
 			refused := s.request("queue: {type: Classic}")
-			refused.Wants[0].Queue = "first"
+			refused.Desired.Queues[0].Name = "first"
 			s.until(func() error {
-				outcome, _ := s.declarer.Ask("first", refused)
+				outcome, _ := s.declarer.Submit(declarer.Key{Name: "first"}, refused)
 				return equal("naming the refused user", strings.Contains(outcome.Problem.Message, "proxied"), true)
 			})
 

@@ -16,10 +16,10 @@ import (
 func (p *pass) makeWorkQueues(ctx context.Context, vhost *topology.Vhost) error {
 	madeAny := false
 	for _, t := range p.tasks {
-		typeBefore := func(j *job) string { return strings.ToLower(string(t.before().Queue(j.want.Queue).Type)) }
-		mainType := cmp.Or(vhost.Queues[t.Wants[0].Queue].Type, typeBefore(t.jobs[0]))
+		typeBefore := func(j *job) string { return strings.ToLower(string(t.before().Queue(j.want.Name).Type)) }
+		mainType := cmp.Or(vhost.Queues[t.Desired.Queues[0].Name].Type, typeBefore(t.jobs[0]))
 		for i, j := range t.jobs {
-			if _, exists := vhost.Queues[j.want.Queue]; exists || t.Delete || j.yields {
+			if _, exists := vhost.Queues[j.want.Name]; exists || t.Desired.Delete || j.yields {
 				continue
 			}
 			// A queue that is made again keeps its type, and a new one takes the main queue's.
@@ -44,7 +44,7 @@ func (p *pass) makeWorkQueues(ctx context.Context, vhost *topology.Vhost) error 
 
 // had tells whether the status records a queue as the job's own or its helper.
 func (j *job) had(queue string) bool {
-	before := j.before().Queue(j.want.Queue)
+	before := j.before().Queue(j.want.Name)
 	return before.Name == queue || slices.Contains(before.Helpers, queue)
 }
 
@@ -75,7 +75,7 @@ func (p *pass) prepareFailures(ctx context.Context, j *job) {
 	if before := j.before(); before != nil && j == j.jobs[0] {
 		boundBefore = before.Bindings
 	}
-	work, plan := j.want.Queue, j.vhost.Plan(j.want, boundBefore)
+	work, plan := j.want.Name, j.vhost.Plan(j.want, boundBefore)
 	j.plan, j.problem = &plan, j.problem.And(plan.Conflict)
 	j.inForce = j.lastInForce()
 	j.ackTimeoutAtStart = j.vhost.AckTimeoutOf(work)
@@ -108,11 +108,11 @@ func (p *pass) prepareFailures(ctx context.Context, j *job) {
 
 func (t *task) checkWatched() {
 	var declared []string
-	for _, want := range t.Wants {
-		declared = append(declared, want.Queue)
+	for _, want := range t.Desired.Queues {
+		declared = append(declared, want.Name)
 	}
-	missing, dropping := t.vhost.Watched(t.Watched, declared)
-	if t.caveat = t.caveat.And(missing); t.Rejects && !t.access.NoPolicies.Exists() {
+	missing, dropping := t.vhost.Watched(t.Desired.Undeclared, declared)
+	if t.caveat = t.caveat.And(missing); t.Desired.KeepRejected && !t.access.NoPolicies.Exists() {
 		t.hazard = t.hazard.And(dropping)
 	}
 }
@@ -125,7 +125,7 @@ func (t *task) deleteQueues(ctx context.Context) {
 	}
 	waiting := false
 	for i, j := range t.jobs {
-		work := j.want.Queue
+		work := j.want.Name
 		if j.yields || !j.had(work) {
 			continue
 		}

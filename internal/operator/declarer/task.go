@@ -48,7 +48,7 @@ type task struct {
 	// vhost is as the login may see it.
 	vhost *topology.Vhost
 	jobs  []*job
-	// here is true if Before is about this vhost.
+	// here is true if Previous is about this vhost.
 	here    bool
 	cluster string
 
@@ -60,7 +60,7 @@ type task struct {
 // A job is one of a task's queues.
 type job struct {
 	*task
-	want topology.Want
+	want topology.DesiredQueue
 	// plan is nil unless the queue exists and is the task's to set up.
 	plan   *topology.Plan
 	policy string
@@ -75,7 +75,7 @@ type job struct {
 // before is what was declared in this vhost, or nil.
 func (t *task) before() *v1alpha1.Declared {
 	if t.here {
-		return t.Before
+		return t.Previous
 	}
 	return nil
 }
@@ -104,8 +104,8 @@ func (t *task) made(format string, args ...any) {
 	t.changes = append(t.changes, fmt.Sprintf(format, args...))
 }
 
-func (t *task) outcome() Outcome {
-	o := Outcome{Deleted: t.deleted, Problem: t.taken.And(t.problem), Caveat: t.hazard.And(t.caveat), Changes: t.changes}
+func (t *task) outcome() Result {
+	o := Result{Deleted: t.deleted, Problem: t.taken.And(t.problem), Caveat: t.hazard.And(t.caveat), Changes: t.changes}
 	main, before := t.jobs[0], t.before()
 	if t.taken.Exists() {
 		return o
@@ -123,9 +123,9 @@ func (t *task) outcome() Outcome {
 		Bindings: bound[:min(len(bound), maxBindings)], Policy: main.policy,
 	}
 	for _, j := range t.jobs {
-		declared := before.Queue(j.want.Queue)
+		declared := before.Queue(j.want.Name)
 		if j.plan != nil {
-			queue := t.vhost.Queues[j.want.Queue]
+			queue := t.vhost.Queues[j.want.Name]
 			declared = v1alpha1.DeclaredQueue{Name: queue.Name, Type: topology.APIType(queue.Type), Helpers: j.plan.Helpers[:min(len(j.plan.Helpers), maxHelpers)]}
 			declared.InForce = j.inForce
 			o.Queues = append(o.Queues, Queue{Name: queue.Name, Arguments: slices.Sorted(maps.Keys(queue.Arguments))})

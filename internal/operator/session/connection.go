@@ -13,7 +13,7 @@ import (
 
 const retryPause = 2 * time.Second
 
-// A sharedConnection is open while somebody uses it. It is apart from the sampler's, since a
+// A sharedConnection is open while somebody uses it. It is apart from the poller's, since a
 // broker alarm blocks a connection that publishes.
 type sharedConnection struct {
 	client *rabbitmq.Client

@@ -12,7 +12,7 @@ import (
 
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/operator/declarer"
-	"workqueue.dev/operator/internal/operator/sampler"
+	"workqueue.dev/operator/internal/operator/poller"
 )
 
 // Key names a WorkQueue.
@@ -22,9 +22,9 @@ type Key = types.NamespacedName
 type Session struct {
 	Endpoint rabbitmq.Endpoint
 	Client   *rabbitmq.Client
-	Sampler  *sampler.Sampler[Key]
+	Poller   *poller.Poller
 	// Declarer is shared with the vhost's other logins.
-	Declarer *declarer.Declarer[Key]
+	Declarer *declarer.Declarer
 	Movers   *Movers
 
 	site    *site
@@ -35,8 +35,8 @@ type Session struct {
 
 // A site is a vhost at one management API. Its logins share its listings.
 type site struct {
-	lister   *sampler.Lister[Key]
-	declarer *declarer.Declarer[Key]
+	lister   *poller.VhostPoller
+	declarer *declarer.Declarer
 	sessions int
 	end      context.CancelFunc
 }
@@ -45,7 +45,7 @@ type site struct {
 type Hub struct {
 	guard  rabbitmq.Guard
 	notify func(key Key, urgent bool)
-	turns  *declarer.Turns
+	turns  *declarer.VhostLocks
 
 	ctx      context.Context //nolint:containedctx // sessions outlive the calls that start them
 	stop     context.CancelFunc
@@ -60,7 +60,7 @@ type Hub struct {
 // NewHub calls notify, which must not block, when there is news for a WorkQueue.
 func NewHub(guard rabbitmq.Guard, notify func(key Key, urgent bool)) *Hub {
 	h := &Hub{
-		guard: guard, notify: notify, turns: declarer.NewTurns(),
+		guard: guard, notify: notify, turns: declarer.NewVhostLocks(),
 		sessions: map[rabbitmq.Endpoint]*Session{}, joined: map[Key]*Session{}, checks: map[rabbitmq.Endpoint]*check{}, checked: map[Key]*check{},
 	}
 	h.ctx, h.stop = context.WithCancel(context.Background())
@@ -114,7 +114,7 @@ func (h *Hub) leave(key Key) {
 		return
 	}
 	delete(h.joined, key)
-	s.Sampler.Watch(key, sampler.Interest{})
+	s.Poller.Watch(key, poller.Interest{})
 	s.Declarer.Withdraw(key)
 	s.Movers.Withdraw(key)
 	if s.members--; s.members > 0 {
@@ -128,7 +128,7 @@ func (h *Hub) leave(key Key) {
 }
 
 func (h *Hub) open(endpoint rabbitmq.Endpoint) *Session {
-	s := &Session{Endpoint: endpoint, Client: rabbitmq.NewClient(endpoint, h.guard), budget: sampler.NewBudget()}
+	s := &Session{Endpoint: endpoint, Client: rabbitmq.NewClient(endpoint, h.guard), budget: poller.NewBudget()}
 	for _, other := range h.sessions {
 		if other.Endpoint.Address == endpoint.Address {
 			s.budget = other.budget
@@ -141,14 +141,14 @@ func (h *Hub) open(endpoint rabbitmq.Endpoint) *Session {
 		s.site = h.openSite(endpoint)
 	}
 	s.site.sessions++
-	s.Sampler, s.Declarer = s.site.lister.Add(sampler.LoginOf(s.Client, s.budget)), s.site.declarer
+	s.Poller, s.Declarer = s.site.lister.Add(poller.LoginOf(s.Client, s.budget)), s.site.declarer
 
 	var ctx context.Context
 	ctx, s.end = context.WithCancel(h.ctx)
 	client, changed := s.Client, h.changed
 	s.Movers = newMovers(ctx, client, changed)
 	h.run(func() {
-		s.Sampler.Run(ctx)
+		s.Poller.Run(ctx)
 		s.Movers.wait()
 		client.Close()
 	})
@@ -157,8 +157,8 @@ func (h *Hub) open(endpoint rabbitmq.Endpoint) *Session {
 
 func (h *Hub) openSite(endpoint rabbitmq.Endpoint) *site {
 	s := &site{}
-	s.lister = sampler.NewLister(sampler.Events[Key]{Changed: h.notify, Vanished: func() { s.declarer.Poke() }})
-	s.declarer = declarer.New(h.turns, declarer.Events[Key]{Changed: h.changed, Declared: s.lister.Declared})
+	s.lister = poller.NewVhostPoller(poller.Events{Changed: h.notify, Vanished: func() { s.declarer.Trigger() }})
+	s.declarer = declarer.New(h.turns, declarer.Events{Changed: h.changed, Declared: s.lister.Declared})
 	var ctx context.Context
 	ctx, s.end = context.WithCancel(log.IntoContext(h.ctx, log.Log.WithValues("broker", endpoint.ManagementURL, "vhost", endpoint.Vhost)))
 	h.run(func() { s.lister.Run(ctx) })

@@ -15,7 +15,7 @@ import (
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/broker/topology"
 	"workqueue.dev/operator/internal/operator/declarer"
-	"workqueue.dev/operator/internal/operator/sampler"
+	"workqueue.dev/operator/internal/operator/poller"
 	"workqueue.dev/operator/internal/operator/session"
 	"workqueue.dev/operator/test/await"
 	"workqueue.dev/operator/test/broker"
@@ -55,10 +55,10 @@ func endpointOf(t *testing.T, secret rabbitmq.SecretData) rabbitmq.Endpoint {
 func serve(hub *session.Hub, queue string, endpoint rabbitmq.Endpoint) error {
 	key := session.Key{Namespace: "team", Name: queue}
 	s := hub.Join(key, endpoint)
-	want := topology.Want{Namespace: key.Namespace, Queue: queue}
-	outcome, _ := s.Declarer.Ask(key, declarer.Request{Wish: declarer.Wish{Wants: []topology.Want{want}}, Client: s.Client})
-	s.Sampler.Watch(key, sampler.Interest{Consumed: []v1alpha1.QueueReference{{Name: queue}}})
-	if seen := s.Sampler.Observe(key); outcome.Declared == nil || seen.Counts.Listing == nil {
+	want := topology.DesiredQueue{Namespace: key.Namespace, Name: queue}
+	outcome, _ := s.Declarer.Submit(key, declarer.Request{Desired: declarer.DesiredState{Queues: []topology.DesiredQueue{want}}, Client: s.Client})
+	s.Poller.Watch(key, poller.Interest{Consumed: []v1alpha1.QueueReference{{Name: queue}}})
+	if seen := s.Poller.Observe(key); outcome.Declared == nil || seen.Counts.Listing == nil {
 		return fmt.Errorf("%s is not served: %s %s", queue, seen.Unreachable.Reason, outcome.Problem.Reason)
 	}
 	return nil
@@ -102,7 +102,7 @@ func TestOneLoginListsTheVhostForAll(t *testing.T) {
 	v.Publish("q1", "job")
 	await.Until(t, hubPatience, func() error {
 		first, second := session.Key{Namespace: "team", Name: "q0"}, session.Key{Namespace: "team", Name: "q1"}
-		refused, other := hub.Join(first, endpoints[0]).Sampler.Observe(first), hub.Join(second, endpoints[1]).Sampler.Observe(second)
+		refused, other := hub.Join(first, endpoints[0]).Poller.Observe(first), hub.Join(second, endpoints[1]).Poller.Observe(second)
 		if other.Unreachable.Exists() {
 			t.Fatalf("another login got %v", other.Unreachable)
 		}
@@ -144,7 +144,7 @@ func TestTheWorkersLoginIsTriedUntilItWorks(t *testing.T) {
 	awaitAnswer := func(want v1alpha1.Reason) {
 		t.Helper()
 		await.Until(t, hubPatience, func() error {
-			if refused, tried := hub.CheckLogin(session.Key{Name: "tasks"}, endpoint); !tried || refused.Reason != want {
+			if refused, tried := hub.CheckCredentials(session.Key{Name: "tasks"}, endpoint); !tried || refused.Reason != want {
 				return fmt.Errorf("got %q, want %q; tried: %t", refused.Reason, want, tried)
 			}
 			return nil

@@ -22,9 +22,9 @@ type check struct {
 	refused  problem.Problem
 }
 
-// CheckLogin says if the broker refuses the login that a WorkQueue gives its workers, and whether
+// CheckCredentials says if the broker refuses the login that a WorkQueue gives its workers, and whether
 // it has been tried yet. The zero endpoint ends the checks.
-func (h *Hub) CheckLogin(key Key, endpoint rabbitmq.Endpoint) (refused problem.Problem, tried bool) {
+func (h *Hub) CheckCredentials(key Key, endpoint rabbitmq.Endpoint) (refused problem.Problem, tried bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if c := h.checked[key]; c != nil && c.endpoint == endpoint {

@@ -30,13 +30,13 @@ func TestALoginThatLosesItsPermissionsAffectsNoOther(t *testing.T) {
 			t.Fatalf("the second login is affected: %v", err)
 		}
 		firstKey := session.Key{Namespace: "team", Name: "a"}
-		refused := hub.Join(firstKey, first).Sampler.Observe(firstKey).Unreachable
+		refused := hub.Join(firstKey, first).Poller.Observe(firstKey).Unreachable
 		namesBothCauses := strings.Contains(refused.Message, "has no permissions on the vhost, or it does not exist")
 		if refused.Reason != v1alpha1.ReasonLoginRefused || !namesBothCauses {
 			return fmt.Errorf("the first login is told %s: %s", refused.Reason, refused.Message)
 		}
 		secondKey := session.Key{Namespace: "team", Name: "b"}
-		if counts := hub.Join(secondKey, second).Sampler.Observe(secondKey).Counts.Listing; counts == nil || counts.Ready != 1 {
+		if counts := hub.Join(secondKey, second).Poller.Observe(secondKey).Counts.Listing; counts == nil || counts.Ready != 1 {
 			return fmt.Errorf("the second login counts %+v", counts)
 		}
 		// Its new queues are still declared.

@@ -1,4 +1,4 @@
-package sampler
+package poller
 
 import (
 	"slices"
@@ -35,7 +35,7 @@ func patternsOf(consumed []v1alpha1.QueueReference, before []*pattern) (patterns
 		if reference.Name != "" {
 			continue
 		}
-		parsed, err := topology.ParsePattern(reference.Pattern)
+		parsed, err := topology.ParseQueuePattern(reference.Pattern)
 		p := &pattern{Pattern: parsed, text: reference.Pattern, invalid: problem.From(err, v1alpha1.ReasonPatternInvalid)}
 		if at := slices.IndexFunc(before, func(old *pattern) bool { return old.text == p.text }); at >= 0 {
 			p = before[at]
@@ -46,7 +46,7 @@ func patternsOf(consumed []v1alpha1.QueueReference, before []*pattern) (patterns
 }
 
 // countPatterns needs the lock.
-func (s *Sampler[Key]) countPatterns(key Key, w *watcher, t totals) {
+func (s *Poller) countPatterns(key Key, w *watcher, t totals) {
 	for i, p := range w.patterns {
 		before, matches := p.sum.counts, len(p.matches)
 		if p.sum = (listing{}); !t.requestedAt.IsZero() && !p.invalid.Exists() {

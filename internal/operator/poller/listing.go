@@ -1,4 +1,4 @@
-package sampler
+package poller
 
 import (
 	"time"
@@ -66,7 +66,7 @@ func (l listing) asOf() time.Time {
 }
 
 // storeTotals needs the lock.
-func (s *Sampler[Key]) storeTotals(t totals, err error) {
+func (s *Poller) storeTotals(t totals, err error) {
 	if err != nil {
 		t = totals{}
 		s.failures++

@@ -1,4 +1,4 @@
-package sampler
+package poller
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 const accessGap, slowestAccess = 300 * time.Millisecond, 30 * time.Second
 
 // accessLoop leaves the lister's reader to the lister, so that one login needs one HTTP connection.
-func (s *Sampler[Key]) accessLoop(ctx context.Context) {
+func (s *Poller) accessLoop(ctx context.Context) {
 	l := s.lister
 	period := func() time.Duration {
 		l.mu.Lock()
@@ -17,7 +17,7 @@ func (s *Sampler[Key]) accessLoop(ctx context.Context) {
 		if !s.health.admitted {
 			return activeListPeriod
 		}
-		return min(max(healthPeriod, time.Duration(len(l.samplers))*accessGap), slowestAccess)
+		return min(max(healthPeriod, time.Duration(len(l.pollers))*accessGap), slowestAccess)
 	}
 	pace(ctx, period, func() {
 		if l.reader() != s {
@@ -28,7 +28,7 @@ func (s *Sampler[Key]) accessLoop(ctx context.Context) {
 
 // checkAccess asks the broker whether it shows the vhost to this login. One that it does not loses
 // its counts, and takes no further part in the shared listings until it is admitted again.
-func (s *Sampler[Key]) checkAccess(ctx context.Context) (admitted bool) {
+func (s *Poller) checkAccess(ctx context.Context) (admitted bool) {
 	access, err := s.login.Management.Access(ctx)
 	s.lister.mu.Lock()
 	defer s.lister.mu.Unlock()

@@ -1,4 +1,4 @@
-package sampler_test
+package poller_test
 
 import (
 	"cmp"
@@ -18,15 +18,15 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/broker/topology"
+	"workqueue.dev/operator/internal/operator/poller"
 	"workqueue.dev/operator/internal/operator/queuestats"
-	"workqueue.dev/operator/internal/operator/sampler"
 	"workqueue.dev/operator/internal/problem"
 )
 
 // A vhost answers as RabbitMQ does, on the test's clock.
 type vhost struct {
 	t      *testing.T
-	lister *sampler.Lister[string]
+	lister *poller.VhostPoller
 	budget *rate.Limiter
 
 	mu               sync.Mutex
@@ -56,9 +56,9 @@ func run(t *testing.T, queues map[string]queue, test func(*vhost)) {
 	// Go 1.26's race detector can crash when two threads of one bubble fire timers that are already due.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	synctest.Test(t, func(t *testing.T) {
-		v := &vhost{t: t, budget: sampler.NewBudget(), queues: queues, woken: map[string]bool{}}
-		v.lister = sampler.NewLister(sampler.Events[string]{Vanished: func() {}, Changed: func(key string, urgent bool) {
-			v.change(func() { v.woken[key] = v.woken[key] || urgent })
+		v := &vhost{t: t, budget: poller.NewBudget(), queues: queues, woken: map[string]bool{}}
+		v.lister = poller.NewVhostPoller(poller.Events{Vanished: func() {}, Changed: func(key poller.Key, urgent bool) {
+			v.change(func() { v.woken[key.Name] = v.woken[key.Name] || urgent })
 		}})
 		go v.lister.Run(t.Context())
 		test(v)
@@ -72,7 +72,7 @@ func (v *vhost) change(change func()) {
 }
 
 // watch takes names, and patterns that start with ^.
-func (v *vhost) watch(l *login, key string, interest sampler.Interest, consumed ...string) *sampler.Sampler[string] {
+func (v *vhost) watch(l *login, key string, interest poller.Interest, consumed ...string) *poller.Poller {
 	for _, name := range consumed {
 		reference := v1alpha1.QueueReference{Name: name}
 		if strings.HasPrefix(name, "^") {
@@ -81,18 +81,18 @@ func (v *vhost) watch(l *login, key string, interest sampler.Interest, consumed 
 		interest.Consumed = append(interest.Consumed, reference)
 	}
 	l.vhost = v
-	s := v.lister.Add(sampler.Login{Management: l, Link: l, Budget: v.budget})
-	s.Watch(key, interest)
+	s := v.lister.Add(poller.Login{Management: l, Link: l, Budget: v.budget})
+	s.Watch(poller.Key{Name: key}, interest)
 	go s.Run(v.t.Context())
 	return s
 }
 
-// want lets the sampler settle, and takes ready/unacked for the sum and each queue, with - for unknown.
-func (v *vhost) want(s *sampler.Sampler[string], key, counts string) sampler.Observation {
+// want lets the poller settle, and takes ready/unacked for the sum and each queue, with - for unknown.
+func (v *vhost) want(s *poller.Poller, key, counts string) poller.Observation {
 	v.t.Helper()
 	time.Sleep(20 * time.Second)
 	synctest.Wait()
-	seen := s.Observe(key)
+	seen := s.Observe(poller.Key{Name: key})
 	got := render(seen.Counts.Probe, seen.Counts.Listing)
 	for _, q := range seen.Counts.Queues {
 		got += " " + render(q.Probe, q.Listing)

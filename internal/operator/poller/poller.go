@@ -1,6 +1,6 @@
-// Package sampler polls a broker for its WorkQueues, and holds the latest observations. Each login
-// has a Sampler, which asks about its own queues. Those of one vhost share a Lister.
-package sampler
+// Package poller polls a broker for its WorkQueues, and holds the latest observations. Each login
+// has a Poller, which asks about its own queues. Those of one vhost share a VhostPoller.
+package poller
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/time/rate"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
@@ -21,16 +23,16 @@ type Interest struct {
 	Namespace string
 	// Consumed queues have their demand added up. The first is the main one.
 	Consumed []v1alpha1.QueueReference
-	// Helpers are only counted.
-	Helpers []string
+	// Auxiliary are only counted.
+	Auxiliary []string
 	// Urgent asks for ready counts as often as the budget allows.
 	Urgent bool
-	// Active is true while there are pods, whose consumers and acks then matter.
-	Active bool
+	// HasPods is true while there are pods, whose consumers and acks then matter.
+	HasPods bool
 }
 
-// Events are called from the sampler's goroutines, and must not block.
-type Events[Key comparable] struct {
+// Events are called from the poller's goroutines, and must not block.
+type Events struct {
 	// Changed says that a watcher's observation is not what it was. It is urgent if more messages wait.
 	Changed func(watcher Key, urgent bool)
 	// Vanished says that a queue that existed does not any more.
@@ -68,13 +70,13 @@ func LoginOf(client *rabbitmq.Client, budget *rate.Limiter) Login {
 	return Login{client.Endpoint, client, client.NewLink("sampler", probeLimit), budget}
 }
 
-// A Sampler has its own loops, so that a slow listing never delays a wake-up. The lister's lock guards it.
-type Sampler[Key comparable] struct {
+// A Poller has its own loops, so that a slow listing never delays a wake-up. The lister's lock guards it.
+type Poller struct {
 	login  Login
-	lister *Lister[Key]
+	lister *VhostPoller
 
 	watchers map[Key]*watcher
-	queues   map[string]*queue[Key]
+	queues   map[string]*queue
 	health   health
 	failures int64
 }
@@ -91,7 +93,7 @@ type watcher struct {
 	patterns []*pattern
 }
 
-type queue[Key comparable] struct {
+type queue struct {
 	name     string
 	watchers map[Key]bool
 	probe    probe
@@ -101,12 +103,12 @@ type queue[Key comparable] struct {
 }
 
 // gone needs both sources to agree: the listing also leaves out a queue that is unavailable.
-func (q *queue[Key]) gone() bool {
+func (q *queue) gone() bool {
 	return q.probe.failure.Reason == v1alpha1.ReasonQueueNotFound && !q.listed.requestedAt.IsZero() && q.listed.counts.queueType == ""
 }
 
 // Run polls until ctx ends, and then leaves the lister.
-func (s *Sampler[Key]) Run(ctx context.Context) {
+func (s *Poller) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { s.probeLoop(ctx) })
 	loops.Go(func() { s.accessLoop(ctx) })
@@ -116,7 +118,7 @@ func (s *Sampler[Key]) Run(ctx context.Context) {
 }
 
 // Watch sets a watcher's interest. One with no queues ends it.
-func (s *Sampler[Key]) Watch(key Key, interest Interest) {
+func (s *Poller) Watch(key Key, interest Interest) {
 	s.lister.mu.Lock()
 	defer s.lister.mu.Unlock()
 	w := s.watchers[key]
@@ -124,7 +126,7 @@ func (s *Sampler[Key]) Watch(key Key, interest Interest) {
 		w = &watcher{}
 	}
 	sameQueues := slices.Equal(w.Consumed, interest.Consumed)
-	if sameQueues && slices.Equal(w.Helpers, interest.Helpers) {
+	if sameQueues && slices.Equal(w.Auxiliary, interest.Auxiliary) {
 		w.Interest = interest
 		return
 	}
@@ -133,7 +135,7 @@ func (s *Sampler[Key]) Watch(key Key, interest Interest) {
 			w.patterns = patternsOf(interest.Consumed, w.patterns)
 		}
 	})
-	if s.watchers[key] = w; len(interest.Consumed)+len(interest.Helpers) == 0 {
+	if s.watchers[key] = w; len(interest.Consumed)+len(interest.Auxiliary) == 0 {
 		delete(s.watchers, key)
 	}
 }
@@ -155,15 +157,15 @@ func (w *watcher) probed() []string {
 }
 
 // rewatch keeps s.queues in step with a change to a watcher.
-func (s *Sampler[Key]) rewatch(key Key, w *watcher, change func()) {
-	before := append(w.probed(), w.Helpers...)
+func (s *Poller) rewatch(key Key, w *watcher, change func()) {
+	before := append(w.probed(), w.Auxiliary...)
 	for _, name := range before {
 		delete(s.queues[name].watchers, key)
 	}
 	change()
-	for _, name := range append(w.probed(), w.Helpers...) {
+	for _, name := range append(w.probed(), w.Auxiliary...) {
 		if s.queues[name] == nil {
-			s.queues[name] = &queue[Key]{name: name, watchers: map[Key]bool{}}
+			s.queues[name] = &queue{name: name, watchers: map[Key]bool{}}
 		}
 		s.queues[name].watchers[key] = true
 	}
@@ -174,13 +176,13 @@ func (s *Sampler[Key]) rewatch(key Key, w *watcher, change func()) {
 	}
 }
 
-func (s *Sampler[Key]) notify(q *queue[Key], urgent bool) {
+func (s *Poller) notify(q *queue, urgent bool) {
 	for key := range q.watchers {
 		s.lister.events.Changed(key, urgent)
 	}
 }
 
-func (s *Sampler[Key]) changeHealth(change func(*health)) {
+func (s *Poller) changeHealth(change func(*health)) {
 	before := s.health
 	if change(&s.health); s.health != before {
 		for key := range s.watchers {
@@ -189,7 +191,7 @@ func (s *Sampler[Key]) changeHealth(change func(*health)) {
 	}
 }
 
-func (s *Sampler[Key]) anyWatcher(is func(*watcher) bool) bool {
+func (s *Poller) anyWatcher(is func(*watcher) bool) bool {
 	for _, w := range s.watchers {
 		if is(w) {
 			return true
@@ -197,3 +199,6 @@ func (s *Sampler[Key]) anyWatcher(is func(*watcher) bool) bool {
 	}
 	return false
 }
+
+// Key names a WorkQueue.
+type Key = types.NamespacedName

@@ -1,4 +1,4 @@
-package sampler
+package poller
 
 import (
 	"context"
@@ -19,14 +19,14 @@ const (
 	healthPeriod                     = 5 * time.Second
 )
 
-// A Lister reads a vhost's listings once for all its logins, with one of them. It shows each only
+// A VhostPoller reads a vhost's listings once for all its logins, with one of them. It shows each only
 // what the broker has lately said that login may see.
-type Lister[Key comparable] struct {
-	events Events[Key]
+type VhostPoller struct {
+	events Events
 
-	mu       sync.Mutex
-	samplers []*Sampler[Key]
-	details  details
+	mu      sync.Mutex
+	pollers []*Poller
+	details details
 }
 
 // details are read only while there are pods.
@@ -37,26 +37,26 @@ type details struct {
 	trouble               problem.Problem
 }
 
-// NewLister does nothing until it is Run.
-func NewLister[Key comparable](events Events[Key]) *Lister[Key] { return &Lister[Key]{events: events} }
+// NewVhostPoller does nothing until it is Run.
+func NewVhostPoller(events Events) *VhostPoller { return &VhostPoller{events: events} }
 
-// Add makes the sampler of a login, which must then be Run.
-func (l *Lister[Key]) Add(login Login) *Sampler[Key] {
+// Add makes the poller of a login, which must then be Run.
+func (l *VhostPoller) Add(login Login) *Poller {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s := &Sampler[Key]{login: login, lister: l, watchers: map[Key]*watcher{}, queues: map[string]*queue[Key]{}}
-	l.samplers = append(l.samplers, s)
+	s := &Poller{login: login, lister: l, watchers: map[Key]*watcher{}, queues: map[string]*queue{}}
+	l.pollers = append(l.pollers, s)
 	return s
 }
 
-func (l *Lister[Key]) remove(s *Sampler[Key]) {
+func (l *VhostPoller) remove(s *Poller) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.samplers = slices.DeleteFunc(l.samplers, func(other *Sampler[Key]) bool { return other == s })
+	l.pollers = slices.DeleteFunc(l.pollers, func(other *Poller) bool { return other == s })
 }
 
 // Run polls until ctx ends.
-func (l *Lister[Key]) Run(ctx context.Context) {
+func (l *VhostPoller) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { l.listLoop(ctx) })
 	loops.Go(func() { l.detailLoop(ctx) })
@@ -64,21 +64,21 @@ func (l *Lister[Key]) Run(ctx context.Context) {
 }
 
 // Declared says that a queue has just been made, so that it is asked about at once.
-func (l *Lister[Key]) Declared(name string) {
+func (l *VhostPoller) Declared(name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, s := range l.samplers {
+	for _, s := range l.pollers {
 		if q := s.queues[name]; q != nil {
 			q.probe.notBefore, q.listed = time.Time{}, listing{}
 		}
 	}
 }
 
-// find gives the first admitted sampler that suits, or nil.
-func (l *Lister[Key]) find(suits func(*Sampler[Key]) bool) *Sampler[Key] {
+// find gives the first admitted poller that suits, or nil.
+func (l *VhostPoller) find(suits func(*Poller) bool) *Poller {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, s := range l.samplers {
+	for _, s := range l.pollers {
 		if s.health.admitted && suits(s) {
 			return s
 		}
@@ -86,15 +86,15 @@ func (l *Lister[Key]) find(suits func(*Sampler[Key]) bool) *Sampler[Key] {
 	return nil
 }
 
-// reader is the sampler whose login reads the totals, or nil.
-func (l *Lister[Key]) reader() *Sampler[Key] { return l.find(anySampler) }
+// reader is the poller whose login reads the totals, or nil.
+func (l *VhostPoller) reader() *Poller { return l.find(anyPoller) }
 
-func anySampler[Key comparable](*Sampler[Key]) bool { return true }
+func anyPoller(*Poller) bool { return true }
 
 // read makes a request for the whole vhost with the first login that suits. If the broker refuses
 // that login, the next one is tried at once, so that one login's trouble never reaches the others.
-// It gives the sampler whose answer stands for all, or nil if no login is left.
-func (l *Lister[Key]) read(ctx context.Context, suits func(*Sampler[Key]) bool, request func(Management) error) (*Sampler[Key], error) {
+// It gives the poller whose answer stands for all, or nil if no login is left.
+func (l *VhostPoller) read(ctx context.Context, suits func(*Poller) bool, request func(Management) error) (*Poller, error) {
 	for {
 		s := l.find(suits)
 		if s == nil {
@@ -113,14 +113,14 @@ func (l *Lister[Key]) read(ctx context.Context, suits func(*Sampler[Key]) bool, 
 	}
 }
 
-func (l *Lister[Key]) listLoop(ctx context.Context) {
+func (l *VhostPoller) listLoop(ctx context.Context) {
 	var alarm bool
 	var checkedAt time.Time
 	var last totals
 	pace(ctx, l.listPeriod, func() {
 		var began time.Time
 		var rows []rabbitmq.QueueTotals
-		reader, err := l.read(ctx, anySampler, func(management Management) (err error) {
+		reader, err := l.read(ctx, anyPoller, func(management Management) (err error) {
 			began = time.Now()
 			rows, err = management.Totals(ctx)
 			return err
@@ -130,7 +130,7 @@ func (l *Lister[Key]) listLoop(ctx context.Context) {
 		}
 		now := totalsOf(began, rows, last)
 		l.mu.Lock()
-		for _, s := range l.samplers {
+		for _, s := range l.pollers {
 			if s.health.admitted {
 				s.storeTotals(now, err)
 			}
@@ -145,35 +145,35 @@ func (l *Lister[Key]) listLoop(ctx context.Context) {
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		for _, s := range l.samplers {
+		for _, s := range l.pollers {
 			s.changeHealth(func(h *health) { h.alarm = alarm && h.admitted })
 		}
 	})
 }
 
 // listPeriod is short while there are pods, while a count is awaited, and where only the listing can wake a pod.
-func (l *Lister[Key]) listPeriod() time.Duration {
-	if l.find((*Sampler[Key]).awaitsListing) != nil {
+func (l *VhostPoller) listPeriod() time.Duration {
+	if l.find((*Poller).awaitsListing) != nil {
 		return activeListPeriod
 	}
 	return idleListPeriod
 }
 
-func (s *Sampler[Key]) awaitsListing() bool {
+func (s *Poller) awaitsListing() bool {
 	for _, q := range s.queues {
 		if !q.listed.counts.known && !q.gone() {
 			return true
 		}
 	}
-	return s.anyWatcher(func(w *watcher) bool { return w.Active || w.Urgent && len(w.patterns) > 0 })
+	return s.anyWatcher(func(w *watcher) bool { return w.HasPods || w.Urgent && len(w.patterns) > 0 })
 }
 
 // detailLoop notifies nobody of what it reads, since a WorkQueue with pods looks again every second.
-func (l *Lister[Key]) detailLoop(ctx context.Context) {
-	active := func(s *Sampler[Key]) bool {
-		return s.health.listed && s.anyWatcher(func(w *watcher) bool { return w.Active })
+func (l *VhostPoller) detailLoop(ctx context.Context) {
+	active := func(s *Poller) bool {
+		return s.health.listed && s.anyWatcher(func(w *watcher) bool { return w.HasPods })
 	}
-	activeMonitor := func(s *Sampler[Key]) bool { return active(s) && !s.health.monitoring.Exists() }
+	activeMonitor := func(s *Poller) bool { return active(s) && !s.health.monitoring.Exists() }
 	pace(ctx, func() time.Duration { return detailPeriod }, func() {
 		var read details
 		counter, err := l.read(ctx, active, func(management Management) (err error) {

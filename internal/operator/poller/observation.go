@@ -1,4 +1,4 @@
-package sampler
+package poller
 
 import (
 	"cmp"
@@ -28,9 +28,9 @@ type Observation struct {
 	Uncounted problem.Problem
 	// Matches has how many queues each pattern stands for, where that is known.
 	Matches map[string]int
-	// Helpers has the messages in each helper queue whose count is known. Leaving has the failed ones
+	// Auxiliary has the messages in each helper queue whose count is known. Leaving has the failed ones
 	// that a consumed queue still holds, if any.
-	Helpers, Leaving map[string]int64
+	Auxiliary, Leaving map[string]int64
 
 	// Channels are those that may take work from the Consumed queues, which include a pattern's.
 	// They are valid if ChannelsKnown.
@@ -42,7 +42,7 @@ type Observation struct {
 }
 
 // Observe never waits for the broker.
-func (s *Sampler[Key]) Observe(key Key) Observation {
+func (s *Poller) Observe(key Key) Observation {
 	s.lister.mu.Lock()
 	defer s.lister.mu.Unlock()
 	h, w, read := s.health, cmp.Or(s.watchers[key], &watcher{}), s.lister.details
@@ -53,7 +53,7 @@ func (s *Sampler[Key]) Observe(key Key) Observation {
 	}
 	o := Observation{
 		Reached: h.connected && h.listed, Unreachable: s.whyUnreachable(), Alarm: h.alarm, Failures: s.failures,
-		Matches: map[string]int{}, Helpers: map[string]int64{}, Leaving: map[string]int64{},
+		Matches: map[string]int{}, Auxiliary: map[string]int64{}, Leaving: map[string]int64{},
 		ChannelsKnown: read.channelsRead, ChannelsHidden: cmp.Or(h.management, h.monitoring, read.trouble),
 	}
 	patterns := w.patterns
@@ -81,15 +81,15 @@ func (s *Sampler[Key]) Observe(key Key) Observation {
 		o.Counts.Queues, o.Uncounted, o.Consumed = append(o.Counts.Queues, one), o.Uncounted.And(uncounted), append(o.Consumed, names...)
 	}
 	o.Counts, o.Channels = sum(o.Counts.Queues), read.channels.Channels(o.Consumed, w.Namespace)
-	for _, name := range w.Helpers {
+	for _, name := range w.Auxiliary {
 		if c := s.queues[name].listed.counts; c.known {
-			o.Helpers[name] = c.ready + c.unacked + c.leaving
+			o.Auxiliary[name] = c.ready + c.unacked + c.leaving
 		}
 	}
 	return o
 }
 
-func (s *Sampler[Key]) whyUnreachable() problem.Problem {
+func (s *Poller) whyUnreachable() problem.Problem {
 	switch h := s.health; {
 	case h.management.Reason != v1alpha1.ReasonVhostNotFound:
 	case h.amqp.Reason == v1alpha1.ReasonPermissionDenied:
@@ -132,7 +132,7 @@ func (l listing) forScaling() *queuestats.Listing {
 	return &queuestats.Listing{Ready: l.counts.ready, Unacked: l.counts.unacked, At: l.receivedAt, AsOf: l.asOf()}
 }
 
-func (q *queue[Key]) counts(goneIsEmpty bool) (queuestats.QueueCounts, problem.Problem) {
+func (q *queue) counts(goneIsEmpty bool) (queuestats.QueueCounts, problem.Problem) {
 	c := queuestats.QueueCounts{Name: q.name, SingleActive: q.listed.counts.singleActive}
 	if goneIsEmpty && q.gone() {
 		c.Probe, c.Listing = &queuestats.Probe{BacklogAt: q.probe.backlogAt}, &queuestats.Listing{At: q.listed.receivedAt, AsOf: q.listed.requestedAt}
@@ -164,7 +164,7 @@ func (p *pattern) counts(channels consumers.Index) (queuestats.QueueCounts, prob
 	return c, problem.Problem{}
 }
 
-func (q *queue[Key]) whyUncounted() problem.Problem {
+func (q *queue) whyUncounted() problem.Problem {
 	switch {
 	case q.probe.failure.Exists():
 		return q.probe.failure

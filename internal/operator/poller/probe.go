@@ -1,4 +1,4 @@
-package sampler
+package poller
 
 import (
 	"context"
@@ -43,7 +43,7 @@ type probe struct {
 	notBefore        time.Time
 }
 
-func (s *Sampler[Key]) probeLoop(ctx context.Context) {
+func (s *Poller) probeLoop(ctx context.Context) {
 	link := s.login.Link
 	defer link.Close()
 	for {
@@ -60,7 +60,7 @@ func (s *Sampler[Key]) probeLoop(ctx context.Context) {
 	}
 }
 
-func (s *Sampler[Key]) sweep(ctx context.Context, link Link) error {
+func (s *Poller) sweep(ctx context.Context, link Link) error {
 	if err := link.Connect(ctx); err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (s *Sampler[Key]) sweep(ctx context.Context, link Link) error {
 }
 
 // awaitBudget ends on a beat that all logins share, so that their probes are one batch to the broker.
-func (s *Sampler[Key]) awaitBudget(ctx context.Context, probes int) error {
+func (s *Poller) awaitBudget(ctx context.Context, probes int) error {
 	const beat = probeBatch * time.Second / probesPerSecond
 	now := time.Now()
 	allowed := now.Add(s.login.Budget.ReserveN(now, probes).DelayFrom(now))
@@ -99,11 +99,11 @@ func aboutTheQueue(err error, link Link) bool {
 
 // due lists the queues to ask, in a steady order so that each waits one sweep. It is called with a
 // connection.
-func (s *Sampler[Key]) due() []*queue[Key] {
+func (s *Poller) due() []*queue {
 	s.lister.mu.Lock()
 	defer s.lister.mu.Unlock()
 	s.changeHealth(func(h *health) { h.connected, h.amqp = true, problem.Problem{} })
-	now, due := time.Now(), map[string]*queue[Key]{}
+	now, due := time.Now(), map[string]*queue{}
 	for _, w := range s.watchers {
 		for _, name := range w.probed() {
 			q := s.queues[name]
@@ -114,14 +114,14 @@ func (s *Sampler[Key]) due() []*queue[Key] {
 			}
 		}
 	}
-	queues := make([]*queue[Key], 0, len(due))
+	queues := make([]*queue, 0, len(due))
 	for _, name := range slices.Sorted(maps.Keys(due)) {
 		queues = append(queues, due[name])
 	}
 	return queues
 }
 
-func (s *Sampler[Key]) probed(q *queue[Key], began time.Time, answer amqp.Queue, err error) {
+func (s *Poller) probed(q *queue, began time.Time, answer amqp.Queue, err error) {
 	s.lister.mu.Lock()
 	defer s.lister.mu.Unlock()
 	before, pairedBefore := q.probe, q.paired
@@ -149,7 +149,7 @@ func (s *Sampler[Key]) probed(q *queue[Key], began time.Time, answer amqp.Queue,
 	}
 }
 
-func (s *Sampler[Key]) lostConnection(err error) {
+func (s *Poller) lostConnection(err error) {
 	s.lister.mu.Lock()
 	defer s.lister.mu.Unlock()
 	s.failures++
