@@ -72,7 +72,11 @@ func TestAPoisonMessageIsSetAsideWithinAFewCrashes(t *testing.T) {
 			die         func(*amqp.Connection, net.Conn) error
 			mostCrashes int64
 		}{
-			{"prefetch 1", 3, 1, abruptly, 3}, {"prefetch 10", 3, 10, abruptly, 5}, {"closing as it dies", 1, 10, byDefer, 2},
+			// The first crash is never blamed, and nor is that of a worker which has done exactly one job.
+			// On a slow machine both of the other pods can be such workers.
+			{"prefetch 1", 3, 1, abruptly, 4},
+			{"prefetch 10", 3, 10, abruptly, 5},
+			{"closing as it dies", 1, 10, byDefer, 2},
 		} {
 			t.Run(c.name, func(t *testing.T) {
 				t.Parallel()

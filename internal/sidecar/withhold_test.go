@@ -4,8 +4,11 @@ package sidecar
 
 import (
 	"fmt"
+	"net"
 	"net/http"
+	"sync"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -94,6 +97,23 @@ func TestAMessageThatKeepsComingBackIsWithheldBeforeTheDeliveryLimit(t *testing.
 	}()
 	f.counts(func(q contract.QueueReport) bool { return q.HeldRejects == 1 && q.Acked == 9 })
 	f.keepFailures(sidecartest.Prefetch(1))
+	f.settles(other, 1, 0)
+}
+
+func TestAMessageThatCrashesTheWorkerIsWithheldWhileTheOthersRun(t *testing.T) {
+	t.Parallel()
+	f := start(t, sidecartest.Prefetch(1), sidecartest.HoldRejects)
+	f.vhost.Publish(tasks, "poison", "after", "it")
+	var worker sync.WaitGroup
+	t.Cleanup(worker.Wait)
+	worker.Go(func() {
+		crash := func(_ *amqp.Connection, socket net.Conn) error { return socket.Close() }
+		for f.workUntilPoisoned(crash) == nil {
+			time.Sleep(sidecartest.Glance) // the worker's restart
+		}
+	})
+	f.counts(func(q contract.QueueReport) bool { return q.HeldRejects == 1 && q.Acked == 12 })
+	f.keepFailures(sidecartest.Prefetch(1), sidecartest.RejectPoison)
 	f.settles(other, 1, 0)
 }
 

@@ -14,8 +14,12 @@ import (
 // limit, so the job can run again for ever while those behind it wait. The sidecar therefore rejects
 // the message just before the timeout, which sends it through the retry delays like any failure.
 //
-// The worker is not told. The message keeps its place in the prefetch and holds up a drain until the
-// worker settles it, and that settlement goes no further.
+// A message that has spent the time waiting in the worker's buffer has done nothing wrong. The sidecar
+// requeues it just before the timeout, as the broker would, since the broker would also end the consumer or
+// the channel under the jobs that are running.
+//
+// The worker is not told of either. The message keeps its place in the prefetch and holds up a drain
+// until the worker settles it, and that settlement goes no further.
 
 const (
 	// ackTimeoutMargin is how long before the timeout the reject is sent, so that it arrives in time.
@@ -68,7 +72,7 @@ func ackTimeoutOf(d *delivery) time.Duration {
 	return 0
 }
 
-// deadlineOf is when the sidecar fails a delivery's job, or gate.Never.
+// deadlineOf is when the sidecar settles a delivery for the worker, or gate.Never.
 func deadlineOf(d *delivery) time.Duration {
 	if !d.isWork() || d.settledAtBroker || d.takenBackByBroker {
 		return gate.Never
@@ -84,40 +88,38 @@ func deadlineOf(d *delivery) time.Duration {
 	return justBefore(d.deliveredAt, timeout)
 }
 
-// failOverdueJobs fails the jobs whose deadline has come, and notes the next deadline.
-func failOverdueJobs(c *channel) {
-	p := c.pod
+// settleOverdue settles the deliveries whose deadline has come, and notes the next deadline.
+func settleOverdue(c *channel) {
+	// A worker that has deferred messages would run each copy that it was given of one, and which they
+	// are is only a guess. So they are left to the broker, whose cancel makes the worker forget them.
+	hasDeferred := c.qos.raisedBy() > 0
 	for _, d := range c.ledger.deliveries {
 		deadline := deadlineOf(d)
-		if deadline > p.now {
-			p.scheduleOwnSettlement(deadline)
-		} else if ranUntilTimeout(c, d) && !failuresAreDropped(d) && c.canSettle() {
-			failOverdueJob(c, d)
+		if deadline > c.pod.now {
+			c.pod.scheduleOwnSettlement(deadline)
+		} else if !hasDeferred && c.canSettle() {
+			settleBeforeTimeout(c, d)
 		}
 	}
 }
 
-// ranUntilTimeout is false for a message that has done nothing wrong, which the broker is left to requeue.
-func ranUntilTimeout(c *channel, d *delivery) bool {
-	// The worker has deferred some messages, and it is only a guess which.
-	if c.qos.raisedBy() > 0 {
-		return false
-	}
-	waitedInBuffer := d.waited.Seconds() > maxWaitShare*ackTimeoutOf(d).Seconds()
-	return c.pod.jobs.slots.isRunning(d) && !waitedInBuffer
-}
-
-func failOverdueJob(c *channel, d *delivery) {
+func settleBeforeTimeout(c *channel, d *delivery) {
+	waitedInBuffer := !c.pod.jobs.slots.isRunning(d) || d.waited.Seconds() > maxWaitShare*ackTimeoutOf(d).Seconds()
+	d.timedOut = !waitedInBuffer && !failuresAreDropped(d)
 	stopRenewingCreditOf(d)
-	if d.autoAck {
+	switch {
+	case d.autoAck:
 		c.ackForWorker(d)
-	} else {
+	case d.timedOut:
 		c.settlements.add(codec.Settlement{Method: codec.BasicReject, Tag: d.tag})
+	default:
+		c.settlements.add(codec.Settlement{Method: codec.BasicNack, Tag: d.tag, Requeue: true})
 	}
 	d.settledAtBroker = true
-	d.timedOut = true
 	d.work.report.AckTimeouts++
-	c.pod.jobs.failed(d)
+	if d.timedOut {
+		c.pod.jobs.failed(d)
+	}
 }
 
 // learnAckTimeoutFromCancel handles the broker's basic.cancel of a consumer.

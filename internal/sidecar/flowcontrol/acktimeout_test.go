@@ -58,7 +58,8 @@ func TestAMessageIsNotFailedForTimeThatItDidNotRun(t *testing.T) {
 			s := newScript(t, sidecartest.AckTimeout(time.Minute))
 			s.takesOne(0)
 			wait(s)
-			if s.wait(time.Hour); s.ackTimeouts() != 0 {
+			s.wait(time.Hour)
+			if report := s.pod.Report(); report.Total().Rejected != 0 {
 				t.Error("it was failed")
 			}
 		})
@@ -68,7 +69,19 @@ func TestAMessageIsNotFailedForTimeThatItDidNotRun(t *testing.T) {
 func TestAnOverdueJobIsNotRejectedWhereThatWouldDropIt(t *testing.T) {
 	s := newScript(t, sidecartest.AckTimeout(time.Minute), sidecartest.HoldRejects)
 	s.takesOne(0)
-	s.wait(time.Hour).brokerGets()
+	s.wait(time.Hour).brokerGetsARequeue()
+}
+
+// Over the messages in the buffer, the broker would close the channel under the job.
+func TestTheMessagesBehindAnOverdueJobGoBackBeforeTheyTimeOut(t *testing.T) {
+	s := newScript(t, sidecartest.AckTimeout(time.Minute))
+	s.takesOne(0)
+	s.broker(message("a", 2, 0)...)
+	sent := s.wait(59*time.Second).brokerGets(codec.BasicCancel, codec.BasicReject, codec.BasicNack)
+	if !slices.Equal(sent[2], one.Settle(codec.BasicNack, 2, codectest.NackRequeue)) {
+		t.Errorf("the message that waited got %q", sent[2])
+	}
+	s.worker(one.Settle(codec.BasicAck, 2, codectest.Multiple)).brokerGets(codec.BasicConsume, codec.BasicCancel)
 }
 
 func TestAnETATaskIsNotFailedWhenALaterMessageIsTakenForIt(t *testing.T) {

@@ -26,7 +26,7 @@ const (
 //
 // After a crash the gate lets the pod take one message at a time. If the worker then dies while it holds
 // only a message that has been delivered before, the sidecar rejects that message, so that it goes through
-// the retry delays to the dead-letter queue.
+// the retry delays to the dead-letter queue. While a reject would drop it, it is withheld when it next comes.
 type crashDetector struct {
 	// lastCrash is when the worker last died. Its connections end one by one, but that is one crash.
 	lastCrash time.Duration
@@ -65,7 +65,11 @@ func (cd *crashDetector) channelClosing(c *channel, how closeCause) {
 	p.gate.Crashed(p.now - oldest.deliveredAt)
 
 	failedAgainAlone := oldest.redelivered && p.jobs.active == 1
-	if messageIsSuspect && failedAgainAlone && canRejectAfterCrash(c, oldest) {
+	switch {
+	case !messageIsSuspect || !failedAgainAlone:
+	case failuresAreDropped(oldest):
+		oldest.work.poison = append(oldest.work.poison, oldest.fingerprint)
+	case canRejectAfterCrash(c, oldest):
 		p.report.SetAside++
 		c.settlements.add(codec.Settlement{Method: codec.BasicReject, Tag: oldest.tag})
 	}
@@ -73,7 +77,7 @@ func (cd *crashDetector) channelClosing(c *channel, how closeCause) {
 
 func canRejectAfterCrash(c *channel, d *delivery) bool {
 	switch {
-	case !d.work.settings.SetAside || failuresAreDropped(d):
+	case !d.work.settings.SetAside:
 		return false
 	case d.autoAck || d.settledAtBroker:
 		return false

@@ -67,7 +67,7 @@ func (c *channel) messageArrived(headerFrame codec.Frame) error {
 	if err != nil {
 		return err
 	}
-	headers := readHeaders(content.Headers())
+	headers := readHeaders(content)
 	if method.Method == codec.BasicDeliver {
 		c.consumerGotMessage(method, headers)
 	} else {
@@ -96,7 +96,7 @@ func (c *channel) consumerGotMessage(method codec.Deliver, headers messageHeader
 		if u.brokerAwaitsAcks() && c.canSettle() {
 			c.settlements.add(codec.Settlement{Method: codec.BasicNack, Tag: d.tag, Requeue: true})
 		}
-	case !c.closed && nearsDeliveryLimit(d, headers):
+	case !c.closed && mustWithholdOnArrival(d, headers):
 		c.discardContent = true
 		c.withheld.add(d, requeueOnRelease)
 	default:
@@ -112,7 +112,7 @@ func (c *channel) getGotMessage(method codec.Deliver, headers messageHeaders) {
 		return
 	}
 	d := &delivery{source: c.getAnswered(), tag: method.Tag, redelivered: method.Redelivered, deliveredAt: c.pod.now}
-	if nearsDeliveryLimit(d, headers) {
+	if mustWithholdOnArrival(d, headers) {
 		c.discardContent = true
 		c.withheld.add(d, requeueOnRelease)
 		c.sendToWorker(codec.Reply{Method: codec.BasicGetEmpty})
@@ -131,6 +131,9 @@ func (c *channel) passToWorker(method codec.Deliver, headers messageHeaders, d *
 	c.conn.ToWorker = method.Append(c.conn.ToWorker, c.id)
 	if c.closed {
 		return
+	}
+	if failuresAreDropped(d) {
+		d.fingerprint = fingerprintOf(headers.content)
 	}
 	hasPrefetch := d.upstream != nil && d.upstream.prefetch > 0
 	if d.isWork() {

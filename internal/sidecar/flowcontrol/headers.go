@@ -14,14 +14,16 @@ type messageHeaders struct {
 	exchange, routingKey []byte
 	hasOrigin            bool
 	deliveryCount        int64
+	// content is the frame that they are from.
+	content codec.ContentHeader
 }
 
 // readHeaders takes a value that neither the operator nor the broker would write for absent, since
 // any publisher can set these headers.
-func readHeaders(table codec.Table) messageHeaders {
-	var h messageHeaders
+func readHeaders(content codec.ContentHeader) messageHeaders {
+	h := messageHeaders{content: content}
 	var hasExchange, hasRoutingKey bool
-	for name, value := range table.All() {
+	for name, value := range content.Headers().All() {
 		switch string(name) {
 		case contract.HeaderExchange:
 			h.exchange, hasExchange = readName(value)

@@ -16,6 +16,9 @@ type delivery struct {
 	tag         uint64
 	redelivered bool
 
+	// fingerprint is set only while its queue drops failures.
+	fingerprint fingerprint
+
 	// deliveredAt is when it passed the sidecar, and startedAt when its job is taken to have started.
 	deliveredAt, startedAt time.Duration
 	// waited is how long it was in the worker's buffer before a slot was free for it.
@@ -27,7 +30,7 @@ type delivery struct {
 	deferred bool
 	// settledAtBroker is whether the sidecar has acked or rejected it without waiting for the worker.
 	settledAtBroker bool
-	// timedOut is whether that was because of the ack timeout.
+	// timedOut is whether it did so because the job outlasted the ack timeout, which counts as a failure.
 	timedOut bool
 	// takenBackByBroker is whether the broker has requeued it at the ack timeout, while the worker still holds it.
 	takenBackByBroker bool

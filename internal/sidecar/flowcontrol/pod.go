@@ -199,7 +199,7 @@ func (p *Pod) makeOwnSettlements() (waiting []*channel) {
 			continue
 		}
 		c.withheld.release()
-		failOverdueJobs(c)
+		settleOverdue(c)
 		if !c.settlements.isEmpty() {
 			waiting = append(waiting, c)
 		}

@@ -2,6 +2,7 @@ package flowcontrol
 
 import (
 	"cmp"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -52,12 +53,25 @@ func wouldDrop(s codec.Settlement, d *delivery) bool {
 	return s.Method != codec.BasicAck && !s.Requeue && failuresAreDropped(d)
 }
 
-// nearsDeliveryLimit reports whether a message keeps coming back, because the worker requeues it or
-// crashes on it, and would soon be dropped for that. The worker is not given such a message.
-func nearsDeliveryLimit(d *delivery, headers messageHeaders) bool {
-	keepsComingBack := d.redelivered && headers.deliveryCount >= riskyDeliveryCount
+// mustWithholdOnArrival reports whether a message keeps coming back, because the worker requeues it or
+// crashes on it. It would block its queue, or soon be dropped, so the worker is not given it.
+func mustWithholdOnArrival(d *delivery, headers messageHeaders) bool {
 	canComeBackAgain := !d.noAck && !d.autoAck
-	return keepsComingBack && canComeBackAgain && failuresAreDropped(d)
+	if !d.redelivered || !canComeBackAgain || !failuresAreDropped(d) {
+		return false
+	}
+	return headers.deliveryCount >= riskyDeliveryCount || slices.Contains(d.work.poison, fingerprintOf(headers.content))
+}
+
+// A fingerprint recognises a message that is delivered again, before its body has come. Messages with the
+// same size and properties share one. That can only delay a good message which has been redelivered too.
+type fingerprint struct {
+	bodySize   uint64
+	properties uint32
+}
+
+func fingerprintOf(content codec.ContentHeader) fingerprint {
+	return fingerprint{bodySize: content.BodySize, properties: crc32.ChecksumIEEE(content.Properties)}
 }
 
 func (w *withheldMessages) isEmpty() bool { return len(w.messages) == 0 }

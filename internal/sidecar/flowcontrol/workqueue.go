@@ -16,7 +16,9 @@ type workQueue struct {
 	report  contract.QueueReport
 	// lastAskedWithoutAcks is whether the worker's last basic.consume or basic.get here had no-ack.
 	lastAskedWithoutAcks bool
-	observed             observedAckTimeout
+	// poison has the messages that have crashed the worker while they could not be rejected.
+	poison   []fingerprint
+	observed observedAckTimeout
 }
 
 func newWorkQueue(entry contract.Queue) *workQueue {
@@ -36,6 +38,9 @@ func (q *workQueue) follow(settings *Settings) {
 	q.removed = i < 0
 	if !q.removed {
 		q.settings = settings.Queues[i]
+	}
+	if !q.dropsFailures() {
+		q.poison = nil
 	}
 }
 
