@@ -2,7 +2,7 @@
 // nothing of Kubernetes, so that the last two stay small.
 package contract
 
-// The variables that a worker's container gets.
+// The environment variables that a worker's container gets.
 const (
 	EnvURL         = "WORKQUEUE_URL"
 	EnvQueue       = "WORKQUEUE_QUEUE"

@@ -2,7 +2,7 @@ package contract
 
 import "time"
 
-// The variables of a sidecar whose pod was made for a handler.
+// The environment variables of a sidecar whose pod was made for a handler.
 const (
 	// EnvHandlerDir is a folder that the sidecar may write to. Without it, no handler is served.
 	EnvHandlerDir = "WORKQUEUE_HANDLER_DIR"

@@ -13,10 +13,13 @@ const (
 	// LastDeathHeader is where the broker names the queue that a message failed in.
 	LastDeathHeader = "x-last-death-queue"
 
-	deadSuffix, failedSuffix, retryInfix = ".dead", ".failed", ".retry."
+	// A work queue's auxiliary queues have its name and one of these.
+	deadSuffix   = ".dead"
+	failedSuffix = ".failed"
+	retryInfix   = ".retry."
 )
 
-// DeadQueue keeps the messages that have failed for good.
+// DeadQueue is the dead-letter queue, which keeps the messages that have failed for good.
 func DeadQueue(work string) string { return work + deadSuffix }
 
 // FailedQueue holds failed messages until the operator has moved them on.
@@ -41,20 +44,22 @@ func RetryQueue(work string, delay time.Duration) string {
 // retry queues cover it.
 func ProbeQueue(work string) string { return work + retryInfix + "probe" }
 
-// WorkQueueOf gives the queue whose helper would have this name.
-func WorkQueueOf(helper string) (work string, ok bool) {
-	if at := strings.LastIndex(helper, retryInfix); at > 0 {
-		if delay, err := time.ParseDuration(helper[at+len(retryInfix):]); err == nil && RetryQueue(helper[:at], delay) == helper {
-			return helper[:at], true
+// WorkQueueOf gives the work queue whose dead-letter, failed or retry queue would have this name.
+func WorkQueueOf(auxiliary string) (work string, ok bool) {
+	if at := strings.LastIndex(auxiliary, retryInfix); at > 0 {
+		work = auxiliary[:at]
+		delay, err := time.ParseDuration(auxiliary[at+len(retryInfix):])
+		if err == nil && RetryQueue(work, delay) == auxiliary {
+			return work, true
 		}
 	}
-	if work, ok = strings.CutSuffix(helper, deadSuffix); ok {
+	if work, ok := strings.CutSuffix(auxiliary, deadSuffix); ok {
 		return work, true
 	}
-	return strings.CutSuffix(helper, failedSuffix)
+	return strings.CutSuffix(auxiliary, failedSuffix)
 }
 
-// Overlap tells whether two work queues are one, or one has the name of the other's helper.
+// Overlap reports whether two work queues are the same, or one has the name of an auxiliary queue of the other.
 func Overlap(a, b string) bool {
 	ofA, _ := WorkQueueOf(a)
 	ofB, _ := WorkQueueOf(b)

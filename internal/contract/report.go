@@ -6,7 +6,8 @@ const (
 	// ReportsPath, on DrainPort, is an endless answer with one Report of JSON on each line.
 	ReportsPath = "/reports"
 	// A report is sent at once, on change at most every ReportGap, and at least every ReportPeriod.
-	ReportGap, ReportPeriod = 250 * time.Millisecond, 5 * time.Second
+	ReportGap    = 250 * time.Millisecond
+	ReportPeriod = 5 * time.Second
 	// MaxReportBytes is the longest line that is read.
 	MaxReportBytes = 64 << 10
 )
@@ -83,8 +84,9 @@ type QueueReport struct {
 	Held   int64 `json:"held,omitempty"`
 	Parked int64 `json:"parked,omitempty"`
 
-	// HeldRejects are messages that the worker has rejected and that stay unacknowledged, because of
-	// Queue.HoldRejects. They are not part of Held, since nobody is working on them.
+	// HeldRejects are messages that the sidecar withholds from the broker because of Queue.HoldRejects:
+	// the worker has rejected them, or they are near their delivery limit. They are unacknowledged at the
+	// broker, but not part of Held, since nobody is working on them.
 	HeldRejects int64 `json:"heldRejects,omitempty"`
 	// AckTimeouts counts the jobs that outlasted the broker's ack timeout.
 	AckTimeouts int64 `json:"ackTimeouts,omitempty"`
@@ -93,7 +95,8 @@ type QueueReport struct {
 	Polls     int64 `json:"polls,omitempty"`
 	Delivered int64 `json:"delivered,omitempty"`
 	Acked     int64 `json:"acked,omitempty"`
-	// Rejected counts the worker's rejects and nacks, with or without requeue.
+	// Rejected counts the worker's rejects and nacks, with or without requeue, and the jobs that the
+	// sidecar has failed for the ack timeout.
 	Rejected int64 `json:"rejected,omitempty"`
 
 	// Returned counts the deliveries that a handler gave back unstarted.
@@ -110,14 +113,19 @@ type QueueReport struct {
 // Total adds up the queues.
 func (r *Report) Total() (sum QueueReport) {
 	for _, q := range r.Queues {
-		sum.Consumers, sum.NoAck = sum.Consumers+q.Consumers, sum.NoAck || q.NoAck
-		sum.Held, sum.Parked = sum.Held+q.Held, sum.Parked+q.Parked
-		sum.Polls, sum.Delivered = sum.Polls+q.Polls, sum.Delivered+q.Delivered
-		sum.Acked, sum.Rejected = sum.Acked+q.Acked, sum.Rejected+q.Rejected
-		sum.Returned += q.Returned
+		sum.Consumers += q.Consumers
+		sum.NoAck = sum.NoAck || q.NoAck
+		sum.Held += q.Held
+		sum.Parked += q.Parked
 		sum.HeldRejects += q.HeldRejects
 		sum.AckTimeouts += q.AckTimeouts
-		sum.Timed, sum.JobTime = sum.Timed+q.Timed, sum.JobTime+q.JobTime
+		sum.Polls += q.Polls
+		sum.Delivered += q.Delivered
+		sum.Acked += q.Acked
+		sum.Rejected += q.Rejected
+		sum.Returned += q.Returned
+		sum.Timed += q.Timed
+		sum.JobTime += q.JobTime
 	}
 	return sum
 }

@@ -9,7 +9,7 @@ const KeySettings = "settings.json"
 // settings of a later version, and keeps the last good ones.
 const SettingsVersion = 1
 
-// Settings are the operator's orders to all sidecars of a Deployment.
+// Settings are what the operator tells all sidecars of a Deployment.
 type Settings struct {
 	Version int `json:"version"`
 	// Revision changes with the rest. A Report names the one in force.
@@ -41,7 +41,7 @@ const (
 	DrainOnly Mode = "DrainOnly"
 )
 
-// A Queue is one work queue, or all that match a pattern and are no helper.
+// A Queue is one work queue, or all that match a pattern and are no auxiliary queue.
 type Queue struct {
 	Name    string `json:"name,omitempty"`
 	Pattern string `json:"pattern,omitempty"`

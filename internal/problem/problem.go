@@ -16,7 +16,7 @@ type Problem struct {
 
 // New formats a problem's message.
 func New(reason v1alpha1.Reason, format string, args ...any) Problem {
-	return Problem{reason, fmt.Sprintf(format, args...)}
+	return Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
 // From finds the problem in err, or gives err the reason otherwise. A nil error is no problem.
@@ -27,7 +27,7 @@ func From(err error, otherwise v1alpha1.Reason) Problem {
 	if p, ok := errors.AsType[Problem](err); ok {
 		return p
 	}
-	return Problem{otherwise, err.Error()}
+	return Problem{Reason: otherwise, Message: err.Error()}
 }
 
 // Exists tells a problem from the zero value.
@@ -41,7 +41,7 @@ func (p Problem) And(next Problem) Problem {
 	case !next.Exists() || next == p:
 		return p
 	}
-	return Problem{p.Reason, p.Message + " " + next.Message}
+	return Problem{Reason: p.Reason, Message: p.Message + " " + next.Message}
 }
 
 func (p Problem) Error() string { return p.Message }

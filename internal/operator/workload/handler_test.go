@@ -38,7 +38,10 @@ func TestACommandReplacesTheEntryPointUnlessTheContainerHasItsOwn(t *testing.T) 
 				d.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: c.commandOwner, FieldsV1: metav1.NewFieldsV1(fields)}}
 			}
 			worker := coreac.Container()
-			got := addHandler(handler, &d, &(*containers)[0], coreac.PodSpec().WithInitContainers(coreac.Container()), worker)
+			wq := &v1alpha1.WorkQueue{Spec: v1alpha1.WorkQueueSpec{Workers: &v1alpha1.Workers{Handler: handler}}}
+			b := &builder{wq: wq, deployment: &d, worker: &(*containers)[0], manifest: manifestOf(&d)}
+			addHandler(b, coreac.PodSpec(), coreac.Container(), worker)
+			got := b.overridden
 			if got.Exists() != (c.problem != "") || !strings.Contains(got.Message, c.problem) {
 				t.Errorf("the problem is %q, want %q", got.Message, c.problem)
 			}

@@ -24,14 +24,15 @@ const istioPort, istioPath = 15020, "/app-lifecycle/"
 // DrainURL is what a preStop hook of the user's own fetches, to wait for the drain.
 var DrainURL = fmt.Sprint("http://127.0.0.1:", contract.DrainPort, contract.DrainedPath)
 
-// drainHook holds back a container's SIGTERM. It is nil for one that has a hook of its own.
-func (b *builder) drainHook(c *corev1.Container) *coreac.LifecycleApplyConfiguration {
-	if !b.stated.preStop(c.Name) {
-		return coreac.Lifecycle().WithPreStop(coreac.LifecycleHandler().WithHTTPGet(
-			coreac.HTTPGetAction().WithPath(contract.DrainedPath).WithPort(intstr.FromInt32(contract.DrainPort))))
+// drainHook holds back a container's SIGTERM until the drain is done. It is nil for a container that
+// has a preStop hook of its own.
+func drainHook(b *builder, c *corev1.Container) *coreac.LifecycleApplyConfiguration {
+	if !b.manifest.statesPreStop(c.Name) {
+		request := coreac.HTTPGetAction().WithPath(contract.DrainedPath).WithPort(intstr.FromInt32(contract.DrainPort))
+		return coreac.Lifecycle().WithPreStop(coreac.LifecycleHandler().WithHTTPGet(request))
 	}
-	if c.Name == b.container.Name && !awaitsDrain(*c) {
-		b.override("has its own preStop hook in container %q, so SIGTERM does not wait for the drain. "+
+	if !awaitsDrain(*c) {
+		b.reportOverride("has its own preStop hook in container %q, so SIGTERM does not wait for the drain. "+
 			"Have the hook's command begin by fetching %s, which answers when the last job has ended.", c.Name, DrainURL)
 	}
 	return nil
@@ -42,7 +43,8 @@ func awaitsDrain(c corev1.Container) bool {
 		return false
 	}
 	if get := c.Lifecycle.PreStop.HTTPGet; get != nil {
-		return get.Port.IntVal == contract.DrainPort || get.Port.IntVal == istioPort && strings.HasPrefix(get.Path, istioPath)
+		goesThroughIstio := get.Port.IntVal == istioPort && strings.HasPrefix(get.Path, istioPath)
+		return get.Port.IntVal == contract.DrainPort || goesThroughIstio
 	}
 	exec := c.Lifecycle.PreStop.Exec
 	return exec != nil && slices.ContainsFunc(exec.Command, func(word string) bool {
@@ -50,19 +52,25 @@ func awaitsDrain(c corev1.Container) bool {
 	})
 }
 
-func (b *builder) gracePeriod() *int64 {
+// gracePeriodSeconds is the drainTimeout, or nil where the pod's own period stays.
+func gracePeriodSeconds(b *builder) *int64 {
 	workers := b.wq.Spec.Workers
-	seconds := int64(math.Ceil(workers.EffectiveDrainTimeout().Seconds()))
-	if seconds == 0 {
+	wanted := int64(math.Ceil(workers.EffectiveDrainTimeout().Seconds()))
+	if wanted == 0 {
 		return nil
 	}
-	if !b.stated.gracePeriod() {
-		return &seconds
+	if !b.manifest.statesGracePeriod() {
+		return &wanted
 	}
-	if theirs := *b.deployment.Spec.Template.Spec.TerminationGracePeriodSeconds; theirs < seconds && workers.DrainTimeout != "" {
-		b.override("sets terminationGracePeriodSeconds to %d, less than the drainTimeout of %s. Remove it there.", theirs, workers.DrainTimeout)
-	} else if theirs < seconds {
-		b.override("sets terminationGracePeriodSeconds to %d, which cuts the drain short. Remove it there, or set spec.workers.drainTimeout to %ds.", theirs, theirs)
+	stated := *b.deployment.Spec.Template.Spec.TerminationGracePeriodSeconds
+	switch {
+	case stated >= wanted:
+	case workers.DrainTimeout != "":
+		b.reportOverride("sets terminationGracePeriodSeconds to %d, less than the drainTimeout of %s. Remove it there.",
+			stated, workers.DrainTimeout)
+	default:
+		b.reportOverride("sets terminationGracePeriodSeconds to %d, which cuts the drain short. "+
+			"Remove it there, or set spec.workers.drainTimeout to %ds.", stated, stated)
 	}
 	return nil
 }
@@ -78,7 +86,7 @@ func ShortGracePeriod(workers *v1alpha1.Workers, d *appsv1.Deployment, staying [
 	}
 	// A manifest's own period, and a rollout that has stopped, have their own reasons.
 	rolloutStopped := hasOldPods(d) && !RollingOut(d)
-	if rolloutStopped || statedIn(d, "").gracePeriod() {
+	if rolloutStopped || manifestOf(d).statesGracePeriod() {
 		return problem.Problem{}
 	}
 	shortest := slices.MinFunc(short, func(a, b Pod) int { return cmp.Compare(a.GracePeriod, b.GracePeriod) })

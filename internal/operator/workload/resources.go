@@ -40,8 +40,8 @@ func sidecarResources(stated v1alpha1.Resources, pod *corev1.PodSpec) *coreac.Re
 	requests := corev1.ResourceList{}
 	limits := corev1.ResourceList{}
 	for name, wanted := range map[corev1.ResourceName]amounts{
-		corev1.ResourceCPU:    {stated.Requests.CPU, stated.Limits.CPU},
-		corev1.ResourceMemory: {stated.Requests.Memory, stated.Limits.Memory},
+		corev1.ResourceCPU:    {request: stated.Requests.CPU, limit: stated.Limits.CPU},
+		corev1.ResourceMemory: {request: stated.Requests.Memory, limit: stated.Limits.Memory},
 	} {
 		switch {
 		case hasPodLevelAmount(pod, name):
@@ -73,11 +73,11 @@ func sidecarResources(stated v1alpha1.Resources, pod *corev1.PodSpec) *coreac.Re
 func (a amounts) withDefaults(defaults resourceDefaults) amounts {
 	switch {
 	case a.request == nil && a.limit == nil:
-		return amounts{&defaults.request, &defaults.limit}
+		return amounts{request: &defaults.request, limit: &defaults.limit}
 	case a.request == nil:
-		return amounts{smaller(&defaults.request, a.limit), a.limit}
+		return amounts{request: smaller(&defaults.request, a.limit), limit: a.limit}
 	case a.limit == nil:
-		return amounts{a.request, larger(&defaults.limit, a.request)}
+		return amounts{request: a.request, limit: larger(&defaults.limit, a.request)}
 	}
 	return a
 }
@@ -87,12 +87,12 @@ func (a amounts) withDefaults(defaults resourceDefaults) amounts {
 func (a amounts) equalized(fallback resource.Quantity) amounts {
 	switch {
 	case a.request == nil && a.limit == nil:
-		return amounts{&fallback, &fallback}
+		return amounts{request: &fallback, limit: &fallback}
 	case a.request == nil:
-		return amounts{a.limit, a.limit}
+		return amounts{request: a.limit, limit: a.limit}
 	case a.limit == nil:
 		amount := larger(&fallback, a.request)
-		return amounts{amount, amount}
+		return amounts{request: amount, limit: amount}
 	}
 	return a
 }
@@ -127,7 +127,7 @@ func isGuaranteed(pod *corev1.PodSpec) bool {
 		for name := range sidecarDefaults {
 			limit := c.Resources.Limits[name]
 			request, hasRequest := c.Resources.Requests[name]
-			if limit.IsZero() || hasRequest && !request.Equal(limit) {
+			if limit.IsZero() || (hasRequest && !request.Equal(limit)) {
 				return false
 			}
 		}

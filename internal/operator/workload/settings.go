@@ -15,10 +15,10 @@ import (
 // SettingsAnnotation is changed on a pod to have the kubelet refresh its Secret's files at once.
 const SettingsAnnotation = "workqueue.dev/settings"
 
-// The keys that the variables refer to where a change must start no rollout.
+// The keys that environment variables refer to where a change must start no rollout.
 const keyPrefetch, keyAckMode = "prefetch", "ack-mode"
 
-// Settings are the orders for a WorkQueue's sidecars, or nil if it has none. They rest on the spec
+// Settings are those for a WorkQueue's sidecars, or nil if it has none. They rest on the spec
 // and on what the status says was declared, so a restart of the operator does not change them.
 func Settings(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, shares map[string]float64) *contract.Settings {
 	workers := wq.Spec.Workers
@@ -26,20 +26,27 @@ func Settings(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, shares map[st
 		return nil
 	}
 	s := &contract.Settings{
-		Version: contract.SettingsVersion, Queues: workQueues(wq, declared),
-		Mode: mode(workers), AckMode: ackMode(workers), Concurrency: uint16(workers.EffectiveConcurrency()),
-		Paused: workers.Paused, JobsPerPod: int(ptr.Deref(workers.JobsPerPod, 0)), Handler: handlerSettings(wq),
+		Version:     contract.SettingsVersion,
+		Queues:      workQueues(wq, declared),
+		Mode:        mode(workers),
+		AckMode:     ackMode(workers),
+		Concurrency: uint16(workers.EffectiveConcurrency()),
+		Paused:      workers.Paused,
+		JobsPerPod:  int(ptr.Deref(workers.JobsPerPod, 0)),
+		Handler:     handlerSettings(wq),
 	}
 	if workers.Prefetch != nil {
 		s.Prefetch = new(uint16(*workers.Prefetch))
 	}
 	if workers.RateLimit != nil {
+		// A pod that the operator cannot give a share takes what it would get if there were the most pods.
 		pods := max(ptr.Deref(wq.Spec.Scaling, v1alpha1.Scaling{}).MaxReplicas, int32(len(shares)), 1)
 		s.Rate = &contract.Rate{Shares: shares, Fallback: workers.RateLimit.PerSecond() / float64(pods)}
 	}
 	if b := wq.Spec.Failures.Breaker; b != nil {
 		s.Breaker = &contract.Breaker{
-			Failures: int(ptr.Deref(b.ConsecutiveFailures, v1alpha1.DefaultBreakerFailures)), Probe: b.ProbeInterval.Or(v1alpha1.DefaultProbeInterval),
+			Failures: int(ptr.Deref(b.ConsecutiveFailures, v1alpha1.DefaultBreakerFailures)),
+			Probe:    b.ProbeInterval.Or(v1alpha1.DefaultProbeInterval),
 		}
 	}
 	s.Revision = revision(*s)
@@ -71,26 +78,39 @@ func workQueues(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared) (queues []c
 // SecretData is the content of the workers' Secret. Settings are nil without a sidecar.
 func SecretData(workers *v1alpha1.Workers, login contract.Login, settings *contract.Settings) map[string][]byte {
 	data := map[string][]byte{}
-	for key, value := range map[string]string{contract.KeyURL: login.URL, contract.KeyCA: login.CA, contract.KeyCert: login.Cert, contract.KeyKey: login.Key} {
+	credentials := map[string]string{
+		contract.KeyURL:  login.URL,
+		contract.KeyCA:   login.CA,
+		contract.KeyCert: login.Cert,
+		contract.KeyKey:  login.Key,
+	}
+	for key, value := range credentials {
 		if value != "" {
 			data[key] = []byte(value)
 		}
 	}
 	if settings != nil {
 		data[contract.KeySettings], _ = json.Marshal(settings) // cannot fail
-		data[keyPrefetch], data[keyAckMode] = fmt.Append(nil, workers.EffectivePrefetch()), []byte(settings.AckMode)
+		data[keyPrefetch] = fmt.Append(nil, workers.EffectivePrefetch())
+		data[keyAckMode] = []byte(settings.AckMode)
 	}
 	return data
 }
 
-// ReadSecretData is the reverse of SecretData. Settings that the operator did not write so are nil.
-func ReadSecretData(data map[string][]byte) (login contract.Login, settings *contract.Settings) {
-	if json.Unmarshal(data[contract.KeySettings], &settings) != nil || settings == nil || settings.Revision != revision(*settings) {
-		settings = nil
+// ReadSecretData is the reverse of SecretData. The settings are nil if somebody else has edited them.
+func ReadSecretData(data map[string][]byte) (contract.Login, *contract.Settings) {
+	login := contract.Login{
+		URL:  string(data[contract.KeyURL]),
+		CA:   string(data[contract.KeyCA]),
+		Cert: string(data[contract.KeyCert]),
+		Key:  string(data[contract.KeyKey]),
 	}
-	return contract.Login{
-		URL: string(data[contract.KeyURL]), CA: string(data[contract.KeyCA]), Cert: string(data[contract.KeyCert]), Key: string(data[contract.KeyKey]),
-	}, settings
+	var settings contract.Settings
+	err := json.Unmarshal(data[contract.KeySettings], &settings)
+	if err != nil || settings.Revision != revision(settings) {
+		return login, nil
+	}
+	return login, &settings
 }
 
 func mode(workers *v1alpha1.Workers) contract.Mode {

@@ -24,31 +24,45 @@ type Image struct {
 	PullPolicy corev1.PullPolicy
 }
 
-// sidecar has in its template only what cannot change while it runs. The rest is in its Settings.
-func sidecar(workers *v1alpha1.Workers, pod *corev1.PodSpec, image Image) *coreac.ContainerApplyConfiguration {
+// sidecarContainer has only what cannot change while the sidecar runs. The rest is in its Settings.
+func sidecarContainer(workers *v1alpha1.Workers, pod *corev1.PodSpec, image Image) *coreac.ContainerApplyConfiguration {
 	stated := workers.EffectiveSidecar()
-	drainPort := fmt.Sprint("--drain-port=", contract.DrainPort)
-	hook := func(verb string) *coreac.LifecycleHandlerApplyConfiguration {
-		return coreac.LifecycleHandler().WithExec(coreac.ExecAction().WithCommand(contract.SidecarProgram, verb, drainPort))
+	drainPortFlag := fmt.Sprint("--drain-port=", contract.DrainPort)
+	hook := func(command string) *coreac.LifecycleHandlerApplyConfiguration {
+		return coreac.LifecycleHandler().WithExec(coreac.ExecAction().WithCommand(contract.SidecarProgram, command, drainPortFlag))
 	}
-	security := coreac.SecurityContext().WithRunAsNonRoot(true).WithAllowPrivilegeEscalation(false).WithReadOnlyRootFilesystem(true).
+	return coreac.Container().
+		WithName(SidecarName).
+		WithImage(image.Name).
+		WithImagePullPolicy(image.PullPolicy).
+		WithRestartPolicy(corev1.ContainerRestartPolicyAlways).
+		WithCommand(contract.SidecarProgram).
+		WithArgs("serve", fmt.Sprint("--port=", sidecarPort(stated)), drainPortFlag).
+		WithEnv(podIdentity()...).
+		WithEnv(envValue(contract.EnvSecretDir, secretDir)).
+		WithVolumeMounts(secretMount()).
+		// A postStart hook holds the worker back until the sidecar listens, without a probe's whole second.
+		WithLifecycle(coreac.Lifecycle().WithPostStart(hook("wait")).WithPreStop(hook("drain"))).
+		WithResources(sidecarResources(ptr.Deref(stated.Resources, v1alpha1.Resources{}), pod)).
+		WithSecurityContext(sidecarSecurity(pod))
+}
+
+func sidecarSecurity(pod *corev1.PodSpec) *coreac.SecurityContextApplyConfiguration {
+	security := coreac.SecurityContext().
+		WithRunAsNonRoot(true).
+		WithAllowPrivilegeEscalation(false).
+		WithReadOnlyRootFilesystem(true).
 		WithCapabilities(coreac.Capabilities().WithDrop("ALL"))
 	// OpenShift's anyuid refuses a pod with any seccomp profile, and the restricted level refuses a
 	// container without one. A pod that states a profile itself is evidently allowed to.
 	if statesSeccompProfile(pod) {
 		security.WithSeccompProfile(coreac.SeccompProfile().WithType(corev1.SeccompProfileTypeRuntimeDefault))
 	}
-	// Otherwise the user is left open, since OpenShift assigns its own.
+	// The user is named only where the sidecar would inherit root, since OpenShift assigns its own.
 	if pod.SecurityContext != nil && ptr.Equal(pod.SecurityContext.RunAsUser, ptr.To[int64](0)) {
 		security.WithRunAsUser(imageUser)
 	}
-	return coreac.Container().WithName(SidecarName).WithImage(image.Name).WithImagePullPolicy(image.PullPolicy).
-		WithRestartPolicy(corev1.ContainerRestartPolicyAlways).
-		WithCommand(contract.SidecarProgram).WithArgs("serve", fmt.Sprint("--port=", sidecarPort(stated)), drainPort).
-		WithEnv(append(podIdentity(), variable(contract.EnvSecretDir, secretDir))...).WithVolumeMounts(secretMount()).
-		// A hook holds the worker back until the sidecar listens, without a probe's whole second.
-		WithLifecycle(coreac.Lifecycle().WithPostStart(hook("wait")).WithPreStop(hook("drain"))).
-		WithResources(sidecarResources(ptr.Deref(stated.Resources, v1alpha1.Resources{}), pod)).WithSecurityContext(security)
+	return security
 }
 
 func statesSeccompProfile(pod *corev1.PodSpec) bool {
@@ -65,9 +79,9 @@ func usersContainers(pod *corev1.PodSpec) []corev1.Container {
 	return slices.DeleteFunc(slices.Concat(pod.InitContainers, pod.Containers), isSidecar)
 }
 
-// behindSidecar names the user's init containers if one of them starts before the sidecar, which it
+// initContainersToMoveBack names the user's init containers if one of them starts before the sidecar, which it
 // may need. Naming them after it is the only way that an apply can move it to the front.
-func behindSidecar(pod *corev1.PodSpec) (named []*coreac.ContainerApplyConfiguration) {
+func initContainersToMoveBack(pod *corev1.PodSpec) (named []*coreac.ContainerApplyConfiguration) {
 	if slices.IndexFunc(pod.InitContainers, isSidecar) == 0 {
 		return nil
 	}

@@ -31,7 +31,7 @@ func TestTheSidecarsOwnSeccompProfileIsNoReasonToKeepOne(t *testing.T) {
 	pod := parse[corev1.PodSpec](t, `
 initContainers: [{name: workqueue-sidecar, securityContext: {seccompProfile: {type: RuntimeDefault}}}]
 containers: [{name: app}]`)
-	if got := sidecar(&v1alpha1.Workers{Sidecar: &v1alpha1.Sidecar{}}, pod, Image{}).SecurityContext.SeccompProfile; got != nil {
+	if got := sidecarContainer(&v1alpha1.Workers{Sidecar: &v1alpha1.Sidecar{}}, pod, Image{}).SecurityContext.SeccompProfile; got != nil {
 		t.Errorf("got %+v", got)
 	}
 }
