@@ -12,6 +12,7 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/retry"
 	"workqueue.dev/operator/internal/broker/topology"
+	"workqueue.dev/operator/internal/broker/transfer"
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/problem"
 )
@@ -34,7 +35,7 @@ func moveFailures(wq *v1alpha1.WorkQueue, broker brokerLink, want topology.Desir
 		return problem.Problem{}
 	}
 	first := stalls[0] // the others mostly have the same cause
-	if errors.Is(first.Cause, retry.ErrUnfit) {
+	if errors.Is(first.Cause, transfer.ErrUnpublishable) {
 		return problem.New(v1alpha1.ReasonRetriesStalled, "A failed message stays in %q, and the others go on: %s. Raise that limit, "+
 			"or suspend the WorkQueue and take the message out with: kubectl workqueue purge %s -n %s --queue %[1]q --save FILE",
 			first.Queue, first.Cause, wq.Name, wq.Namespace)

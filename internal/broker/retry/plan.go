@@ -2,67 +2,65 @@ package retry
 
 import (
 	"workqueue.dev/operator/internal/amqp/client"
-	"workqueue.dev/operator/internal/amqp/origin"
+	"workqueue.dev/operator/internal/broker/failure"
+	"workqueue.dev/operator/internal/broker/transfer"
 )
 
+// retryHeaderBytes is the most that the mover and a delay queue add to a message's headers.
+const retryHeaderBytes = 2 << 10
+
+// A Route names a work queue and its auxiliary queues, which the caller declares.
+type Route struct {
+	Work string
+	// Failed is where the broker puts the messages that fail in Work.
+	Failed string
+	// Dead is the dead-letter queue, or "" if a message that has failed for good is to be dropped.
+	Dead string
+	// Delays has the delay queue for the first rejection, then that for the second, and so on.
+	Delays []string
+}
+
+// Destination is where a failed message was moved to. Its values suit a metric's label.
+type Destination string
+
+// The destinations.
 const (
-	// headerRedrive names the last redrive that moved the message.
-	headerRedrive = "x-workqueue-redrive"
-	// retryHeaders is the most that a move and a delay queue add to a message's headers.
-	retryHeaders = 2 << 10
+	Retry     Destination = "retry"
+	Dead      Destination = "dead"
+	Discarded Destination = "discarded"
 )
 
-// A move is a delivery to ack once message is stored in queue, or at once if it is Discarded.
+// A move is the plan for one delivery: store the copy, and then ack the tag.
 type move struct {
-	tag     uint64
-	queue   string
-	to      Destination
-	message client.Message
+	tag         uint64
+	destination Destination
+	// copy is empty for a message that is discarded.
+	copy transfer.Copy
 }
 
-// planMove decides where a delivery from the failed queue goes. Only a rejection is retried: an
-// expired message is no longer wanted, and one over the delivery limit has had its attempts. Nor is
-// one whose headers could outgrow a frame, over which clients close their connection.
+// planMove decides where a delivery from the failed queue goes. A frameSize of 0 means no limit.
 func planMove(route Route, frameSize int, d *client.Delivery) move {
-	m := Describe(d)
-	crowded := frameSize > 0 && d.Weight-d.Size+retryHeaders > frameSize
-	switch next := m.Failure.Origin; {
-	case m.Failure.Reason == Rejected && next.Attempt <= len(route.Delays) && !crowded:
-		next.Attempt++
-		return move{tag: d.Tag, queue: route.Delays[m.Failure.Attempt-1], to: Retry, message: rewrite(d.Message, next)}
+	m := failure.Read(d)
+	switch {
+	case shouldRetry(route, frameSize, m):
+		delayQueue := route.Delays[m.Failure.Origin.Attempt-1]
+		return move{tag: d.Tag, destination: Retry, copy: transfer.Copy{Queue: delayQueue, Message: m.CopyForNextAttempt()}}
 	case route.Dead == "":
-		return move{tag: d.Tag, to: Discarded}
+		return move{tag: d.Tag, destination: Discarded}
 	default:
-		return planBurial(route.Dead, m)
+		return move{tag: d.Tag, destination: Dead, copy: transfer.Copy{Queue: route.Dead, Message: m.CopyForDeadLetterQueue()}}
 	}
 }
 
-func planBurial(dead string, m DeadMessage) move {
-	message := rewrite(m.Message, m.Failure.Origin)
-	message.Headers[origin.HeaderReason] = string(m.Failure.Reason)
-	if !m.Failure.Time.IsZero() {
-		message.Headers[origin.HeaderFailedAt] = m.Failure.Time
+func shouldRetry(route Route, frameSize int, m failure.Message) bool {
+	// An expired message is no longer wanted, and one over the delivery limit has had its attempts.
+	if m.Failure.Reason != failure.Rejected {
+		return false
 	}
-	return move{tag: m.Tag, queue: dead, to: Dead, message: message}
-}
-
-func planRedrive(work, id string, m DeadMessage) move {
-	message := m.Revived()
-	message.Headers[headerRedrive] = id
-	return move{tag: m.Tag, queue: work, message: message}
-}
-
-// Revived is the message for a new first attempt.
-func (m DeadMessage) Revived() client.Message {
-	first := m.Failure.Origin
-	first.Attempt = 1
-	return rewrite(m.Message, first)
-}
-
-// rewrite leaves out two properties. The broker refuses another user's user_id, and an expiration
-// would cut a delay short or empty the dead queue.
-func rewrite(m client.Message, from origin.Origin) client.Message {
-	m.Headers = origin.Headers(m.Headers, m.UserID, from)
-	m.UserID, m.Expiration = "", ""
-	return m
+	if m.Failure.Origin.Attempt > len(route.Delays) {
+		return false
+	}
+	// A worker's client closes its connection over headers that have outgrown a frame.
+	headerBytes := m.Weight - m.Size
+	return frameSize == 0 || headerBytes+retryHeaderBytes <= frameSize
 }

@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/deadletter"
+	"workqueue.dev/operator/internal/broker/failure"
 )
 
 const (
@@ -58,8 +59,8 @@ func (p *plugin) deadCommand() *cobra.Command {
 
 // look gives the number that matched.
 func (s *sitting) look(ctx context.Context, bodyBytes int, see func(shownMessage)) (int, error) {
-	return s.each("matched", func(q deadQueue, sieve retry.Sieve) (int, error) {
-		return sieve.Look(ctx, s.Conn, bodyBytes, func(m retry.DeadMessage) { see(shownMessage{m, q.work}) })
+	return s.each("matched", func(q deadQueue, sieve deadletter.Scanner) (int, error) {
+		return sieve.Peek(ctx, s.Conn, bodyBytes, func(m failure.Message) { see(shownMessage{m, q.work}) })
 	})
 }
 

@@ -43,7 +43,7 @@ func (g *grouping) set(key string) error {
 	case key == "reason":
 		g.keyOf = func(m shownMessage) (string, bool) { return string(m.Failure.Reason), true }
 	case key == "routing-key":
-		g.keyOf = func(m shownMessage) (string, bool) { return m.Failure.RoutingKey, true }
+		g.keyOf = func(m shownMessage) (string, bool) { return m.Failure.Origin.RoutingKey, true }
 	case key == "queue":
 		g.keyOf = func(m shownMessage) (string, bool) { return m.queue, true }
 	case isHeader && header != "":

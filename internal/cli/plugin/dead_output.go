@@ -13,23 +13,23 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/failure"
 )
 
 // maxValueShown is how many bytes of a body or header the text form shows.
 const maxValueShown = 1024
 
 type shownMessage struct {
-	retry.DeadMessage
+	failure.Message
 	queue string
 }
 
-var causes = map[retry.Reason]string{
-	retry.Rejected:      "a worker rejected it",
-	retry.Expired:       "it waited longer than its TTL",
-	retry.DeliveryLimit: "it passed the delivery limit: its workers crashed, or requeued it",
-	retry.MaxLength:     "a full queue pushed it out",
-	retry.Unknown:       "it has no record of a failure",
+var causes = map[failure.Reason]string{
+	failure.Rejected:      "a worker rejected it",
+	failure.Expired:       "it waited longer than its TTL",
+	failure.DeliveryLimit: "it passed the delivery limit: its workers crashed, or requeued it",
+	failure.MaxLength:     "a full queue pushed it out",
+	failure.Unknown:       "it has no record of a failure",
 }
 
 func writeDead(w io.Writer, messages []shownMessage, withQueue bool, now time.Time) {
@@ -38,15 +38,15 @@ func writeDead(w io.Writer, messages []shownMessage, withQueue bool, now time.Ti
 		if !f.Time.IsZero() {
 			when = ", " + ago(f.Time, now)
 		}
-		say(w, "%d. %s on attempt %d%s: %s", i+1, f.Reason, f.Attempt, when, causes[f.Reason])
-		rows := [][]string{{"   Sent to:", fmt.Sprintf("exchange %q, routing key %q", f.Exchange, f.RoutingKey)}}
+		say(w, "%d. %s on attempt %d%s: %s", i+1, f.Reason, f.Origin.Attempt, when, causes[f.Reason])
+		rows := [][]string{{"   Sent to:", fmt.Sprintf("exchange %q, routing key %q", f.Origin.Exchange, f.Origin.RoutingKey)}}
 		if withQueue {
 			rows = append(rows, []string{"   Queue:", m.queue})
 		}
 		if m.MessageID != "" {
 			rows = append(rows, []string{"   ID:", m.MessageID})
 		}
-		headers := ownHeaders(m.DeadMessage)
+		headers := ownHeaders(m.Message)
 		for _, name := range slices.Sorted(maps.Keys(headers)) {
 			rows = append(rows, []string{"   Header:", name + ": " + shorten(headers[name])})
 		}
@@ -65,7 +65,7 @@ func shorten(text string) string {
 }
 
 // ownHeaders leaves out the records of the broker and the operator, which the failure sums up.
-func ownHeaders(m retry.DeadMessage) map[string]string {
+func ownHeaders(m failure.Message) map[string]string {
 	records := []string{"x-death", "x-first-death-", "x-last-death-", "x-delivery-count", "x-acquired-count", "x-workqueue-"}
 	own := map[string]string{}
 	for name, value := range m.Headers {
@@ -86,7 +86,7 @@ func headerText(value any) string {
 
 type deadJSON struct {
 	Queue       string            `json:"queue"`
-	Reason      retry.Reason      `json:"reason"`
+	Reason      failure.Reason    `json:"reason"`
 	Attempt     int               `json:"attempt"`
 	FailedAt    string            `json:"failedAt,omitempty"`
 	Exchange    string            `json:"exchange"`
@@ -104,8 +104,8 @@ func writeDeadJSON(w io.Writer, messages []shownMessage) error {
 	for _, m := range messages {
 		f := m.Failure
 		record := deadJSON{
-			Queue: m.queue, Reason: f.Reason, Attempt: f.Attempt, Exchange: f.Exchange, RoutingKey: f.RoutingKey, MessageID: m.MessageID,
-			ContentType: m.ContentType, Headers: ownHeaders(m.DeadMessage), Size: m.Size, Truncated: !m.Whole(), BodyBase64: m.Body,
+			Queue: m.queue, Reason: f.Reason, Attempt: f.Origin.Attempt, Exchange: f.Origin.Exchange, RoutingKey: f.Origin.RoutingKey, MessageID: m.MessageID,
+			ContentType: m.ContentType, Headers: ownHeaders(m.Message), Size: m.Size, Truncated: !m.Whole(), BodyBase64: m.Body,
 		}
 		if !f.Time.IsZero() {
 			record.FailedAt = f.Time.UTC().Format(time.RFC3339)

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/failure"
 )
 
 // A filter picks dead messages. One must pass every flag, and any value of a flag that is repeated.
 type filter struct {
-	reasons     []retry.Reason
+	reasons     []failure.Reason
 	headers     map[string][]string
 	routingKeys []string
 	since       time.Time
@@ -27,7 +27,7 @@ func (f *filter) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.Func("reason", fmt.Sprintf("Only messages that failed for this `reason`, one of %v", reasons), func(list string) error {
 		for word := range strings.SplitSeq(list, ",") {
-			reason := retry.Reason(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(word)), "-", "_"))
+			reason := failure.Reason(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(word)), "-", "_"))
 			if f.reasons = append(f.reasons, reason); causes[reason] == "" {
 				return fmt.Errorf("the reasons are %v", reasons)
 			}
@@ -58,14 +58,14 @@ func (f *filter) filters() bool {
 	return len(f.reasons)+len(f.headers)+len(f.routingKeys) > 0 || !f.since.IsZero()
 }
 
-func (f *filter) match(m retry.DeadMessage) bool {
+func (f *filter) match(m failure.Message) bool {
 	for name, values := range f.headers {
 		if value, has := m.Headers[name]; !has || !slices.Contains(values, headerText(value)) {
 			return false
 		}
 	}
 	// The broker notes whole seconds.
-	return anyOf(f.reasons, m.Failure.Reason) && anyOf(f.routingKeys, m.Failure.RoutingKey) &&
+	return anyOf(f.reasons, m.Failure.Reason) && anyOf(f.routingKeys, m.Failure.Origin.RoutingKey) &&
 		(f.since.IsZero() || m.Failure.Time.Unix() >= f.since.Unix())
 }
 

@@ -6,14 +6,14 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"workqueue.dev/operator/internal/amqp/client"
-	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/failure"
 )
 
 func TestGroupsAreBounded(t *testing.T) {
 	var g grouping
 	check(g.set("header:id"))
 	for id := range maxGroups + 5 {
-		g.add(shownMessage{DeadMessage: retry.Describe(&client.Delivery{Message: client.Message{Headers: amqp.Table{"id": int32(id)}}})})
+		g.add(shownMessage{Message: failure.Read(&client.Delivery{Message: client.Message{Headers: amqp.Table{"id": int32(id)}}})})
 	}
 	if other := g.groups[groupKey{Other: true}]; len(g.groups) != maxGroups+1 || other.Count != 5 {
 		t.Errorf("%d groups, and the others are %+v", len(g.groups), other)

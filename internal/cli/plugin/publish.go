@@ -13,7 +13,7 @@ import (
 
 	"workqueue.dev/operator/internal/amqp/client"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
-	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/transfer"
 )
 
 const (
@@ -106,7 +106,7 @@ func (p *publisher) send(out *client.Publisher, batch []client.Message) error {
 	var outgoing []client.Outgoing
 	var packErr error
 	for _, message := range batch {
-		packed, err := retry.Pack(p.conn, message)
+		packed, err := transfer.Pack(p.conn, message)
 		if err != nil {
 			packErr = err
 			break

@@ -13,7 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/deadletter"
+	"workqueue.dev/operator/internal/broker/failure"
 )
 
 func (p *plugin) purgeCommand() *cobra.Command {
@@ -61,11 +62,11 @@ func (p *plugin) purgeCommand() *cobra.Command {
 // countDoomed shows and gives how many messages each queue is to lose. No more are removed.
 func (s *sitting) countDoomed(ctx context.Context) (map[string]int, error) {
 	counts := map[string]int{}
-	_, err := s.each("matched", func(q deadQueue, sieve retry.Sieve) (int, error) {
+	_, err := s.each("matched", func(q deadQueue, sieve deadletter.Scanner) (int, error) {
 		total, err := sieve.Count(ctx, s.Conn)
 		doomed := min(total, sieve.Limit)
 		if err == nil && s.filters() {
-			doomed, err = sieve.Look(ctx, s.Conn, 0, func(retry.DeadMessage) {})
+			doomed, err = sieve.Peek(ctx, s.Conn, 0, func(failure.Message) {})
 		}
 		if err == nil && doomed > 0 {
 			counts[q.name] = doomed
@@ -108,11 +109,11 @@ func (s *sitting) purge(ctx context.Context, counts map[string]int, path string)
 		defer file.Close()
 		kept = ", saved in " + path
 	}
-	removed, err := s.each("removed", func(q deadQueue, sieve retry.Sieve) (int, error) {
+	removed, err := s.each("removed", func(q deadQueue, sieve deadletter.Scanner) (int, error) {
 		if sieve.Limit = counts[q.name]; file == nil {
 			return sieve.Purge(ctx, s.Conn, nil)
 		}
-		return sieve.Purge(ctx, s.Conn, func(batch []retry.DeadMessage) error { return save(file, q.work, batch) })
+		return sieve.Purge(ctx, s.Conn, func(batch []failure.Message) error { return save(file, q.work, batch) })
 	})
 	if err != nil {
 		return fmt.Errorf("%w. It had removed %s%s", err, plural(removed, "message"), kept)
@@ -134,7 +135,7 @@ func createDurably(path string) (*os.File, error) {
 }
 
 // save returns once the batch is on disk.
-func save(file *os.File, queue string, batch []retry.DeadMessage) error {
+func save(file *os.File, queue string, batch []failure.Message) error {
 	lines := bufio.NewWriter(file)
 	for _, m := range batch {
 		if err := writeJSONLine(lines, savedOf(queue, m)); err != nil {

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/deadletter"
 )
 
 // pollInterval is how often a command that waits for the operator looks at the status.
@@ -78,8 +78,8 @@ func (p *plugin) redriveSome(ctx context.Context, t *triage, name string) error 
 	}
 	defer s.close()
 	id := rand.Text()
-	moved, err := s.each("moved", func(q deadQueue, sieve retry.Sieve) (int, error) {
-		return sieve.Redrive(ctx, s.Conn, retry.Redrive{Work: q.work, ID: id})
+	moved, err := s.each("moved", func(q deadQueue, sieve deadletter.Scanner) (int, error) {
+		return sieve.Redrive(ctx, s.Conn, deadletter.RedriveOptions{WorkQueue: q.work, ID: id})
 	})
 	if err != nil {
 		return fmt.Errorf("%w. It had moved %s; run it again for the rest", cmp.Or(context.Cause(ctx), err), plural(moved, "message"))

@@ -13,7 +13,7 @@ import (
 
 	"workqueue.dev/operator/internal/amqp/client"
 	"workqueue.dev/operator/internal/amqp/origin"
-	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/failure"
 )
 
 const savedVersion = 1
@@ -22,9 +22,9 @@ const savedVersion = 1
 type savedMessage struct {
 	Version int `json:"workqueue.dev/saved"`
 	// These are for people and jq. Publish reads the failure from the headers.
-	Queue    string       `json:"queue"`
-	Reason   retry.Reason `json:"reason"`
-	FailedAt string       `json:"failedAt,omitempty"`
+	Queue    string         `json:"queue"`
+	Reason   failure.Reason `json:"reason"`
+	FailedAt string         `json:"failedAt,omitempty"`
 
 	Exchange        savedText      `json:"exchange"`
 	RoutingKey      savedText      `json:"routingKey"`
@@ -45,10 +45,10 @@ type savedMessage struct {
 	BodyBase64      []byte         `json:"bodyBase64,omitempty"`
 }
 
-func savedOf(queue string, m retry.DeadMessage) savedMessage {
+func savedOf(queue string, m failure.Message) savedMessage {
 	s := savedMessage{
 		Version: savedVersion, Queue: queue, Reason: m.Failure.Reason,
-		Exchange: savedText(m.Failure.Exchange), RoutingKey: savedText(m.Failure.RoutingKey),
+		Exchange: savedText(m.Failure.Origin.Exchange), RoutingKey: savedText(m.Failure.Origin.RoutingKey),
 		ContentType: savedText(m.ContentType), ContentEncoding: savedText(m.ContentEncoding), DeliveryMode: m.DeliveryMode, Priority: m.Priority,
 		CorrelationID: savedText(m.CorrelationID), ReplyTo: savedText(m.ReplyTo), Expiration: savedText(m.Expiration), MessageID: savedText(m.MessageID),
 		Type: savedText(m.Type), UserID: savedText(m.UserID), AppID: savedText(m.AppID), Headers: encodeTable(m.Headers), BodyBase64: m.Body,
@@ -91,7 +91,7 @@ func readSaved(line []byte, user string) (client.Message, error) {
 		return client.Message{}, err
 	}
 	d := s.delivery(headers)
-	m := retry.Describe(d).Revived()
+	m := failure.Read(d).CopyForFirstAttempt()
 	if m.Expiration = d.Expiration; d.UserID != "" && d.UserID == user {
 		m.UserID = user
 		delete(m.Headers, origin.HeaderUserID)

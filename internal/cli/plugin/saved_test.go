@@ -12,13 +12,13 @@ import (
 
 	"workqueue.dev/operator/internal/amqp/client"
 	"workqueue.dev/operator/internal/amqp/codec"
-	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/failure"
 )
 
 func TestASavedMessageKeepsWhatABrokerTestCannotSend(t *testing.T) {
 	m := client.Message{Priority: new(uint8(0)), Expiration: "5", UserID: "other", Body: []byte{}, Headers: amqp.Table{"inf": math.Inf(-1), "deep": codec.Value("A\x00\x00\x00\x00")}}
 	var line bytes.Buffer
-	check(writeJSONLine(&line, savedOf("q", retry.Describe(&client.Delivery{Message: m, RoutingKey: "key"}))))
+	check(writeJSONLine(&line, savedOf("q", failure.Read(&client.Delivery{Message: m, RoutingKey: "key"}))))
 	got, err := readSaved(line.Bytes(), "guest")
 	m.UserID = ""
 	maps.Copy(m.Headers, amqp.Table{"x-workqueue-user-id": "other", "x-workqueue-attempt": int32(1), "x-workqueue-exchange": "", "x-workqueue-routing-key": "key"})

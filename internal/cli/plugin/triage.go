@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/deadletter"
 	"workqueue.dev/operator/internal/contract"
 )
 
@@ -128,7 +128,7 @@ func (p *plugin) startTriage(ctx context.Context, t *triage, name string, why pu
 }
 
 // each sifts one queue after another up to the limit, and gives the number picked, also with an error.
-func (s *sitting) each(done string, sift func(deadQueue, retry.Sieve) (int, error)) (picked int, err error) {
+func (s *sitting) each(done string, sift func(deadQueue, deadletter.Scanner) (int, error)) (picked int, err error) {
 	for _, q := range s.queues {
 		sieve := s.sieve(q, done)
 		sieve.Limit = s.limit - picked
@@ -141,14 +141,14 @@ func (s *sitting) each(done string, sift func(deadQueue, retry.Sieve) (int, erro
 }
 
 // sieve is set up for one dead queue, but has no limit yet. Its progress calls the picked messages done.
-func (s *sitting) sieve(q deadQueue, done string) retry.Sieve {
-	sieve := retry.Sieve{
-		Queue:        q.name,
-		Rate:         s.rate,
-		Classic:      q.classic,
-		Fragile:      q.fragile,
-		ConfirmEmpty: s.confirmEmpty,
-		Report:       s.p.showProgress(q.name, done),
+func (s *sitting) sieve(q deadQueue, done string) deadletter.Scanner {
+	sieve := deadletter.Scanner{
+		Queue:            q.name,
+		Rate:             s.rate,
+		Classic:          q.classic,
+		HasDeliveryLimit: q.fragile,
+		ConfirmEmpty:     s.confirmEmpty,
+		Report:           s.p.showProgress(q.name, done),
 	}
 	if s.filters() {
 		sieve.Match = s.match
@@ -169,10 +169,10 @@ func (s *sitting) confirmEmpty(ctx context.Context, queue string) error {
 }
 
 // showProgress says nothing for a command that is soon done.
-func (p *plugin) showProgress(queue, done string) func(retry.Progress) error {
+func (p *plugin) showProgress(queue, done string) func(deadletter.Progress) error {
 	last, shown := time.Now(), ""
-	return func(now retry.Progress) error {
-		line := fmt.Sprintf("%s: read %d of %d, %s %d", queue, now.Seen, now.Total, done, now.Picked)
+	return func(now deadletter.Progress) error {
+		line := fmt.Sprintf("%s: read %d of %d, %s %d", queue, now.Seen, now.Total, done, now.Done)
 		switch {
 		case now.Waiting != nil && now.Total == 0: // The queue has not been counted yet.
 			line = fmt.Sprintf("%s: waiting, as %v", queue, now.Waiting)

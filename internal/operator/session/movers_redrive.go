@@ -9,8 +9,8 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/amqp/client"
+	"workqueue.dev/operator/internal/broker/deadletter"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
-	"workqueue.dev/operator/internal/broker/retry"
 	"workqueue.dev/operator/internal/contract"
 )
 
@@ -106,37 +106,37 @@ func (run redriveRun) all(ctx context.Context, conn *client.Conn) error {
 
 // count waits until a dead queue can be counted, and meanwhile says why in the redrive's message.
 func (run redriveRun) count(ctx context.Context, conn *client.Conn, dead string) (int, error) {
-	sieve := retry.Sieve{Queue: dead, ConfirmEmpty: run.client.ConfirmEmpty}
-	sieve.Report = func(progress retry.Progress) error {
+	scanner := deadletter.Scanner{Queue: dead, ConfirmEmpty: run.client.ConfirmEmpty}
+	scanner.Report = func(progress deadletter.Progress) error {
 		run.change(true, func(r *v1alpha1.Redrive) { r.Message = redriveMessage(progress.Waiting) })
 		return nil
 	}
-	return sieve.Count(ctx, conn)
+	return scanner.Count(ctx, conn)
 }
 
 func (run redriveRun) one(ctx context.Context, conn *client.Conn, id string, index int, queue v1alpha1.RedrivenQueue) error {
 	dead, told := contract.DeadQueue(queue.Name), time.Time{}
 	_, limited, unknown := run.client.DeliveryLimit(ctx, dead)
-	sieve := retry.Sieve{
-		Queue:        dead,
-		Limit:        int(queue.Total - queue.Moved),
-		Fragile:      limited || unknown != nil,
-		ConfirmEmpty: run.client.ConfirmEmpty,
+	scanner := deadletter.Scanner{
+		Queue:            dead,
+		Limit:            int(queue.Total - queue.Moved),
+		HasDeliveryLimit: limited || unknown != nil,
+		ConfirmEmpty:     run.client.ConfirmEmpty,
 	}
-	sieve.Report = func(p retry.Progress) error {
+	scanner.Report = func(p deadletter.Progress) error {
 		tell := time.Since(told) >= reportEvery
 		if tell {
 			told = time.Now()
 		}
 		run.change(tell, func(r *v1alpha1.Redrive) {
-			more := queue.Moved + int64(p.Picked) - r.Queues[index].Moved
+			more := queue.Moved + int64(p.Done) - r.Queues[index].Moved
 			r.Moved, r.Message = r.Moved+more, redriveMessage(p.Waiting)
 			r.Queues[index].Moved += more
 			run.moved(more)
 		})
 		return nil
 	}
-	_, err := sieve.Redrive(ctx, conn, retry.Redrive{Work: queue.Name, ID: id, Began: run.resumedFrom})
+	_, err := scanner.Redrive(ctx, conn, deadletter.RedriveOptions{WorkQueue: queue.Name, ID: id, StartedAt: run.resumedFrom})
 	return err
 }
 

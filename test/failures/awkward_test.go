@@ -1,6 +1,6 @@
 //go:build integration
 
-package retry_test
+package failures_test
 
 import (
 	"context"
@@ -14,7 +14,9 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"workqueue.dev/operator/internal/amqp/client"
-	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/deadletter"
+	"workqueue.dev/operator/internal/broker/failure"
+	"workqueue.dev/operator/internal/broker/transfer"
 	"workqueue.dev/operator/test/await"
 )
 
@@ -47,10 +49,10 @@ func TestHeadersThatAClientWillNotReadJamNothing(t *testing.T) {
 		for name, value := range headers {
 			f.PublishMessages(f.Work, amqp.Publishing{Body: []byte(name), Headers: amqp.Table{"h": value}})
 		}
-		inWork := retry.Sieve{Queue: f.Work, Limit: 10}
-		read := func(sieve retry.Sieve) map[string]any {
+		inWork := deadletter.Scanner{Queue: f.Work, Limit: 10}
+		read := func(scanner deadletter.Scanner) map[string]any {
 			got := map[string]any{}
-			for _, m := range f.look(sieve) {
+			for _, m := range f.peek(scanner) {
 				got[string(m.Body)] = m.Headers["h"]
 			}
 			return got
@@ -61,7 +63,7 @@ func TestHeadersThatAClientWillNotReadJamNothing(t *testing.T) {
 		f.awaitMoves(3, 2) // the largest two would come back too large for a worker
 		f.rejectAny(3)
 		f.awaitMoves(3, 5)
-		if dead := read(f.sieve(10)); len(sent) != 5 || !cmp.Equal(dead, sent) {
+		if dead := read(f.scanner(10)); len(sent) != 5 || !cmp.Equal(dead, sent) {
 			t.Errorf("%d sent, and %d dead with other headers", len(sent), len(dead))
 		}
 		if f.redrive("id", 5, 5); !cmp.Equal(read(inWork), sent) {
@@ -107,6 +109,16 @@ func TestPriorityZeroStaysApartFromNone(t *testing.T) {
 	})
 }
 
+// takeMemoryBudget leaves no memory for large messages until release is called.
+func takeMemoryBudget(t *testing.T) (release func()) {
+	everything := &transfer.Reservation{}
+	t.Cleanup(everything.Close)
+	if err := everything.WaitForRoom(t.Context(), client.MaxBody); err != nil {
+		t.Fatal(err)
+	}
+	return everything.Close
+}
+
 // This takes the whole budget, so it is not parallel.
 func TestLargeMessagesWaitForMemoryAndSmallOnesDoNot(t *testing.T) {
 	large := func(name string) string { return name + strings.Repeat(" ", 1<<20) }
@@ -117,16 +129,16 @@ func TestLargeMessagesWaitForMemoryAndSmallOnesDoNot(t *testing.T) {
 		dead := []string{"0", large("1"), "stays", large("3"), "4"}
 		redriven.Publish(redriven.Dead, dead...)
 
-		release := retry.TakeBudget(t)
+		release := takeMemoryBudget(t)
 		failing.move()
 		small.move()
 		redriven.background(func(context.Context) error {
-			_, err := redriven.tryRedrive("id", retry.Sieve{Queue: redriven.Dead, Limit: 5, Match: func(m retry.DeadMessage) bool { return m.Size != len("stays") }})
+			_, err := redriven.tryRedrive("id", deadletter.Scanner{Queue: redriven.Dead, Limit: 5, Match: func(m failure.Message) bool { return m.Size != len("stays") }})
 			return err
 		})
 		small.awaitMoves(0, 200)
 		redriven.awaitReady(redriven.Work, 2)
-		await.Throughout(t, patience/200, func() error {
+		await.Throughout(t, timeout/200, func() error {
 			if moved := failing.deaths.Load(); moved > 0 {
 				return fmt.Errorf("%d moved without memory", moved)
 			}

@@ -1,6 +1,6 @@
 //go:build integration
 
-package retry_test
+package failures_test
 
 import (
 	"bytes"
@@ -20,6 +20,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"workqueue.dev/operator/internal/amqp/origin"
+	"workqueue.dev/operator/internal/broker/failure"
 	"workqueue.dev/operator/internal/broker/retry"
 	"workqueue.dev/operator/test/await"
 	"workqueue.dev/operator/worker"
@@ -67,7 +68,7 @@ func TestAlwaysFailingIsDeadAfterTheLastDelay(t *testing.T) {
 		f.work(func(context.Context, worker.Message) error { return errJob })
 		f.Publish(f.Work, "bad")
 		f.awaitMoves(2, 1)
-		f.wantDead(retry.Rejected, 3, "bad")
+		f.wantDead(failure.Rejected, 3, "bad")
 	})
 }
 
@@ -77,7 +78,7 @@ func TestWithoutDelaysEverythingIsDead(t *testing.T) {
 		f.Publish(f.Work, "bad")
 		f.reject(1)
 		f.awaitMoves(0, 1)
-		f.wantDead(retry.Rejected, 1, "bad")
+		f.wantDead(failure.Rejected, 1, "bad")
 	})
 }
 
@@ -89,7 +90,7 @@ func TestWithoutADeadQueueAMessageIsRetriedAndThenDiscarded(t *testing.T) {
 		stopMover := f.move()
 		f.work(func(context.Context, worker.Message) error { return errJob })
 		f.Publish(f.Work, numbers(0, n)...)
-		await.Until(t, patience, func() error {
+		await.Until(t, timeout, func() error {
 			if got := f.discards.Load(); got != n {
 				return fmt.Errorf("%d discarded, want %d", got, n)
 			}
@@ -108,16 +109,16 @@ func TestAnExpiredMessageIsKeptAndNotRetried(t *testing.T) {
 		f.move()
 		f.PublishMessages(f.Work, amqp.Publishing{Body: []byte("late"), Expiration: "1"})
 		f.awaitMoves(0, 1)
-		f.wantDead(retry.Expired, 1, "late")
+		f.wantDead(failure.Expired, 1, "late")
 	})
 }
 
-func (f *fixture) wantDead(reason retry.Reason, attempts int, body string) {
+func (f *fixture) wantDead(reason failure.Reason, attempts int, body string) {
 	f.t.Helper()
 	f.awaitReady(f.Dead, 1)
-	dead := f.look(f.sieve(10))
-	want := retry.Failure{Origin: origin.Origin{RoutingKey: f.Work, Attempt: attempts}, Reason: reason, Time: time.Now()}
-	if len(dead) != 1 || string(dead[0].Body) != body || !cmp.Equal(dead[0].Failure, want, cmpopts.EquateApproxTime(2*patience)) {
+	dead := f.peek(f.scanner(10))
+	want := failure.Record{Origin: origin.Origin{RoutingKey: f.Work, Attempt: attempts}, Reason: reason, Time: time.Now()}
+	if len(dead) != 1 || string(dead[0].Body) != body || !cmp.Equal(dead[0].Failure, want, cmpopts.EquateApproxTime(2*timeout)) {
 		f.t.Errorf("dead: %+v, want %q with %+v", dead, body, want)
 	}
 }
@@ -152,7 +153,7 @@ func TestTwentyFiveCrashesLeaveAMessageDeadNotGone(t *testing.T) {
 		f.move()
 		f.Publish(f.Work, "poison")
 		crashes := 0
-		for began := time.Now(); crashes < 25 && f.deaths.Load() == 0 && time.Since(began) < patience; {
+		for began := time.Now(); crashes < 25 && f.deaths.Load() == 0 && time.Since(began) < timeout; {
 			if _, crashed := f.crashOn("poison"); crashed {
 				crashes++
 			}
@@ -162,7 +163,7 @@ func TestTwentyFiveCrashesLeaveAMessageDeadNotGone(t *testing.T) {
 			return
 		}
 		f.awaitMoves(0, 1)
-		f.wantDead(retry.DeliveryLimit, 1, "poison")
+		f.wantDead(failure.DeliveryLimit, 1, "poison")
 	})
 }
 
@@ -171,7 +172,7 @@ func TestPoisonAmongNineGoodLosesNone(t *testing.T) {
 		f.move()
 		f.Publish(f.Work, numbers(0, 10)...)
 		acked := 0
-		for began := time.Now(); acked+int(f.deaths.Load()) < 10 && time.Since(began) < patience; {
+		for began := time.Now(); acked+int(f.deaths.Load()) < 10 && time.Since(began) < timeout; {
 			n, _ := f.crashOn("4")
 			acked += n
 		}
@@ -299,7 +300,7 @@ func TestAMissingDestinationIsAnErrorAndLosesNothing(t *testing.T) {
 		f.awaitReady(f.Failed, 5)
 		f.awaitMoves(0, 0)
 
-		f.declareHelper(f.Dead, amqp.Table{})
+		f.declareAuxiliary(f.Dead, amqp.Table{})
 		f.move()
 		f.awaitReady(f.Dead, 5)
 	})

@@ -1,6 +1,6 @@
 //go:build integration
 
-package retry_test
+package failures_test
 
 import (
 	"context"
@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/broker/deadletter"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
-	"workqueue.dev/operator/internal/broker/retry"
 	"workqueue.dev/operator/internal/operator/session"
 	"workqueue.dev/operator/test/await"
 )
@@ -39,7 +39,7 @@ func TestARedriveWaitsWhileTheDeadQueueHasNoLeader(t *testing.T) {
 		progress := func() v1alpha1.Redrive {
 			return hub.Join(key, f.endpoint()).Movers.Redrive(key, []string{f.Work}, v1alpha1.Redrive{Request: "once"}, func(int64) {})
 		}
-		await.Until(t, patience, func() error {
+		await.Until(t, timeout, func() error {
 			now := progress()
 			if now.CompletionTime != nil {
 				t.Fatalf("the redrive has ended: %+v", now)
@@ -51,7 +51,7 @@ func TestARedriveWaitsWhileTheDeadQueueHasNoLeader(t *testing.T) {
 		})
 
 		restart()
-		await.Until(t, patience, func() error {
+		await.Until(t, timeout, func() error {
 			if now := progress(); now.CompletionTime == nil || now.Moved != 3 || now.Message != "" {
 				return fmt.Errorf("the redrive is at %+v", now)
 			}
@@ -67,19 +67,19 @@ func TestALeaderThatStopsAnsweringDoesNotEndARedriveEarly(t *testing.T) {
 	f := newFixture(t, current, quorum, 0)
 	f.Publish(f.Dead, numbers(0, messages)...)
 	client := f.client()
-	await.Until(t, patience, func() error {
+	await.Until(t, timeout, func() error {
 		if client.ConfirmEmpty(t.Context(), f.Dead) == nil {
 			return fmt.Errorf("the broker does not list the messages in %s yet", f.Dead)
 		}
 		return nil
 	})
 
-	// The sieve stands still while it reports, so the test can act between two batches.
-	reports := make(chan retry.Progress)
+	// The scanner stands still while it reports, so the test can act between two batches.
+	reports := make(chan deadletter.Progress)
 	proceed := make(chan struct{})
-	sieve := f.sieve(messages)
-	sieve.ConfirmEmpty = client.ConfirmEmpty
-	sieve.Report = func(progress retry.Progress) error {
+	scanner := f.scanner(messages)
+	scanner.ConfirmEmpty = client.ConfirmEmpty
+	scanner.Report = func(progress deadletter.Progress) error {
 		reports <- progress
 		<-proceed
 		return nil
@@ -87,7 +87,7 @@ func TestALeaderThatStopsAnsweringDoesNotEndARedriveEarly(t *testing.T) {
 	var moved int
 	f.background(func(ctx context.Context) (err error) {
 		defer close(reports)
-		moved, err = sieve.Redrive(ctx, f.conn, retry.Redrive{Work: f.Work, ID: "once"})
+		moved, err = scanner.Redrive(ctx, f.conn, deadletter.RedriveOptions{WorkQueue: f.Work, ID: "once"})
 		return err
 	})
 

@@ -1,6 +1,6 @@
 //go:build integration && chaos
 
-package retry_test
+package failures_test
 
 import (
 	"context"
@@ -23,7 +23,7 @@ import (
 const (
 	chaosMessages = 10000
 	chaosRestarts = 6
-	chaosPatience = 4 * time.Minute
+	chaosTimeout  = 4 * time.Minute
 )
 
 // A ledger is the set of numbers that are accounted for.
@@ -67,15 +67,15 @@ func endure(t *testing.T, f *fixture) {
 		return nil
 	})
 	f.background(func(ctx context.Context) error {
-		undertaker := worker.Config{URL: f.URL(), Queue: f.Dead, Prefetch: 10, Logger: slog.New(slog.DiscardHandler)}
-		return undertaker.Run(ctx, func(_ context.Context, m worker.Message) error { ended.add(m.Body); return nil })
+		deadLetterConsumer := worker.Config{URL: f.URL(), Queue: f.Dead, Prefetch: 10, Logger: slog.New(slog.DiscardHandler)}
+		return deadLetterConsumer.Run(ctx, func(_ context.Context, m worker.Message) error { ended.add(m.Body); return nil })
 	})
 	f.background(f.moveAndDie)
 	refusals := make(chan int, 1)
 	f.background(func(ctx context.Context) error { refusals <- f.produce(ctx); return nil })
 
 	accountedFor := func(want int) {
-		await.Until(t, chaosPatience, func() error {
+		await.Until(t, chaosTimeout, func() error {
 			if n := ended.size(); n < want {
 				return fmt.Errorf("%d of %d numbers are acked or dead", n, chaosMessages)
 			}

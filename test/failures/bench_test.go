@@ -1,6 +1,6 @@
 //go:build integration
 
-package retry_test
+package failures_test
 
 import (
 	"errors"
@@ -14,7 +14,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/failure"
 )
 
 // fill stores messages of which every tenth has the header "pick", without holding them all at once.
@@ -86,11 +86,11 @@ func BenchmarkTriage(b *testing.B) {
 	forBothTypes(b, func(b *testing.B, f *fixture) {
 		f.fill(f.Dead, b.N, 1<<10)
 		measure(b, 3*b.N, func() {
-			all, some := f.sieve(math.MaxInt), f.sieve(math.MaxInt)
-			some.Match = func(m retry.DeadMessage) bool { return m.Headers["pick"] == true }
-			seen, lookErr := all.Look(b.Context(), f.conn, 0, func(retry.DeadMessage) {})
+			all, some := f.scanner(math.MaxInt), f.scanner(math.MaxInt)
+			some.Match = func(m failure.Message) bool { return m.Headers["pick"] == true }
+			seen, lookErr := all.Peek(b.Context(), f.conn, 0, func(failure.Message) {})
 			moved, moveErr := f.tryRedrive("id", some)
-			purged, purgeErr := all.Purge(b.Context(), f.conn, func([]retry.DeadMessage) error { return nil })
+			purged, purgeErr := all.Purge(b.Context(), f.conn, func([]failure.Message) error { return nil })
 			if err := errors.Join(lookErr, moveErr, purgeErr); err != nil || seen != b.N || moved != (b.N+9)/10 || purged != b.N-moved {
 				b.Errorf("saw %d, moved %d and purged %d; error: %v", seen, moved, purged, err)
 			}

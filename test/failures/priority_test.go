@@ -1,6 +1,6 @@
 //go:build integration
 
-package retry_test
+package failures_test
 
 import (
 	"testing"
@@ -8,7 +8,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/deadletter"
 )
 
 // From RabbitMQ 4.3, a quorum queue delivers a message without a priority before one with a low priority.
@@ -20,7 +20,7 @@ func TestNewerMessagesWithoutAPriorityHideNoOlderOneFromARedrive(t *testing.T) {
 	newer := amqp.Publishing{Headers: amqp.Table{"x-workqueue-failed-at": began.Add(time.Hour)}}
 	f.PublishMessages(f.Dead, newer, newer)
 
-	moved, err := f.sieve(1).Redrive(t.Context(), f.conn, retry.Redrive{Work: f.Work, ID: "once", Began: began})
+	moved, err := f.scanner(1).Redrive(t.Context(), f.conn, deadletter.RedriveOptions{WorkQueue: f.Work, ID: "once", StartedAt: began})
 	f.must(err)
 	if moved != 1 {
 		t.Fatal("the old message was not moved")

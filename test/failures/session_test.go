@@ -1,6 +1,6 @@
 //go:build integration
 
-package retry_test
+package failures_test
 
 import (
 	"fmt"
@@ -25,7 +25,7 @@ func (f *fixture) operate(stored v1alpha1.Redrive) (done v1alpha1.Redrive) {
 	hub, key := session.NewHub(rabbitmq.Guard{}, func(session.Key, bool) {}), session.Key{Name: "tasks"}
 	defer f.background(hub.Start)()
 	var counted atomic.Int64
-	await.Until(f.t, patience, func() error {
+	await.Until(f.t, timeout, func() error {
 		if done = hub.Join(key, endpoint).Movers.Redrive(key, []string{f.Work}, stored, func(n int64) { counted.Add(n) }); done.CompletionTime == nil {
 			return fmt.Errorf("the redrive is at %+v", done)
 		}

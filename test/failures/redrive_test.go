@@ -1,6 +1,6 @@
 //go:build integration
 
-package retry_test
+package failures_test
 
 import (
 	"context"
@@ -13,17 +13,19 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"workqueue.dev/operator/internal/amqp/client"
 	"workqueue.dev/operator/internal/amqp/origin"
-	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/deadletter"
+	"workqueue.dev/operator/internal/broker/failure"
 )
 
-func (f *fixture) tryRedrive(id string, sieve retry.Sieve) (int, error) {
-	return sieve.Redrive(f.t.Context(), f.conn, retry.Redrive{Work: f.Work, ID: id})
+func (f *fixture) tryRedrive(id string, scanner deadletter.Scanner) (int, error) {
+	return scanner.Redrive(f.t.Context(), f.conn, deadletter.RedriveOptions{WorkQueue: f.Work, ID: id})
 }
 
 func (f *fixture) redrive(id string, limit, want int) {
 	f.t.Helper()
-	if moved, err := f.tryRedrive(id, f.sieve(limit)); err != nil || moved != want {
+	if moved, err := f.tryRedrive(id, f.scanner(limit)); err != nil || moved != want {
 		f.t.Fatalf("redrive moved %d, want %d; error: %v", moved, want, err)
 	}
 }
@@ -39,8 +41,8 @@ func TestRedriveMovesTheOldestUpToItsLimit(t *testing.T) {
 	everywhere(t, 0, func(t *testing.T, f *fixture) {
 		f.Publish(f.Dead, numbers(0, 110)...)
 		var reports []int
-		moved, err := f.tryRedrive("id", retry.Sieve{Queue: f.Dead, Limit: 100, Report: func(p retry.Progress) error {
-			reports = append(reports, p.Picked)
+		moved, err := f.tryRedrive("id", deadletter.Scanner{Queue: f.Dead, Limit: 100, Report: func(p deadletter.Progress) error {
+			reports = append(reports, p.Done)
 			return nil
 		}})
 		if err != nil || moved != 100 || len(reports) < 2 || reports[len(reports)-1] != 100 {
@@ -76,7 +78,7 @@ func TestMessagesThatNoMoverTouchedCanBeSeenAndRedriven(t *testing.T) {
 		f.Publish(f.Work, "bad")
 		for _, id := range []string{"first", "second"} {
 			f.reject(1)
-			f.wantDead(retry.Rejected, 1, "bad")
+			f.wantDead(failure.Rejected, 1, "bad")
 			f.awaitReady(f.Dead, 1)
 			f.redrive(id, 1, 1)
 		}
@@ -89,7 +91,7 @@ func TestAResumedRedriveLeavesWhatDiedAgain(t *testing.T) {
 		f.move()
 		f.Publish(f.Dead, numbers(0, 80)...)
 		errStore := errors.New("the progress was not stored")
-		moved, err := f.tryRedrive("id", retry.Sieve{Queue: f.Dead, Limit: 80, Report: func(retry.Progress) error { return errStore }})
+		moved, err := f.tryRedrive("id", deadletter.Scanner{Queue: f.Dead, Limit: 80, Report: func(deadletter.Progress) error { return errStore }})
 		if !errors.Is(err, errStore) || moved == 0 || moved == 80 {
 			t.Fatalf("moved %d; error: %v", moved, err)
 		}
@@ -115,8 +117,8 @@ func TestRedriveToAFullQueueSaysSoAndLosesNothing(t *testing.T) {
 	everywhere(t, 0, func(t *testing.T, f *fixture) {
 		f.limitWork(5)
 		f.Publish(f.Dead, numbers(0, 200)...)
-		moved, err := f.tryRedrive("id", retry.Sieve{Queue: f.Dead, Limit: 200, Report: func(p retry.Progress) error { return p.Waiting }})
-		if !errors.Is(err, retry.ErrFull) || !strings.Contains(err.Error(), `"tasks"`) {
+		moved, err := f.tryRedrive("id", deadletter.Scanner{Queue: f.Dead, Limit: 200, Report: func(p deadletter.Progress) error { return p.Waiting }})
+		if !errors.Is(err, client.ErrRefused) || !strings.Contains(err.Error(), `"tasks"`) {
 			t.Fatalf("moved %d; error: %v", moved, err)
 		}
 		f.wantBodies(f.Work, numbers(0, moved))
@@ -128,7 +130,7 @@ func TestRedriveToAMissingQueueLosesNothing(t *testing.T) {
 	everywhere(t, 0, func(t *testing.T, f *fixture) {
 		f.Publish(f.Dead, numbers(0, 3)...)
 		f.Do(http.MethodDelete, f.Path("queues", f.Work), nil, nil)
-		if moved, err := f.tryRedrive("id", f.sieve(3)); err == nil || moved != 0 {
+		if moved, err := f.tryRedrive("id", f.scanner(3)); err == nil || moved != 0 {
 			t.Errorf("moved %d; error: %v", moved, err)
 		}
 		f.wantBodies(f.Dead, numbers(0, 3))
@@ -139,7 +141,7 @@ func TestRedriveGoesOnAsAFullQueueGetsRoom(t *testing.T) {
 	everywhere(t, 0, func(t *testing.T, f *fixture) {
 		f.limitWork(5)
 		f.Publish(f.Dead, numbers(0, 20)...)
-		f.background(func(context.Context) error { _, err := f.tryRedrive("id", f.sieve(20)); return err })
+		f.background(func(context.Context) error { _, err := f.tryRedrive("id", f.scanner(20)); return err })
 		wantSet(t, f.drain(f.Work, 20), numbers(0, 20))
 		f.awaitReady(f.Dead, 0)
 	})
@@ -153,8 +155,8 @@ func TestWaitingForAFullQueueSpendsNoDeliveryOfADeadQueueWithALimit(t *testing.T
 		f.Publish(f.Work, "in the way")
 		f.Publish(f.Dead, numbers(0, 2)...)
 		for range 4 {
-			sieve := retry.Sieve{Queue: f.Dead, Limit: 2, Fragile: true, Report: func(p retry.Progress) error { return p.Waiting }}
-			if moved, err := f.tryRedrive("id", sieve); moved != 0 || !errors.Is(err, retry.ErrFull) {
+			scanner := deadletter.Scanner{Queue: f.Dead, Limit: 2, HasDeliveryLimit: true, Report: func(p deadletter.Progress) error { return p.Waiting }}
+			if moved, err := f.tryRedrive("id", scanner); moved != 0 || !errors.Is(err, client.ErrRefused) {
 				t.Fatalf("moved %d; error: %v", moved, err)
 			}
 		}
@@ -167,7 +169,7 @@ func TestRedriveKeepsToItsRate(t *testing.T) {
 	f := newFixture(t, current, classic, 0)
 	f.Publish(f.Dead, numbers(0, 22)...)
 	began := time.Now()
-	moved, err := f.tryRedrive("id", retry.Sieve{Queue: f.Dead, Limit: 22, Rate: 20})
+	moved, err := f.tryRedrive("id", deadletter.Scanner{Queue: f.Dead, Limit: 22, Rate: 20})
 	if took := time.Since(began); moved != 22 || err != nil || took < time.Second {
 		t.Errorf("moved %d in %s; error: %v", moved, took, err)
 	}

@@ -1,6 +1,8 @@
 //go:build integration
 
-package retry_test
+// These tests follow failed messages through packages retry and deadletter on real brokers. They are
+// in one package because most of them need both, and so that they can share the brokers.
+package failures_test
 
 import (
 	"context"
@@ -22,6 +24,8 @@ import (
 
 	"workqueue.dev/operator/internal/amqp/client"
 	"workqueue.dev/operator/internal/amqp/dial"
+	"workqueue.dev/operator/internal/broker/deadletter"
+	"workqueue.dev/operator/internal/broker/failure"
 	"workqueue.dev/operator/internal/broker/retry"
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/test/await"
@@ -30,7 +34,7 @@ import (
 )
 
 const (
-	patience         = time.Minute
+	timeout          = time.Minute
 	quorum, classic  = "quorum", "classic"
 	failuresExchange = "workqueue.failures"
 	deliveryLimit    = 20
@@ -62,7 +66,7 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// A fixture is a work queue and its helper queues, in a vhost of their own.
+// A fixture is a work queue and its auxiliary queues, in a vhost of their own.
 type fixture struct {
 	*broker.Vhost
 	retry.Route
@@ -94,8 +98,8 @@ func everywhere(t *testing.T, delays int, test func(*testing.T, *fixture), kinds
 // newFixture gives the nth delay queue n times 100 ms.
 func newFixture(t testing.TB, b *broker.Broker, kind string, delays int) *fixture {
 	f := &fixture{Vhost: b.NewVhost(t), t: t, kind: kind, Route: retry.Route{Work: "tasks", Failed: "tasks.failed", Dead: "tasks.dead"}}
-	f.declareHelper(f.Failed, amqp.Table{})
-	f.declareHelper(f.Dead, amqp.Table{})
+	f.declareAuxiliary(f.Failed, amqp.Table{})
+	f.declareAuxiliary(f.Dead, amqp.Table{})
 	for i := range delays {
 		ttl := 100 * (i + 1)
 		f.delayTime += time.Duration(ttl) * time.Millisecond
@@ -104,7 +108,7 @@ func newFixture(t testing.TB, b *broker.Broker, kind string, delays int) *fixtur
 		if kind == quorum {
 			args["x-dead-letter-strategy"], args["x-overflow"] = "at-least-once", "reject-publish"
 		}
-		f.declareHelper(f.Delays[i], args)
+		f.declareAuxiliary(f.Delays[i], args)
 	}
 	f.Do(http.MethodPut, f.Path("exchanges", failuresExchange), map[string]any{"type": "headers", "durable": true}, nil)
 	f.routeFailures(f.Failed, f.Dead)
@@ -120,7 +124,7 @@ func (f *fixture) routeFailures(to, notTo string) {
 	f.must(ch.QueueUnbind(notTo, "", failuresExchange, match))
 }
 
-func (f *fixture) declareHelper(name string, args amqp.Table) {
+func (f *fixture) declareAuxiliary(name string, args amqp.Table) {
 	args["x-queue-type"] = f.kind
 	if f.kind == quorum {
 		args["x-delivery-limit"] = math.MaxInt32
@@ -159,13 +163,13 @@ func (f *fixture) dial(under client.Filter) (*client.Conn, error) {
 
 func directly(socket net.Conn) net.Conn { return socket }
 
-func (f *fixture) sieve(limit int) retry.Sieve {
-	return retry.Sieve{Queue: f.Dead, Limit: limit, Classic: f.kind == classic}
+func (f *fixture) scanner(limit int) deadletter.Scanner {
+	return deadletter.Scanner{Queue: f.Dead, Limit: limit, Classic: f.kind == classic}
 }
 
-func (f *fixture) look(sieve retry.Sieve) (seen []retry.DeadMessage) {
+func (f *fixture) peek(scanner deadletter.Scanner) (seen []failure.Message) {
 	f.t.Helper()
-	_, err := sieve.Look(f.t.Context(), f.conn, 1<<10, func(m retry.DeadMessage) { seen = append(seen, m) })
+	_, err := scanner.Peek(f.t.Context(), f.conn, 1<<10, func(m failure.Message) { seen = append(seen, m) })
 	f.must(err)
 	return seen
 }
@@ -213,7 +217,7 @@ func (f *fixture) work(handle worker.Handler) (stop func()) {
 
 func (f *fixture) awaitReady(queue string, want int) {
 	f.t.Helper()
-	await.Until(f.t, patience, func() error {
+	await.Until(f.t, timeout, func() error {
 		q, err := f.Inspect(queue)
 		if err == nil && q.Messages != want {
 			return fmt.Errorf("%s has %d messages ready, want %d", queue, q.Messages, want)
@@ -224,7 +228,7 @@ func (f *fixture) awaitReady(queue string, want int) {
 
 func (f *fixture) awaitMoves(retries, deaths int64) {
 	f.t.Helper()
-	await.Until(f.t, patience, func() error {
+	await.Until(f.t, timeout, func() error {
 		if r, d := f.retries.Load(), f.deaths.Load(); r != retries || d != deaths {
 			return fmt.Errorf("%d retries and %d deaths, want %d and %d", r, d, retries, deaths)
 		}
@@ -235,7 +239,7 @@ func (f *fixture) awaitMoves(retries, deaths int64) {
 // get waits for a message, and leaves it unacked.
 func (f *fixture) get(ch *amqp.Channel, queue string) (d amqp.Delivery) {
 	f.t.Helper()
-	await.Until(f.t, patience, func() (err error) {
+	await.Until(f.t, timeout, func() (err error) {
 		var ok bool
 		if d, ok, err = ch.Get(queue, false); err == nil && !ok {
 			return fmt.Errorf("%s is empty", queue)
@@ -278,8 +282,8 @@ func receive[T any](t testing.TB, from <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(patience):
-		t.Fatalf("no %T came within %s", value, patience)
+	case <-time.After(timeout):
+		t.Fatalf("no %T came within %s", value, timeout)
 	}
 	return value
 }
