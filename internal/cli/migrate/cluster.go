@@ -8,42 +8,45 @@ import (
 	"workqueue.dev/operator/internal/contract"
 )
 
-// defaultUserSuffix names the Secret that the Cluster Operator makes for a RabbitmqCluster.
+// defaultUserSuffix ends the name of the Secret that the Cluster Operator makes for a RabbitmqCluster.
 const defaultUserSuffix = "-default-user"
 
-// A clusterReference is how the Topology Operator's objects name their broker.
+// A clusterReference is how the Topology Operator's objects name their broker: either a
+// RabbitmqCluster, or a Secret with the address of another broker.
 type clusterReference struct {
-	Name       string `json:"name"`
-	Namespace  string `json:"namespace"`
-	Connection struct {
+	Name             string `json:"name"`
+	Namespace        string `json:"namespace"`
+	ConnectionSecret struct {
 		Name string `json:"name"`
 	} `json:"connectionSecret"`
 }
 
-func (c clusterReference) from(o *object) *clusterReference {
+// seenFrom fills in the namespace of the object that has the reference.
+func (c clusterReference) seenFrom(o *object) *clusterReference {
 	c.Namespace = cmp.Or(c.Namespace, o.Metadata.Namespace)
 	return &c
 }
 
-func (c *clusterReference) is(other *clusterReference) bool {
-	return c.Name == other.Name && c.Connection == other.Connection && sameNamespace(c.Namespace, other.Namespace)
+func (c *clusterReference) equal(other *clusterReference) bool {
+	return c.Name == other.Name && c.ConnectionSecret == other.ConnectionSecret && sameNamespace(c.Namespace, other.Namespace)
 }
 
 func (c *clusterReference) String() string {
 	return "RabbitmqCluster " + path.Join(c.Namespace, c.Name)
 }
 
-// An access is how a RabbitmqCluster is logged in to. The Secrets are in its namespace.
-type access struct {
-	// secret has the default user, unless that is at vaultPath.
-	secret, vaultPath string
+// clusterCredentials say where a RabbitmqCluster keeps its credentials. The Secrets are in its namespace.
+type clusterCredentials struct {
+	// The default user is either in secret or at vaultPath.
+	secret    string
+	vaultPath string
 	// caSecret is "" if the input does not tell where the CA is.
 	caSecret string
-	tls      bool
+	usesTLS  bool
 }
 
-// access takes a RabbitmqCluster that is not in the input to have the defaults.
-func (c *clusterReference) access(in input) access {
+// findClusterCredentials assumes the defaults for a RabbitmqCluster that is not in the input.
+func findClusterCredentials(in input, cluster *clusterReference) clusterCredentials {
 	var spec struct {
 		SecretBackend struct {
 			Vault          struct{ DefaultUserPath string }
@@ -51,15 +54,21 @@ func (c *clusterReference) access(in input) access {
 		}
 		TLS struct{ SecretName, CASecretName string }
 	}
-	if o := in.find(kindCluster, c.Namespace, c.Name); o != nil {
-		_ = json.Unmarshal(o.Spec, &spec) // what cannot be read stays at its default
+	if o := in.find(kindCluster, cluster.Namespace, cluster.Name); o != nil {
+		_ = json.Unmarshal(o.Spec, &spec) // What cannot be read stays at its default.
 	}
-	a := access{vaultPath: spec.SecretBackend.Vault.DefaultUserPath, caSecret: spec.TLS.CASecretName, tls: spec.TLS.SecretName != ""}
-	if a.vaultPath == "" {
-		a.secret = cmp.Or(spec.SecretBackend.ExternalSecret.Name, c.Name+defaultUserSuffix)
+
+	credentials := clusterCredentials{
+		vaultPath: spec.SecretBackend.Vault.DefaultUserPath,
+		caSecret:  spec.TLS.CASecretName,
+		usesTLS:   spec.TLS.SecretName != "",
 	}
-	if a.caSecret == "" && (scope{in: in, namespace: c.Namespace}).entry(kindSecret, spec.TLS.SecretName, contract.KeyCA).value != "" {
-		a.caSecret = spec.TLS.SecretName
+	if credentials.vaultPath == "" {
+		credentials.secret = cmp.Or(spec.SecretBackend.ExternalSecret.Name, cluster.Name+defaultUserSuffix)
 	}
-	return a
+	caBesideCertificate := lookUpKey(in, kindSecret, cluster.Namespace, spec.TLS.SecretName, contract.KeyCA)
+	if credentials.caSecret == "" && caBesideCertificate.value != "" {
+		credentials.caSecret = spec.TLS.SecretName
+	}
+	return credentials
 }

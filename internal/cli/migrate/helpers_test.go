@@ -15,7 +15,7 @@ import (
 	"workqueue.dev/operator/internal/cli/migrate"
 )
 
-// password is in every login of the tests, and must be in no result.
+// password is in all the credentials of the tests, and must be in no result.
 const password = "hunter2"
 
 // checkWithAPIServer is set under the build tag integration, where the same tests also send each
@@ -102,11 +102,11 @@ func scaledObject(spec string, triggers ...string) string {
 	return keda("ScaledObject", "tasks", "scaleTargetRef: {name: worker}, triggers: ["+strings.Join(triggers, ", ")+"], "+spec)
 }
 
-// trigger logs in through usableLogin.
+// trigger logs in through usableCredentials.
 func trigger(queue, metadata string) string {
 	return "{type: rabbitmq, authenticationRef: {name: auth}, metadata: {queueName: " + queue + ", " + metadata + "}}"
 }
 
-// usableLogin is a Secret that the operator can read as it is, and so gives no warning.
-var usableLogin = keda("TriggerAuthentication", "auth", "secretTargetRef: [{parameter: host, name: login, key: uri}]") + "\n---\n" +
+// usableCredentials is a Secret that the operator can read as it is, and so gives no warning.
+var usableCredentials = keda("TriggerAuthentication", "auth", "secretTargetRef: [{parameter: host, name: login, key: uri}]") + "\n---\n" +
 	object("v1", "Secret", "login", "stringData: {uri: 'amqp://keda:"+password+"@mq'}")

@@ -51,7 +51,7 @@ func TestUnreadableInputIsRefusedWithItsPlaceAndNoPassword(t *testing.T) {
 		{good + "\n---\nuri: amqp://u:" + password + "@mq\n\tkind: x", "in.yaml, document 2: it is not valid YAML or JSON (line 2"},
 		{"password: *" + password, "document 1: it is not valid YAML"},
 		{"password: {{ " + password + " }}", "render it first"},
-		{good + "\n" + usableLogin, "line 6 has the kind of a second object"},
+		{good + "\n" + usableCredentials, "line 6 has the kind of a second object"},
 		{password, "needs apiVersion and kind"},
 		{"replicas: 3", "needs apiVersion and kind"},
 		{"{apiVersion: v1, kind: List, items: [{}]}", "items[0]: it is not a Kubernetes object"},
@@ -83,7 +83,7 @@ func TestUnreadableInputIsRefusedWithItsPlaceAndNoPassword(t *testing.T) {
 }
 
 func TestWhatElseARepositoryHoldsIsSkippedAndCounted(t *testing.T) {
-	found := files(usableLogin, scaledObject("", trigger("q", "")))
+	found := files(usableCredentials, scaledObject("", trigger("q", "")))
 	for name, text := range map[string]string{
 		"Chart.yaml":     "apiVersion: v2\nname: shop",
 		"workflow.yml":   "on: push\njobs: {}",
@@ -106,11 +106,11 @@ func TestWhatElseARepositoryHoldsIsSkippedAndCounted(t *testing.T) {
 }
 
 func TestAPlaceholderInAQueuesNameIsWarnedOf(t *testing.T) {
-	wantWarnings(t, convert(t, usableLogin, scaledObject("", trigger("'{{ .Values.queue }}'", ""))), "looks like a placeholder")
+	wantWarnings(t, convert(t, usableCredentials, scaledObject("", trigger("'{{ .Values.queue }}'", ""))), "looks like a placeholder")
 }
 
 func TestTheLastOfTwoVersionsOfAnObjectCounts(t *testing.T) {
-	result := convert(t, usableLogin, scaledObject("", trigger("old", "")), scaledObject("", trigger("new", "")))
+	result := convert(t, usableCredentials, scaledObject("", trigger("old", "")), scaledObject("", trigger("new", "")))
 	wantYAML(t, only(t, result).Spec.Queue, "name: new")
 	wantWarnings(t, result, "given twice")
 }

@@ -54,7 +54,7 @@ func TestEachScalingSettingIsCarriedOverOrWarnedOf(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			result := convert(t, usableLogin, scaledObject(c.spec, trigger("q", c.metadata)))
+			result := convert(t, usableCredentials, scaledObject(c.spec, trigger("q", c.metadata)))
 			wantYAML(t, only(t, result).Spec.Scaling, string(must(yaml.Marshal(want))))
 			wantWarnings(t, result, slices.Collect(strings.Lines(c.warning))...)
 		})
@@ -62,7 +62,7 @@ func TestEachScalingSettingIsCarriedOverOrWarnedOf(t *testing.T) {
 }
 
 func TestFurtherTriggersOfTheVhostBecomeExtraQueues(t *testing.T) {
-	result := convert(t, usableLogin, scaledObject("",
+	result := convert(t, usableCredentials, scaledObject("",
 		"{type: cpu}", trigger("a", "queueLength: '8'"), trigger("b", "queueLength: '4'"), trigger("b", ""), trigger("c", "vhostName: other")))
 	wq := only(t, result)
 	wantYAML(t, wq.Spec.Queue, "name: a")
@@ -76,19 +76,19 @@ func TestTriggersBeyondTheLimitAreWarnedOf(t *testing.T) {
 	for i := range 66 {
 		triggers = append(triggers, trigger(fmt.Sprint("q", i), ""))
 	}
-	wantWarnings(t, convert(t, usableLogin, scaledObject("", triggers...)), "adds up", "spec.triggers[65] is not carried over")
+	wantWarnings(t, convert(t, usableCredentials, scaledObject("", triggers...)), "adds up", "spec.triggers[65] is not carried over")
 }
 
 func TestAPausedScaledObjectBecomesASuspendedWorkQueue(t *testing.T) {
 	for annotation, want := range map[string]bool{"paused: 'true'": true, "paused-replicas: '0'": true, "paused: 'false'": false, "paused-scale-in: 'true'": false} {
 		input := strings.Replace(scaledObject("", trigger("q", "")), "name: tasks", "name: tasks, annotations: {autoscaling.keda.sh/"+annotation+"}", 1)
-		if got := only(t, convert(t, usableLogin, input)).Spec.Suspend; got != want {
+		if got := only(t, convert(t, usableCredentials, input)).Spec.Suspend; got != want {
 			t.Errorf("%s: suspend is %t", annotation, got)
 		}
 	}
 }
 
-func TestTheLoginIsFollowedToItsVhostAndItsSecret(t *testing.T) {
+func TestATriggersConnectionIsFollowedToItsVhostAndItsSecret(t *testing.T) {
 	const (
 		server  = "keda:" + password + "@mq"
 		create  = `create the Secret "tasks-broker" with `
@@ -130,7 +130,7 @@ func TestTheLoginIsFollowedToItsVhostAndItsSecret(t *testing.T) {
 }
 
 func TestASecretThatTheOperatorCanReadIsKept(t *testing.T) {
-	wantYAML(t, only(t, convert(t, usableLogin, scaledObject("", trigger("q", "")))).Spec.Broker, "{secretRef: {name: login}, vhost: /}")
+	wantYAML(t, only(t, convert(t, usableCredentials, scaledObject("", trigger("q", "")))).Spec.Broker, "{secretRef: {name: login}, vhost: /}")
 }
 
 func TestARegularExpressionBecomesAPattern(t *testing.T) {
@@ -148,7 +148,7 @@ func TestARegularExpressionBecomesAPattern(t *testing.T) {
 		{[]string{trigger("'^a$'", "useRegex: 'false'")}, "^a$", "[]", nil},
 	} {
 		t.Run(c.triggers[0], func(t *testing.T) {
-			result := convert(t, usableLogin, scaledObject("", c.triggers...))
+			result := convert(t, usableCredentials, scaledObject("", c.triggers...))
 			wantYAML(t, only(t, result).Spec.Queue.Name, c.main)
 			wantYAML(t, only(t, result).Spec.Scaling.ExtraQueues, c.extra)
 			wantWarnings(t, result, c.warnings...)
@@ -176,7 +176,7 @@ func TestACronTriggerBecomesASchedule(t *testing.T) {
 		{"0 8 * * *", "0 9 * * *", "0", "", "never asks for a pod"},
 	} {
 		t.Run(c.start+" to "+c.end, func(t *testing.T) {
-			result := convert(t, usableLogin, scaledObject("", cronTrigger(c.start, c.end, "Europe/Berlin", c.replicas), trigger("q", "")))
+			result := convert(t, usableCredentials, scaledObject("", cronTrigger(c.start, c.end, "Europe/Berlin", c.replicas), trigger("q", "")))
 			if c.want != "" {
 				c.want = fmt.Sprintf("[{cron: %q, timeZone: Europe/Berlin, %s}]", strings.Join(strings.Fields(c.start), " "), c.want)
 			}
@@ -188,7 +188,7 @@ func TestACronTriggerBecomesASchedule(t *testing.T) {
 
 func TestSchedulesBeyondTheLimitAreWarnedOf(t *testing.T) {
 	triggers := append(slices.Repeat([]string{cronTrigger("0 8 1 * *", "0 9 1 * *", "UTC", "2")}, 33), trigger("q", ""))
-	wantWarnings(t, convert(t, usableLogin, scaledObject("", triggers...)), "spec.triggers[32] is not carried over")
+	wantWarnings(t, convert(t, usableCredentials, scaledObject("", triggers...)), "spec.triggers[32] is not carried over")
 }
 
 func TestACAInASecretOfItsOwnBecomesCARef(t *testing.T) {

@@ -22,7 +22,7 @@ func ofAnyScaledJob(more ...string) []string {
 }
 
 func TestAScaledJobBecomesADeploymentWithAPodForEachJob(t *testing.T) {
-	result := convert(t, usableLogin, scaledJob("minReplicaCount: 1, maxReplicaCount: 30, successfulJobsHistoryLimit: 5",
+	result := convert(t, usableCredentials, scaledJob("minReplicaCount: 1, maxReplicaCount: 30, successfulJobsHistoryLimit: 5",
 		"backoffLimit: 4, parallelism: 2, completions: 1", "restartPolicy: Never, activeDeadlineSeconds: 7200, colour: red, "+oneContainer("")))
 	wantYAML(t, only(t, result).Spec, `
 broker: {secretRef: {name: login}, vhost: /}
@@ -53,7 +53,7 @@ func TestAScaledJobsWorkerIsPointedAtTheSidecar(t *testing.T) {
 		{"another broker or vhost", "", "args: ['amqp://audit', 'amqp://mq/results']", "", "args: ['amqp://audit', 'amqp://mq/results']"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			result := convert(t, usableLogin, scaledJob(c.spec, "", oneContainer(c.container)))
+			result := convert(t, usableCredentials, scaledJob(c.spec, "", oneContainer(c.container)))
 			if c.env != "" {
 				c.env = "[{name: " + c.env + ", value: $(WORKQUEUE_URL)}]"
 			}
@@ -65,19 +65,19 @@ func TestAScaledJobsWorkerIsPointedAtTheSidecar(t *testing.T) {
 
 func TestAScaledJobsDeploymentReplacesNoOther(t *testing.T) {
 	job := scaledJob("", "", oneContainer(""))
-	result := convert(t, usableLogin, object("apps/v1", "Deployment", "convert", ""), job)
+	result := convert(t, usableCredentials, object("apps/v1", "Deployment", "convert", ""), job)
 	wantYAML(t, []string{*result.Deployments[0].Name, only(t, result).Spec.Workers.TargetRef.Name}, "[convert-2, convert-2]")
-	convert(t, usableLogin, strings.Replace(job, "name: convert", "name: "+strings.Repeat("long.", 50)+"x", 1))
+	convert(t, usableCredentials, strings.Replace(job, "name: convert", "name: "+strings.Repeat("long.", 50)+"x", 1))
 }
 
 func TestAScaledJobThatSumsItsTriggersIsNotWarnedOfTheSum(t *testing.T) {
 	spec := "scalingStrategy: {multipleScalersCalculation: sum}, triggers: [" + trigger("a", "") + ", " + trigger("b", "") + "]"
-	wantWarnings(t, convert(t, usableLogin, scaledJob(spec, "", oneContainer(""))), ofAnyScaledJob("must dial the sidecar")...)
+	wantWarnings(t, convert(t, usableCredentials, scaledJob(spec, "", oneContainer(""))), ofAnyScaledJob("must dial the sidecar")...)
 }
 
 func TestATrialIsSuspendedAndStartsNoPod(t *testing.T) {
 	result := convertFiles(t, migrate.Options{Trial: true},
-		files(usableLogin, scaledJob("", "", oneContainer("")), scaledObject("", trigger("a", "")), topology("Queue", "b", "name: b"))...)
+		files(usableCredentials, scaledJob("", "", oneContainer("")), scaledObject("", trigger("a", "")), topology("Queue", "b", "name: b"))...)
 	var suspended []bool
 	for _, wq := range result.WorkQueues {
 		suspended = append(suspended, wq.Spec.Suspend)

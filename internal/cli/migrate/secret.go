@@ -9,93 +9,143 @@ import (
 	"workqueue.dev/operator/internal/contract"
 )
 
-const anyURI = "uri (amqp://user:password@host:5672)"
+const (
+	keyURI           = "uri"
+	keyManagementURI = "managementUri"
+	// exampleURI stands in the instructions where the input has no AMQP URL to copy.
+	exampleURI = "uri (amqp://user:password@host:5672)"
+)
 
-// A choice is where the operator is to find its login.
-type choice struct {
-	// secret can be read as it is. Otherwise recipe says what to put in a new one.
-	secret, recipe string
-	// ca is a further Secret, with ca.crt.
-	ca string
+// A secretPlan is where the operator is to find the broker's credentials.
+type secretPlan struct {
+	// existing names a Secret that the operator can read as it is, if there is one.
+	existing string
+	// instructions tell the user what to put in a new Secret otherwise.
+	instructions string
+	// caSecret names a further Secret, with ca.crt.
+	caSecret string
 }
 
-// chooseSecret prefers the login that declared the queue, since KEDA's may only be allowed to read.
-func (d *draft) chooseSecret(in input, given string) {
-	c := choice{secret: given, recipe: anyURI}
-	switch {
-	case given != "":
-	case d.cluster != nil && d.cluster.Name != "":
-		c = d.clusterChoice(d.cluster.access(in))
-	case d.login != nil:
-		c = d.login.choice()
-	case d.cluster.Connection.Name != "":
-		c.recipe += fmt.Sprintf(", and managementUri, username and password from uri, username and password of Secret %q", d.cluster.Connection.Name)
+// setBrokerSecret sets the draft's secretRef and caRef, and says what the user has to do about them.
+func setBrokerSecret(d *draft, in input, override string) {
+	plan := planSecret(d, in, override)
+	name := plan.existing
+	if !isObjectName(name) {
+		name = truncateName(d.wq.Name, maxNamePrefix) + "-broker"
+		d.source.warn("create the Secret %q with %s.", name, plan.instructions)
 	}
-	if !isName(c.secret) {
-		c.secret = stem(d.Name) + "-broker"
-		d.source.warn("create the Secret %q with %s.", c.secret, c.recipe)
+	broker := &d.wq.Spec.Broker
+	broker.SecretRef.Name = name
+	if isObjectName(plan.caSecret) && plan.caSecret != name {
+		broker.CARef = &v1alpha1.SecretReference{Name: plan.caSecret}
 	}
-	broker := &d.Spec.Broker
-	if broker.SecretRef.Name = c.secret; isName(c.ca) && c.ca != c.secret {
-		broker.CARef = &v1alpha1.SecretReference{Name: c.ca}
-	}
-	if strings.HasSuffix(c.secret, defaultUserSuffix) && d.Spec.Workers != nil && d.Spec.Workers.Sidecar == nil {
-		d.source.warn("Secret %q is an administrator's login, and the workers get it too unless you set spec.workers.secretRef.", c.secret)
+
+	workers := d.wq.Spec.Workers
+	workersGetCredentials := workers != nil && workers.Sidecar == nil
+	if workersGetCredentials && strings.HasSuffix(name, defaultUserSuffix) {
+		d.source.warn("Secret %q is an administrator's login, and the workers get it too unless you set spec.workers.secretRef.", name)
 	}
 	if broker.Vhost == "" {
-		d.source.warn("the input does not tell the vhost, so it is that of the uri in Secret %q, else /.", c.secret)
+		d.source.warn("the input does not tell the vhost, so it is that of the uri in Secret %q, else /.", name)
 	}
 }
 
-func (d *draft) clusterChoice(a access) choice {
-	c := choice{recipe: fmt.Sprintf("host, port, username and password from Secret %q in the namespace of %s", a.secret, d.cluster)}
-	if a.vaultPath != "" {
-		c.recipe = fmt.Sprintf("%s: %s keeps its user in Vault, at %q, and the operator reads only Secrets", anyURI, d.cluster, a.vaultPath)
+// planSecret prefers the credentials that declared the queue, because KEDA's may only be allowed to read.
+func planSecret(d *draft, in input, override string) secretPlan {
+	switch {
+	case override != "":
+		return secretPlan{existing: override}
+	case d.cluster != nil && d.cluster.Name != "":
+		return planSecretOfCluster(d, findClusterCredentials(in, d.cluster))
+	case d.connection != nil:
+		return planSecretOfTrigger(d.connection)
+	case d.cluster.ConnectionSecret.Name != "":
+		const format = "%s, and managementUri, username and password from uri, username and password of Secret %q"
+		return secretPlan{instructions: fmt.Sprintf(format, exampleURI, d.cluster.ConnectionSecret.Name)}
+	default:
+		return secretPlan{instructions: exampleURI}
 	}
-	if d.cluster.Namespace == d.Namespace {
-		c.secret, c.ca = a.secret, a.caSecret
-	}
-	if a.tls && c.ca == "" {
-		d.source.warn("%s serves TLS. If a private CA signed its certificate, name a Secret of this namespace with that %s in spec.broker.caRef.", d.cluster, contract.KeyCA)
-	}
-	return c
 }
 
-type secretKey struct {
-	name string
-	from source
-}
-
-func (l *login) choice() choice {
-	c, address := choice{secret: l.host.secret}, "uri"
-	if l.management {
-		address = "managementUri"
-	}
-	keys := []secretKey{{address, l.host}, {"username", l.username}, {"password", l.password}, {contract.KeyCert, l.cert}, {contract.KeyKey, l.key}}
-	if l.ca.key == contract.KeyCA && isName(l.ca.secret) {
-		c.ca = l.ca.secret
+func planSecretOfCluster(d *draft, credentials clusterCredentials) secretPlan {
+	var plan secretPlan
+	if credentials.vaultPath != "" {
+		plan.instructions = fmt.Sprintf("%s: %s keeps its user in Vault, at %q, and the operator reads only Secrets",
+			exampleURI, d.cluster, credentials.vaultPath)
 	} else {
-		keys = append(keys, secretKey{contract.KeyCA, l.ca})
+		plan.instructions = fmt.Sprintf("host, port, username and password from Secret %q in the namespace of %s",
+			credentials.secret, d.cluster)
 	}
-	keys = slices.DeleteFunc(keys, func(key secretKey) bool { return key.from.place == "" })
+	if d.cluster.Namespace == d.wq.Namespace {
+		plan.existing = credentials.secret
+		plan.caSecret = credentials.caSecret
+	}
+	if credentials.usesTLS && plan.caSecret == "" {
+		d.source.warn("%s serves TLS. If a private CA signed its certificate, "+
+			"name a Secret of this namespace with that %s in spec.broker.caRef.", d.cluster, contract.KeyCA)
+	}
+	return plan
+}
 
-	var parts []string
-	if l.management || l.host.place == "" {
-		parts = append(parts, anyURI)
+// A neededKey is a key that the operator's Secret must have, and where KEDA gets its value.
+type neededKey struct {
+	name string
+	from parameter
+}
+
+// planSecretOfTrigger uses the Secret that has KEDA's host, if that has all the rest too.
+func planSecretOfTrigger(conn *connection) secretPlan {
+	var plan secretPlan
+	urlKey := keyURI
+	if conn.usesManagementAPI {
+		urlKey = keyManagementURI
 	}
+	needed := []neededKey{
+		{name: urlKey, from: conn.host},
+		{name: "username", from: conn.username},
+		{name: "password", from: conn.password},
+		{name: contract.KeyCert, from: conn.cert},
+		{name: contract.KeyKey, from: conn.key},
+	}
+	if conn.ca.key == contract.KeyCA && isObjectName(conn.ca.secret) {
+		plan.caSecret = conn.ca.secret
+	} else {
+		needed = append(needed, neededKey{name: contract.KeyCA, from: conn.ca})
+	}
+	needed = slices.DeleteFunc(needed, func(key neededKey) bool { return !key.from.isGiven() })
+
+	var steps []string
+	if conn.usesManagementAPI || !conn.host.isGiven() {
+		steps = append(steps, exampleURI)
+	}
+	plan.existing = conn.host.secret
+	for _, key := range needed {
+		steps = append(steps, key.instruction())
+		if !key.isSatisfiedBy(conn.host.secret) {
+			plan.existing = ""
+		}
+	}
+	plan.instructions = strings.Join(steps, "; ")
+	return plan
+}
+
+func (k neededKey) instruction() string {
+	if k.name == keyManagementURI {
+		return "managementUri, less its vhost, from " + k.from.place
+	}
+	return k.name + " from " + k.from.place
+}
+
+// isSatisfiedBy reports whether the operator would find the value in this Secret as it is.
+func (k neededKey) isSatisfiedBy(secret string) bool {
 	// The Cluster Operator's Secret has the address and the user, whichever of its keys KEDA read.
-	whole := strings.HasSuffix(c.secret, defaultUserSuffix)
-	for _, key := range keys {
-		if key.name == "managementUri" {
-			parts = append(parts, "managementUri, less its vhost, from "+key.from.place)
-		} else {
-			parts = append(parts, key.name+" from "+key.from.place)
-		}
-		inPlace := key.from.secret == l.host.secret && key.from.key == key.name && key.name != "managementUri"
-		if !inPlace && (!whole || slices.Contains([]string{contract.KeyCA, contract.KeyCert, contract.KeyKey}, key.name)) {
-			c.secret = ""
-		}
+	isTLSKey := slices.Contains([]string{contract.KeyCA, contract.KeyCert, contract.KeyKey}, k.name)
+	if strings.HasSuffix(secret, defaultUserSuffix) && !isTLSKey {
+		return true
 	}
-	c.recipe = strings.Join(parts, "; ")
-	return c
+	// KEDA's management URL ends in the vhost, and the operator's must not.
+	if k.name == keyManagementURI {
+		return false
+	}
+	return k.from.secret == secret && k.from.key == k.name
 }

@@ -30,22 +30,22 @@ func TestAQueueAloneBecomesAWorkQueueThatOnlyDeclares(t *testing.T) {
 }
 
 func TestAQueueInTheBrokersNamespaceJoinsTheWorkersInTheirs(t *testing.T) {
-	result := convert(t, usableLogin, scaledObject("", trigger("q", "")), topology("Queue", "q, namespace: brokers", retained+"name: q, type: quorum"))
+	result := convert(t, usableCredentials, scaledObject("", trigger("q", "")), topology("Queue", "q, namespace: brokers", retained+"name: q, type: quorum"))
 	wq := only(t, result)
 	wantYAML(t, wq.ObjectMeta, "name: tasks")
 	wantYAML(t, wq.Spec.Queue, "{name: q, type: Quorum}")
 	wantWarnings(t, result, "taken to be that of Queue brokers/q", `Secret "mq-default-user" in the namespace of RabbitmqCluster brokers/mq`)
 }
 
-func TestGivingWorkersTheAdministratorsLoginIsWarnedOf(t *testing.T) {
-	wantWarnings(t, convert(t, usableLogin, scaledObject("", trigger("q", "")), topology("Queue", "q", retained+"name: q")), "spec.workers.secretRef")
+func TestGivingWorkersTheAdministratorsCredentialsIsWarnedOf(t *testing.T) {
+	wantWarnings(t, convert(t, usableCredentials, scaledObject("", trigger("q", "")), topology("Queue", "q", retained+"name: q")), "spec.workers.secretRef")
 }
 
 func TestAQueueIsNotMergedByAGuess(t *testing.T) {
 	queue := func(name, spec string) string {
 		return topology("Queue", name, retained+"name: q, type: quorum, "+spec)
 	}
-	result := convert(t, usableLogin, scaledObject("", trigger("q", "")), queue("one", ""),
+	result := convert(t, usableCredentials, scaledObject("", trigger("q", "")), queue("one", ""),
 		queue("two", "rabbitmqClusterReference: {name: other}"), queue("far, namespace: far", ""), queue("tasks", "vhost: other"))
 	var names []string
 	for _, wq := range result.WorkQueues {
@@ -103,7 +103,7 @@ func TestTheQueuesOfOneWorkloadAreDeclaredByOneWorkQueue(t *testing.T) {
 		triggers = append(triggers, trigger(name, ""))
 	}
 	const alike = "type: quorum, arguments: {x-max-length: 9}"
-	result := convert(t, usableLogin, scaledObject("", triggers...), queue("high", alike), queue("low", alike),
+	result := convert(t, usableCredentials, scaledObject("", triggers...), queue("high", alike), queue("low", alike),
 		queue("classic", "type: classic, arguments: {x-max-length: 9}"), queue("capped", "type: quorum, arguments: {x-max-length: 5}"),
 		queue("bound", alike), topology("Binding", "b", "source: e, destination: bound"))
 	var names []string
@@ -115,7 +115,7 @@ func TestTheQueuesOfOneWorkloadAreDeclaredByOneWorkQueue(t *testing.T) {
 	wantWarnings(t, result, "up to 6 times", "an administrator's", "classic: it stays a WorkQueue of its own", "capped: it stays", "bound: it stays", "b: deleting")
 }
 
-func TestTheRabbitmqClusterTellsWhereItsLoginAndItsCAAre(t *testing.T) {
+func TestTheRabbitmqClusterTellsWhereItsCredentialsAndItsCAAre(t *testing.T) {
 	signed := object("v1", "Secret", "signed", "stringData: {ca.crt: PEM}")
 	for _, c := range []struct{ spec, broker, warning string }{
 		{"replicas: 3", "secretRef: {name: mq-default-user}", ""},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,20 +14,19 @@ import (
 )
 
 const (
-	modeLength          = "QueueLength"
+	modeQueueLength     = "QueueLength"
 	modeConsumptionTime = "ExpectedQueueConsumptionTime"
 )
 
-// A trigger is one of KEDA's rabbitmq triggers.
-type trigger struct {
-	Type       string `json:"type"`
-	Name       string `json:"name"`
-	MetricType string `json:"metricType"`
-	Auth       struct {
-		Name string `json:"name"`
-		Kind string `json:"kind"`
-	} `json:"authenticationRef"`
-	Metadata struct {
+var kedaModes = []string{modeQueueLength, "MessageRate", "DeliverGetRate", "PublishedToDeliveredRatio", modeConsumptionTime}
+
+// triggerSpec is one of KEDA's rabbitmq triggers, as it is written.
+type triggerSpec struct {
+	Type       string        `json:"type"`
+	Name       string        `json:"name"`
+	MetricType string        `json:"metricType"`
+	Auth       authReference `json:"authenticationRef"`
+	Metadata   struct {
 		QueueName       string `json:"queueName"`
 		Mode            string `json:"mode"`
 		Value           scalar `json:"value"`
@@ -34,7 +34,7 @@ type trigger struct {
 		ActivationValue scalar `json:"activationValue"`
 		UseRegex        scalar `json:"useRegex"`
 		Operation       string `json:"operation"`
-		PageSize        scalar `json:"pageSize"` // every match is counted
+		PageSize        scalar `json:"pageSize"` // It needs no warning, since every match is counted.
 		ExcludeUnacked  scalar `json:"excludeUnacknowledged"`
 		UnsafeSSL       scalar `json:"unsafeSsl"`
 		Protocol        string `json:"protocol"`
@@ -44,126 +44,163 @@ type trigger struct {
 		UsernameFromEnv string `json:"usernameFromEnv"`
 		PasswordFromEnv string `json:"passwordFromEnv"`
 	} `json:"metadata"`
-
-	path   string
-	login  *login
-	queues v1alpha1.QueueReference
-	mode   string
-	value  float64
 }
 
-func (s scalar) isTrue() bool {
-	on, _ := strconv.ParseBool(strings.TrimSpace(string(s)))
-	return on
+// A trigger is what a triggerSpec means.
+type trigger struct {
+	// path is where it is in its object, as in spec.triggers[0].
+	path       string
+	connection *connection
+	queue      v1alpha1.QueueReference
+	// value is the target, in the unit that mode gives it.
+	mode  string
+	value float64
 }
 
-// readTriggers gives the rabbitmq triggers that one WorkQueue can stand for, adds the cron triggers
-// to the schedules, and warns of the others.
-func readTriggers(o *object, s scope, all []json.RawMessage, scaling *v1alpha1.Scaling) (triggers []*trigger, err error) {
-	for i, raw := range all {
+// readTriggers returns the rabbitmq triggers that one WorkQueue can stand for. It adds the cron
+// triggers to scaling's schedules, and warns of all the others.
+func readTriggers(o *object, r resolver, raws []json.RawMessage, scaling *v1alpha1.Scaling) ([]*trigger, error) {
+	var triggers []*trigger
+	for i, raw := range raws {
 		path := fmt.Sprintf("spec.triggers[%d]", i)
-		// Another scaler's fields need not have our types.
+		// The type is read alone, because another scaler's fields need not fit our structs.
 		var head struct {
 			Type string `json:"type"`
 		}
-		if _, err := o.decode(path, raw, &head); err != nil {
+		if _, err := decode(path, raw, &head); err != nil {
 			return nil, err
 		}
+
 		switch head.Type {
 		case "rabbitmq":
-			triggers, err = appendTrigger(triggers, o, s, path, raw)
+			t, err := readRabbitMQTrigger(o, r, path, raw, triggers)
+			if err != nil {
+				return nil, err
+			}
+			if t != nil {
+				triggers = append(triggers, t)
+			}
 		case "cron":
-			err = addSchedule(o, path, raw, scaling)
+			if err := importCronTrigger(o, path, raw, scaling); err != nil {
+				return nil, err
+			}
 		default:
 			o.warn("%s, of type %q, is not carried over: a WorkQueue scales by its queues and schedules alone.", path, head.Type)
-		}
-		if err != nil {
-			return nil, err
 		}
 	}
 	return triggers, nil
 }
 
-func appendTrigger(triggers []*trigger, o *object, s scope, path string, raw json.RawMessage) ([]*trigger, error) {
-	t := &trigger{path: path}
-	unread, err := o.decode(path, raw, t)
+// readRabbitMQTrigger returns nil for a trigger that cannot be carried over beside the earlier ones.
+func readRabbitMQTrigger(o *object, r resolver, path string, raw json.RawMessage, earlier []*trigger) (*trigger, error) {
+	var spec triggerSpec
+	ignored, err := decode(path, raw, &spec)
 	if err != nil {
 		return nil, err
 	}
-	if t.login, err = readLogin(o, s, t); err != nil {
+	conn, err := readConnection(o, r, path, spec)
+	if err != nil {
 		return nil, err
 	}
-	if err := t.readQueues(); err != nil {
+	queue, err := spec.queue(conn.vhost)
+	if err != nil {
 		o.warn("%s is not carried over: %v.", path, err)
-		return triggers, nil
+		return nil, nil
 	}
-	if len(triggers) > 0 && !t.login.joins(o, path, triggers[0].login) {
-		return triggers, nil
+
+	if len(earlier) > 0 {
+		first := earlier[0].connection
+		if conn.surelyDiffersFrom(first) {
+			o.warn("%s is not carried over: it is on another broker or vhost than the first trigger, and a WorkQueue has one of each.", path)
+			return nil, nil
+		}
+		if !conn.surelyMatches(first) {
+			o.warn("%s is taken to be on the broker and vhost of the first trigger. If it is not, take its queue out of extraQueues.", path)
+		}
 	}
-	if err := t.readTarget(); err != nil {
+
+	mode, value, err := spec.target(path)
+	if err != nil {
 		return nil, err
 	}
-	t.warnOfDifferences(o)
-	o.warnUnread(unread)
-	return append(triggers, t), nil
+	t := &trigger{path: path, connection: conn, queue: queue, mode: mode, value: value}
+	warnOfTriggerDifferences(o, t, spec)
+	o.warnOfIgnoredFields(ignored)
+	return t, nil
 }
 
-// wholeName is a regular expression that can match only one name.
-var wholeName = regexp.MustCompile(`^\^((?:[\w:-]|\\[.:-])+)\$$`)
+// literalPattern matches a regular expression that can match only one name.
+var literalPattern = regexp.MustCompile(`^\^((?:[\w:-]|\\[.:-])+)\$$`)
 
-// readQueues keeps a regular expression as it is: the broker, which matches for KEDA, anchors it no more than the operator does.
-func (t *trigger) readQueues() error {
-	text := strings.TrimSpace(t.Metadata.QueueName)
-	switch whole := wholeName.FindStringSubmatch(text); {
-	case !t.Metadata.UseRegex.isTrue() || text == "":
-		t.queues.Name = text
-	case whole != nil:
-		t.queues.Name = strings.ReplaceAll(whole[1], `\`, "")
-	default:
-		if _, err := regexp.Compile(text); err != nil || len(text) > maxShortString {
-			return fmt.Errorf("%.60q is no RE2 expression of at most %d bytes (RE2 has no lookahead). Write it again as a pattern of extraQueues", text, maxShortString)
-		}
-		t.queues.Pattern = text
-		return checkVhost(t.login.vhost)
+// queue returns the queue's name or pattern, or the reason why a WorkQueue cannot have it.
+func (spec triggerSpec) queue(vhost string) (v1alpha1.QueueReference, error) {
+	text := strings.TrimSpace(spec.Metadata.QueueName)
+	if !spec.Metadata.UseRegex.isTrue() || text == "" {
+		return v1alpha1.QueueReference{Name: text}, checkQueue(text, vhost)
 	}
-	return checkQueue(t.queues.Name, t.login.vhost)
+	if literal := literalPattern.FindStringSubmatch(text); literal != nil {
+		name := strings.ReplaceAll(literal[1], `\`, "")
+		return v1alpha1.QueueReference{Name: name}, checkQueue(name, vhost)
+	}
+
+	// The pattern stays as it is. The broker, which matches it for KEDA, anchors it no more than the operator does.
+	if _, err := regexp.Compile(text); err != nil || len(text) > maxShortString {
+		return v1alpha1.QueueReference{}, fmt.Errorf("%.60q is no RE2 expression of at most %d bytes (RE2 has no lookahead). "+
+			"Write it again as a pattern of extraQueues", text, maxShortString)
+	}
+	return v1alpha1.QueueReference{Pattern: text}, checkVhost(vhost)
 }
 
-func (t *trigger) readTarget() (err error) {
-	t.mode = cmp.Or(strings.TrimSpace(t.Metadata.Mode), modeLength)
-	field, text := "value", t.Metadata.Value
+func (spec triggerSpec) target(path string) (mode string, value float64, err error) {
+	mode = cmp.Or(strings.TrimSpace(spec.Metadata.Mode), modeQueueLength)
+	if !slices.Contains(kedaModes, mode) {
+		return "", 0, fmt.Errorf("%s.metadata.mode is %q, but must be one of %s", path, mode, strings.Join(kedaModes, ", "))
+	}
+
+	field := "value"
+	text := spec.Metadata.Value
 	if text == "" {
-		field, text = "queueLength", cmp.Or(t.Metadata.QueueLength, scalar(strconv.Itoa(kedaQueueLength)))
+		field = "queueLength" // This is its older name.
+		text = spec.Metadata.QueueLength
 	}
-	modes := []string{modeLength, "MessageRate", "DeliverGetRate", "PublishedToDeliveredRatio", modeConsumptionTime}
-	if !slices.Contains(modes, t.mode) {
-		return fmt.Errorf("%s.metadata.mode is %q, but must be one of %s", t.path, t.mode, strings.Join(modes, ", "))
+	if text == "" {
+		return mode, kedaQueueLength, nil
 	}
-	if t.value, err = strconv.ParseFloat(strings.TrimSpace(string(text)), 64); err != nil || !(t.value > 0) {
-		return fmt.Errorf("%s.metadata.%s is %q, but must be a number above 0, such as 20 or 2.5", t.path, field, text)
+	value, err = strconv.ParseFloat(text.trimmed(), 64)
+	if err != nil || math.IsNaN(value) || value <= 0 {
+		return "", 0, fmt.Errorf("%s.metadata.%s is %q, but must be a number above 0, such as 20 or 2.5", path, field, text)
 	}
-	return nil
+	return mode, value, nil
 }
 
-func (t *trigger) warnOfDifferences(o *object) {
-	if pattern := t.queues.Pattern; pattern != "" {
+// warnOfTriggerDifferences names the settings for which a WorkQueue behaves differently from KEDA.
+func warnOfTriggerDifferences(o *object, t *trigger, spec triggerSpec) {
+	metadata := spec.Metadata
+	if pattern := t.queue.Pattern; pattern != "" {
 		if !strings.HasPrefix(pattern, "(?i)") {
 			o.warn("the pattern %q tells upper from lower case, and KEDA did not. If that matters, put (?i) before it.", pattern)
 		}
-		if operation := cmp.Or(strings.TrimSpace(t.Metadata.Operation), "sum"); operation != "sum" {
-			o.warn("%s.metadata.operation is %q, but the queues that match are added up. With ten equally busy there are ten times as many pods.", t.path, operation)
+		if operation := strings.TrimSpace(metadata.Operation); operation != "" && operation != "sum" {
+			o.warn("%s.metadata.operation is %q, but the queues that match are added up. "+
+				"With ten equally busy there are ten times as many pods.", t.path, operation)
 		}
 	}
-	if activation, err := strconv.ParseFloat(string(cmp.Or(t.Metadata.ActivationValue, "0")), 64); err != nil || activation != 0 {
-		o.warn("%s.metadata.activationValue is not carried over: the first message starts a pod.", t.path)
+	if metadata.ActivationValue != "" {
+		activation, err := strconv.ParseFloat(string(metadata.ActivationValue), 64)
+		if err != nil || activation != 0 {
+			o.warn("%s.metadata.activationValue is not carried over: the first message starts a pod.", t.path)
+		}
 	}
-	if t.Metadata.ExcludeUnacked.isTrue() {
-		o.warn("%s.metadata.excludeUnacknowledged is not carried over: messages that workers hold count, so that their pods are kept.", t.path)
+	if metadata.ExcludeUnacked.isTrue() {
+		o.warn("%s.metadata.excludeUnacknowledged is not carried over: "+
+			"messages that workers hold count, so that their pods are kept.", t.path)
 	}
-	if t.Metadata.UnsafeSSL.isTrue() {
-		o.warn("%s.metadata.unsafeSsl is not carried over: the broker's certificate is always checked. Put its CA in the Secret's ca.crt.", t.path)
+	if metadata.UnsafeSSL.isTrue() {
+		o.warn("%s.metadata.unsafeSsl is not carried over: the broker's certificate is always checked. "+
+			"Put its CA in the Secret's ca.crt.", t.path)
 	}
-	if t.mode == modeLength && cmp.Or(t.MetricType, "AverageValue") != "AverageValue" {
+	isPerPod := spec.MetricType == "" || spec.MetricType == "AverageValue"
+	if t.mode == modeQueueLength && !isPerPod {
 		o.warn("%s.metricType is not carried over: the value becomes the messages for each pod, not a total.", t.path)
 	}
 }
