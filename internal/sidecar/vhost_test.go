@@ -79,7 +79,12 @@ func TestAPublishThatMayMeanAnotherVhostIsRefusedAndNamed(t *testing.T) {
 			}
 			f.isRefused("wrong vhost")
 			f.settles(other, 0, 0)
-			f.settles(tasks, 8, 1)
+
+			// The jobs go back unacked, and the worker is told at once the next time.
+			f.settles(tasks, 10, 0)
+			if _, err := f.dialVhost(name); err == nil {
+				t.Error("the worker connected again")
+			}
 		})
 	}
 }

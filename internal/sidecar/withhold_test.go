@@ -117,6 +117,40 @@ func TestAMessageThatCrashesTheWorkerIsWithheldWhileTheOthersRun(t *testing.T) {
 	f.settles(other, 1, 0)
 }
 
+func TestCrashesTakeNoWithheldMessageToTheDeliveryLimit(t *testing.T) {
+	t.Parallel()
+	f := startOn(t, "quorum", sidecartest.Prefetch(1), sidecartest.HoldRejects)
+	// Each has its own id, so each has to be found out by itself.
+	const poisonMessages = 15
+	for i := range poisonMessages {
+		f.vhost.PublishMessages(tasks, amqp.Publishing{Body: []byte("poison"), MessageId: fmt.Sprint(i)})
+	}
+	var worker sync.WaitGroup
+	t.Cleanup(worker.Wait)
+	worker.Go(func() {
+		crash := func(_ *amqp.Connection, socket net.Conn) error { return socket.Close() }
+		for f.workUntilPoisoned(crash) == nil {
+			time.Sleep(100 * time.Millisecond) // the worker's restart
+		}
+	})
+	// The pod comes to rest, with every poison message either withheld or still in the queue.
+	var last contract.Report
+	var restingSince time.Time
+	await.Until(t, sidecartest.Patience, func() error {
+		report := f.Report()
+		if report.Crashes != last.Crashes || report.Crashes == 0 {
+			restingSince = time.Now()
+		}
+		last = report
+		queue, err := f.vhost.Inspect(tasks)
+		left := queue.Messages + int(report.Total().HeldRejects)
+		if err != nil || left != poisonMessages || time.Since(restingSince) < 2*time.Second {
+			return fmt.Errorf("%d are left (%v), and the report is %+v", left, err, report)
+		}
+		return nil
+	})
+}
+
 func TestAPodStopsTakingWorkOnceItWithholdsTooMany(t *testing.T) {
 	t.Parallel()
 	const prefetch, maxWithheld = 20, 500

@@ -41,16 +41,22 @@ func (h ContentHeader) Append(buffer []byte, channel uint16) []byte {
 
 // Headers finds the message's headers among its properties, without decoding any.
 func (h ContentHeader) Headers() Table {
+	headers, _ := h.SplitAtHeaders()
+	return headers
+}
+
+// SplitAtHeaders also gives the properties that come after the headers, such as the id and the timestamp.
+func (h ContentHeader) SplitAtHeaders() (headers Table, laterProperties []byte) {
 	d := NewDecoder(h.Properties)
 	flags := d.Short()
-	if flags&hasHeaders == 0 {
-		return nil
-	}
 	if flags&hasContentType != 0 {
 		d.ShortString()
 	}
 	if flags&hasContentEncoding != 0 {
 		d.ShortString()
 	}
-	return d.LongString()
+	if flags&hasHeaders != 0 {
+		headers = d.LongString()
+	}
+	return headers, d.Rest()
 }

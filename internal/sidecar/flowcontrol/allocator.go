@@ -86,7 +86,7 @@ func (a *allocator) noteDemand(c *consumer) {
 func (a *allocator) admitGet() bool {
 	a.invalidateIfLimited()
 	a.run()
-	if a.freeRoom() <= 0 || a.pod.withholdsTooMany() {
+	if a.freeRoom() <= 0 || a.pod.waitsForDeadLettering {
 		return false
 	}
 	a.pendingGets++
@@ -107,7 +107,7 @@ func (a *allocator) run() {
 
 	// Under a rate limit, and after a crash, room comes and goes with every job.
 	opensSoon := state == contract.GateRate || state == contract.GateCautious
-	gateIsShut := (a.room == 0 && !opensSoon) || p.withholdsTooMany()
+	gateIsShut := (a.room == 0 && !opensSoon) || p.waitsForDeadLettering
 	allOnPresentTerms := true
 	for _, c := range p.consumers {
 		if a.closeSuperseded(c) {

@@ -136,7 +136,7 @@ func (conn *Connection) Closing() (closing bool, reason error) { return conn.clo
 // DisconnectWorker closes the worker's side as a broker would. The worker's last acks still pass.
 func (conn *Connection) DisconnectWorker(code uint16, reason string) {
 	if !conn.workerDetached && !conn.closing {
-		conn.ToWorker = sidecarClose(code, reason).Append(conn.ToWorker, 0)
+		conn.ToWorker = SidecarClose(code, reason).Append(conn.ToWorker, 0)
 	}
 	conn.workerDetached = true
 }
@@ -144,24 +144,23 @@ func (conn *Connection) DisconnectWorker(code uint16, reason string) {
 // WorkerGone is for when the worker's frames have ended, because of its socket or an error of FromWorker.
 // It closes the broker's side in good order, so that no ack is lost in a TCP reset.
 func (conn *Connection) WorkerGone(why error) {
-	switch {
-	case errors.Is(why, codec.ErrMalformed):
+	if errors.Is(why, codec.ErrMalformed) {
 		conn.DisconnectWorker(codec.ReplyFrameError, why.Error())
-	case errors.Is(why, errAmbiguousVhost):
-		conn.pod.NoteRefusal(why)
-		conn.DisconnectWorker(codec.ReplyNotAllowed, why.Error())
 	}
-
 	how := workerDied
 	if conn.workerDetached {
 		how = closedBySidecar
 	}
 	conn.workerDetached = true
+	conn.closeBrokerSide(how)
+	remove(&conn.pod.connections, conn)
+}
+
+func (conn *Connection) closeBrokerSide(how closeCause) {
 	if !conn.closing {
 		conn.closeChannels(how)
-		conn.ToBroker = sidecarClose(codec.ReplySuccess, "the worker has gone").Append(conn.ToBroker, 0)
+		conn.ToBroker = SidecarClose(codec.ReplySuccess, "the worker has gone").Append(conn.ToBroker, 0)
 	}
-	remove(&conn.pod.connections, conn)
 }
 
 // BrokerGone is for a connection that the broker has ended or lost, which is no fault of the worker's.
@@ -175,7 +174,8 @@ func (conn *Connection) BrokerGone(why error) {
 	}
 }
 
-func sidecarClose(code uint16, reason string) codec.Close {
+// SidecarClose is a connection.close in the sidecar's own name.
+func SidecarClose(code uint16, reason string) codec.Close {
 	return codec.Close{Code: code, Reason: "workqueue-sidecar: " + reason}
 }
 

@@ -180,7 +180,7 @@ func (c *consumer) credit() int {
 
 // need is the prefetch of the further upstream consumer that it could use now, or gate.Unlimited.
 func (c *consumer) need() int {
-	mustWait := c.channel.isRecovering() || c.channel.pod.withholdsTooMany()
+	mustWait := c.channel.isRecovering() || c.channel.pod.waitsForDeadLettering
 	if c.isWork() && mustWait {
 		return 0
 	}

@@ -98,7 +98,7 @@ func (c *channel) consumerGotMessage(method codec.Deliver, headers messageHeader
 		}
 	case !c.closed && mustWithholdOnArrival(d, headers):
 		c.discardContent = true
-		c.withheld.add(d, requeueOnRelease)
+		c.withheld.addOnArrival(d, headers)
 	default:
 		method.ConsumerTag = []byte(consumer.tag)
 		c.passToWorker(method, headers, d)
@@ -114,7 +114,7 @@ func (c *channel) getGotMessage(method codec.Deliver, headers messageHeaders) {
 	d := &delivery{source: c.getAnswered(), tag: method.Tag, redelivered: method.Redelivered, deliveredAt: c.pod.now}
 	if mustWithholdOnArrival(d, headers) {
 		c.discardContent = true
-		c.withheld.add(d, requeueOnRelease)
+		c.withheld.addOnArrival(d, headers)
 		c.sendToWorker(codec.Reply{Method: codec.BasicGetEmpty})
 		return
 	}

@@ -28,6 +28,7 @@ func (c *channel) fromWorker(f codec.Frame) error {
 	}
 
 	if err := c.conn.options.Vhost.check(method, c.pod.workVhosts); err != nil {
+		c.pod.refuseVhost(c.conn, err)
 		return err
 	}
 	switch method {

@@ -5,8 +5,12 @@ import (
 	"workqueue.dev/operator/internal/contract"
 )
 
-// deliveryCountHeader is where a quorum queue says how many returns it has counted toward its delivery limit.
-const deliveryCountHeader = "x-delivery-count"
+const (
+	// deliveryCountHeader is where a quorum queue says how many returns it has counted toward its delivery limit.
+	deliveryCountHeader = "x-delivery-count"
+	// acquiredCountHeader is where RabbitMQ 4.3 also counts the other returns.
+	acquiredCountHeader = "x-acquired-count"
+)
 
 // messageHeaders are the few headers that the sidecar acts on. They share their frame's memory.
 type messageHeaders struct {

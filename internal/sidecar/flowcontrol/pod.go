@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"workqueue.dev/operator/internal/amqp/codec"
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/sidecar/gate"
 )
@@ -28,11 +29,13 @@ type Pod struct {
 	queues []*workQueue
 	// workVhosts are the vhost names under which the worker has asked for work.
 	workVhosts []string
+	// refusedVhosts has the error for each vhost name under which a request has been refused.
+	refusedVhosts map[string]error
 	// lastAskedWithAcks is whether the worker's last request for work was for messages that it acks.
 	lastAskedWithAcks bool
 
-	// withheld counts the withheld messages of all channels.
-	withheld int
+	// waitsForDeadLettering is true while the pod takes no more work, until failures are kept again.
+	waitsForDeadLettering bool
 	// nextOwnSettlement is the earliest time at which the sidecar may have to settle a message by itself.
 	nextOwnSettlement time.Duration
 
@@ -42,7 +45,7 @@ type Pod struct {
 
 // NewPod takes no work until it is given settings. The name is "namespace/name".
 func NewPod(name string) *Pod {
-	p := &Pod{name: name, report: contract.Report{Pod: name}}
+	p := &Pod{name: name, report: contract.Report{Pod: name}, refusedVhosts: map[string]error{}}
 	p.allocator.pod = p
 	p.jobs.pod = p
 	p.Configure(placeholderSettings())
@@ -73,6 +76,7 @@ func (p *Pod) Configure(settings *Settings) {
 	for _, consumer := range p.consumers {
 		consumer.source = consumer.channel.conn.source(consumer.queue, consumer.noAck)
 	}
+	p.checkWithheld()
 	p.nextOwnSettlement = p.now
 	p.allocator.invalidateShares()
 }
@@ -143,18 +147,34 @@ func (p *Pod) queueReports() []contract.QueueReport {
 	return reports
 }
 
-// withholdsTooMany reports whether the pod must take no more work until failures are kept again.
-func (p *Pod) withholdsTooMany() bool {
-	if p.withheld < maxWithheld {
-		return false
-	}
+// checkWithheld stops the flow of work where withholding more would not be safe.
+func (p *Pod) checkWithheld() {
 	var count int64
+	nearsLimit := false
 	for _, queue := range p.queues {
 		if queue.dropsFailures() {
 			count += queue.report.HeldRejects
+			nearsLimit = nearsLimit || queue.nearsDeliveryLimit
 		}
 	}
-	return count >= maxWithheld
+	p.waitsForDeadLettering = count >= maxWithheld || nearsLimit
+	p.allocator.invalidate()
+}
+
+// AdmitVhost returns an error for a vhost name under which a request has been refused before. A worker
+// that does not wait for confirms notices a connection that does not open, where it misses a lost publish.
+func (p *Pod) AdmitVhost(vhost Vhost) error { return p.refusedVhosts[vhost.Name] }
+
+// refuseVhost ends all of the worker's other connections too. The job whose result has just been refused
+// then goes back to its queue, instead of being acked.
+func (p *Pod) refuseVhost(conn *Connection, why error) {
+	p.refusedVhosts[conn.options.Vhost.Name] = why
+	p.NoteRefusal(why)
+	for _, other := range p.connections {
+		other.DisconnectWorker(codec.ReplyNotAllowed, why.Error())
+		other.closeBrokerSide(closedBySidecar)
+		other.options.NotifyToBroker()
+	}
 }
 
 // scheduleOwnSettlement has makeOwnSettlements called by this time.

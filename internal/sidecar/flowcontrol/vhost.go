@@ -1,7 +1,6 @@
 package flowcontrol
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -10,9 +9,6 @@ import (
 
 // defaultVhost is the name in WORKQUEUE_URL, and the one that clients use unless they are told another.
 const defaultVhost = "/"
-
-// errAmbiguousVhost is wrapped by the error for a request that the sidecar refuses to pass on.
-var errAmbiguousVhost = errors.New("refused a request that could reach the wrong vhost")
 
 // A Vhost is the one that a worker's connection asked for.
 type Vhost struct {
@@ -64,6 +60,7 @@ func (v Vhost) check(method codec.Method, workVhosts []string) error {
 	if v.Kind != AliasVhost || len(workVhosts) == 0 || slices.Contains(workVhosts, v.Name) {
 		return nil
 	}
-	return fmt.Errorf("%w: the sidecar takes %q for the WorkQueue's, which the worker calls %q. "+
-		"Use one name for it, or connect to the broker directly", errAmbiguousVhost, v.Name, workVhosts[0])
+	return fmt.Errorf("refused a request that could reach the wrong vhost: "+
+		"the sidecar takes %q for the WorkQueue's, which the worker calls %q. "+
+		"Use one name for it, or connect to the broker directly", v.Name, workVhosts[0])
 }

@@ -13,9 +13,11 @@ const (
 	// maxWithheld is how many messages a pod withholds before it takes no more. Some hosted brokers
 	// close a connection that has over 1,000 unacknowledged messages.
 	maxWithheld = 500
-	// riskyDeliveryCount is half of a quorum queue's default delivery limit. The other half is left
-	// for the times that a withheld message has to go back to its queue, since each of those counts too.
-	riskyDeliveryCount = 10
+	// A quorum queue drops a message after 20 returns, by default. From riskyDeliveryCount on, the message is
+	// withheld. Even then it is returned each time that the worker loses its channel, as when another message
+	// crashes it. So from criticalDeliveryCount on, the pod takes no more work at all.
+	riskyDeliveryCount    = 10
+	criticalDeliveryCount = 14
 )
 
 // withheldMessages are those of a channel that the sidecar keeps the broker from dropping.
@@ -71,13 +73,28 @@ type fingerprint struct {
 }
 
 func fingerprintOf(content codec.ContentHeader) fingerprint {
-	return fingerprint{bodySize: content.BodySize, properties: crc32.ChecksumIEEE(content.Properties)}
+	headers, laterProperties := content.SplitAtHeaders()
+	sum := crc32.ChecksumIEEE(laterProperties)
+	for name, value := range headers.All() {
+		if string(name) != deliveryCountHeader && string(name) != acquiredCountHeader {
+			sum = crc32.Update(sum, crc32.IEEETable, value)
+		}
+	}
+	return fingerprint{bodySize: content.BodySize, properties: sum}
 }
 
 func (w *withheldMessages) isEmpty() bool { return len(w.messages) == 0 }
 
 func (w *withheldMessages) contains(tag uint64) bool {
 	return slices.ContainsFunc(w.messages, func(m withheldMessage) bool { return m.tag == tag })
+}
+
+// addOnArrival withholds a message that the worker has not been given.
+func (w *withheldMessages) addOnArrival(d *delivery, headers messageHeaders) {
+	if headers.deliveryCount >= criticalDeliveryCount {
+		d.work.nearsDeliveryLimit = true
+	}
+	w.add(d, requeueOnRelease)
 }
 
 func (w *withheldMessages) add(d *delivery, onRelease releaseAction) {
@@ -120,6 +137,5 @@ func (w *withheldMessages) forget() {
 
 func (w *withheldMessages) count(queue *workQueue, change int) {
 	queue.report.HeldRejects += int64(change)
-	w.channel.pod.withheld += change
-	w.channel.pod.allocator.invalidate()
+	w.channel.pod.checkWithheld()
 }

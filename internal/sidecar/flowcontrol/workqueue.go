@@ -17,8 +17,10 @@ type workQueue struct {
 	// lastAskedWithoutAcks is whether the worker's last basic.consume or basic.get here had no-ack.
 	lastAskedWithoutAcks bool
 	// poison has the messages that have crashed the worker while they could not be rejected.
-	poison   []fingerprint
-	observed observedAckTimeout
+	poison []fingerprint
+	// nearsDeliveryLimit is whether a message has come that the broker would soon drop.
+	nearsDeliveryLimit bool
+	observed           observedAckTimeout
 }
 
 func newWorkQueue(entry contract.Queue) *workQueue {
@@ -41,6 +43,7 @@ func (q *workQueue) follow(settings *Settings) {
 	}
 	if !q.dropsFailures() {
 		q.poison = nil
+		q.nearsDeliveryLimit = false
 	}
 }
 

@@ -38,7 +38,7 @@ func (p *Proxy) open(ctx context.Context, worker *peer) (broker *peer, vhost flo
 	}
 	h.connect()
 	h.negotiate(p.podName, p.Settings().Enforces())
-	vhost = h.openVhost()
+	vhost = h.openVhost(p.admitVhost)
 	if h.err == nil {
 		h.keepBroker()
 		return h.broker, vhost, nil
@@ -48,6 +48,11 @@ func (p *Proxy) open(ctx context.Context, worker *peer) (broker *peer, vhost flo
 		return nil, vhost, fmt.Errorf("no answer within %s: %w", handshakeTimeout, h.err)
 	}
 	return nil, vhost, h.err
+}
+
+func (p *Proxy) admitVhost(vhost flowcontrol.Vhost) (err error) {
+	p.withPod(func(pod *flowcontrol.Pod) { err = pod.AdmitVhost(vhost) })
+	return err
 }
 
 // closeWhenDone closes conn when ctx ends, unless keep was called before.
@@ -164,7 +169,7 @@ func (t tuning) encode(e codec.Encoder) codec.Encoder {
 }
 
 // openVhost opens the vhost that the worker asks for if the broker has it, and otherwise the WorkQueue's.
-func (h *handshake) openVhost() flowcontrol.Vhost {
+func (h *handshake) openVhost(admit func(flowcontrol.Vhost) error) flowcontrol.Vhost {
 	request := h.expect(h.worker, codec.ConnectionOpen)
 	if h.err != nil {
 		return flowcontrol.Vhost{}
@@ -179,6 +184,10 @@ func (h *handshake) openVhost() flowcontrol.Vhost {
 			vhost.Kind = flowcontrol.AliasVhost
 			h.reconnect()
 		}
+	}
+	if err := admit(vhost); err != nil && vhost.Kind == flowcontrol.AliasVhost {
+		h.write(h.worker, flowcontrol.SidecarClose(codec.ReplyNotAllowed, err.Error()).Append(nil, 0))
+		h.err = err
 	}
 	if vhost.Kind != flowcontrol.OtherVhost {
 		answer = h.requestVhost(h.target.vhost)
