@@ -1,97 +1,116 @@
 package rabbitmq
 
 import (
-	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"net"
-	"os"
-	"strings"
-	"syscall"
-	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
+	"fmt"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/problem"
 )
 
-func (e Endpoint) explainDial(err error) error {
-	refusal, _ := errors.AsType[*amqp.Error](err)
-	notAllowed := refusal != nil && refusal.Server && refusal.Code == amqp.NotAllowed
-	switch {
-	case notAllowed && strings.Contains(refusal.Reason, "connection limit"):
-		return problem.New(v1alpha1.ReasonBrokerUnreachable,
-			"The broker at %s is at its connection limit for vhost %q or user %q. Raise the limit, or close connections.", e.Address, e.Vhost, e.Username)
-	case errors.Is(err, amqp.ErrCredentials), errors.Is(err, amqp.ErrSASL):
-		return problem.New(v1alpha1.ReasonLoginRefused,
-			"The broker at %s refused the login of user %q. Check the Secret's username and password.", e.Address, e.Username)
-	case notAllowed, errors.Is(err, amqp.ErrVhost):
-		return problem.New(v1alpha1.ReasonPermissionDenied,
-			"The broker at %s refused vhost %q to user %q. Create the vhost, or give the user permissions on it.", e.Address, e.Vhost, e.Username)
-	}
-	return explainTransport(err, v1alpha1.ReasonBrokerUnreachable, "The broker at "+e.Address, "host and port")
+// A Kind says what has gone wrong, precisely enough to decide what to do next.
+type Kind int
+
+const (
+	// Unclassified is the kind of nil, and of an error from elsewhere.
+	Unclassified Kind = iota
+	// BrokerUnreachable means that the AMQP connection could not be made, or was lost.
+	BrokerUnreachable
+	// ManagementUnreachable means that the management API gave no usable answer.
+	ManagementUnreachable
+	// AddressNotAllowed means that the Guard refused the address.
+	AddressNotAllowed
+	// TLSFailed means that one side did not accept the other's certificate or protocol.
+	TLSFailed
+	// CredentialsRefused means that the user may not log in, or that the management API hides the vhost from it.
+	CredentialsRefused
+	// PermissionDenied means that the user lacks a permission or a tag.
+	PermissionDenied
+	// VhostNotFound means that the management API does not know the vhost.
+	VhostNotFound
+	// QueueNotFound means that the queue certainly does not exist.
+	QueueNotFound
+	// QueueUnavailable means that the queue exists, but its node or its leader is down.
+	QueueUnavailable
+	// ExchangeNotFound means that a binding's exchange does not exist.
+	ExchangeNotFound
+	// RequestRefused means that the broker will not make a change, for any other cause.
+	RequestRefused
+	// NoStatistics means that the management API does not show consumers, as when its collector is off.
+	NoStatistics
+)
+
+// reasons has the reason that a condition shows for each kind.
+var reasons = map[Kind]v1alpha1.Reason{
+	BrokerUnreachable:     v1alpha1.ReasonBrokerUnreachable,
+	ManagementUnreachable: v1alpha1.ReasonManagementUnreachable,
+	AddressNotAllowed:     v1alpha1.ReasonAddressNotAllowed,
+	TLSFailed:             v1alpha1.ReasonTLSFailed,
+	CredentialsRefused:    v1alpha1.ReasonLoginRefused,
+	PermissionDenied:      v1alpha1.ReasonPermissionDenied,
+	VhostNotFound:         v1alpha1.ReasonVhostNotFound,
+	QueueNotFound:         v1alpha1.ReasonQueueNotFound,
+	QueueUnavailable:      v1alpha1.ReasonQueueUnavailable,
+	ExchangeNotFound:      v1alpha1.ReasonExchangeNotFound,
+	RequestRefused:        v1alpha1.ReasonDeclareRefused,
+	NoStatistics:          v1alpha1.ReasonConsumersUnknown,
 }
 
-// explainTransport words an error without the port numbers that differ from one try to the next,
-// and without anything that the peer sent.
-func explainTransport(err error, reason v1alpha1.Reason, peer, keys string) problem.Problem {
-	if p, ok := errors.AsType[problem.Problem](err); ok {
-		return p
-	}
-	if bad, ok := errors.AsType[x509.CertificateInvalidError](err); ok && bad.Reason == x509.Expired {
-		// Its own words have the present time in them.
-		return problem.New(v1alpha1.ReasonTLSFailed, "%s has a certificate that is valid only from %s to %s. Renew it.",
-			peer, bad.Cert.NotBefore.Format(time.RFC3339), bad.Cert.NotAfter.Format(time.RFC3339))
-	}
-	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return problem.New(v1alpha1.ReasonTLSFailed, "%s has a certificate that is not trusted (%v). Check the Secret's ca.crt (or spec.broker.caRef) and host.", peer, bad.Err)
-	}
-	if alert, ok := tlsFailure(err); ok {
-		return problem.New(v1alpha1.ReasonTLSFailed,
-			"%s broke off TLS (%s). Check that the port speaks TLS, and the Secret's tls.crt and tls.key.", peer, alert)
-	}
-	cause := "the connection broke, or it speaks another protocol"
-	if _, ok := errors.AsType[*net.DNSError](err); ok {
-		cause = "its name does not resolve"
-	} else if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		cause = errno.Error()
-	} else if os.IsTimeout(err) || errors.Is(err, context.DeadlineExceeded) {
-		cause = "it does not answer"
-	}
-	return problem.New(reason, "%s cannot be reached: %s. Check that it runs, the Secret's %s, and any NetworkPolicy.", peer, cause, keys)
+// An Error is a request's failure. The same failure gives an equal value each time, so a caller can
+// keep one and see whether the next is news. The zero value stands for no failure.
+type Error struct {
+	Kind Kind
+	// Message is for users. It says what is wrong and what to do, and has no password in it.
+	Message string
+	// httpStatus is the management API's answer, or 0.
+	httpStatus int
 }
 
-// tlsFailure goes by words, since most TLS errors have no type and amqp091-go flattens the rest.
-// It reads only the start of the innermost error: net/http quotes an answer that it cannot parse.
-func tlsFailure(err error) (words string, ok bool) {
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	words = err.Error()
-	if flattened, ok := errors.AsType[*amqp.Error](err); ok {
-		words = flattened.Reason
-	}
-	return strings.CutPrefix(strings.TrimPrefix(words, "remote error: "), "tls: ")
+func newError(kind Kind, format string, args ...any) Error {
+	return Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
-// explainRefusal words the broker's answer to a request about a queue or an exchange.
-func (e Endpoint) explainRefusal(refusal *amqp.Error) problem.Problem {
-	missing := refusal.Code == amqp.NotFound
-	switch {
-	case refusal.Code == amqp.AccessRefused:
-		return problem.New(v1alpha1.ReasonPermissionDenied,
-			"The broker said: %s. Give user %q the configure, write and read permissions for it.", refusal.Reason, e.Username)
-	case missing && strings.HasPrefix(refusal.Reason, "NOT_FOUND - no exchange"):
-		return problem.New(v1alpha1.ReasonExchangeNotFound, "The broker said: %s. Create the exchange, or give the binding an exchangeType.", refusal.Reason)
-	case missing && strings.HasPrefix(refusal.Reason, "NOT_FOUND - no queue"):
-		return problem.New(v1alpha1.ReasonQueueNotFound, "The broker said: %s.", refusal.Reason)
-	case strings.Contains(refusal.Reason, "queue limit"):
-		return problem.New(v1alpha1.ReasonDeclareRefused, "The broker said: %s. Raise that limit, or delete queues.", refusal.Reason)
-	case missing:
-		// A queue whose node is down gets a 404 as well.
-		return problem.New(v1alpha1.ReasonQueueUnavailable, "The broker said: %s. Check its nodes.", refusal.Reason)
+func (e Error) Error() string {
+	if e.httpStatus != 0 {
+		return fmt.Sprintf("HTTP %d: %s", e.httpStatus, e.Message)
 	}
-	return problem.New(v1alpha1.ReasonDeclareRefused, "The broker said: %s.", refusal.Reason)
+	return e.Message
+}
+
+// Exists tells an error from the zero value.
+func (e Error) Exists() bool { return e != Error{} }
+
+// Problem is the error as a condition shows it. The zero value gives no problem.
+func (e Error) Problem() problem.Problem {
+	return problem.Problem{Reason: reasons[e.Kind], Message: e.Message}
+}
+
+// ErrorOf finds the Error in err, or else makes one of the given kind. Nil gives the zero value.
+func ErrorOf(err error, otherwise Kind) Error {
+	if err == nil {
+		return Error{}
+	}
+	if found, ok := errors.AsType[Error](err); ok {
+		return found
+	}
+	return Error{Kind: otherwise, Message: err.Error()}
+}
+
+// KindOf is the kind of the Error in err.
+func KindOf(err error) Kind { return ErrorOf(err, Unclassified).Kind }
+
+// DependsOnCredentials tells whether another user might succeed where one has failed with this error.
+func DependsOnCredentials(err error) bool {
+	switch KindOf(err) {
+	case CredentialsRefused, TLSFailed:
+		return true
+	case VhostNotFound:
+		// Newer brokers mean to give one answer for a missing vhost and for one that the user may not see.
+		return true
+	}
+	return false
+}
+
+func hasHTTPStatus(err error, status int) bool {
+	return ErrorOf(err, Unclassified).httpStatus == status
 }

@@ -7,9 +7,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-
-	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/problem"
 )
 
 // A Guard limits where a Secret can send the operator. The zero value refuses only link-local
@@ -45,26 +42,40 @@ func (g *Guard) Set(list string) error {
 // Check judges a host by its name and by the address that the name led to.
 func (g Guard) Check(host string, addr netip.Addr) error {
 	addr = addr.Unmap().WithZone("")
-	if addr.IsLinkLocalUnicast() || addr.IsMulticast() || addr.IsUnspecified() || slices.Contains(metadataAddresses, addr) {
-		return problem.New(v1alpha1.ReasonAddressNotAllowed,
-			"Host %q is at %s, a link-local or reserved address. Put the broker's own address in the Secret.", host, addr)
+	if isReserved(addr) {
+		return reservedAddressError(host, addr)
 	}
-	name := strings.TrimSuffix(strings.ToLower(host), ".")
-	named := slices.ContainsFunc(g.names, func(allowed string) bool {
-		suffix, wildcard := strings.CutPrefix(allowed, "*")
-		return name == allowed || wildcard && strings.HasSuffix(name, suffix)
-	})
-	inNetwork := slices.ContainsFunc(g.networks, func(network netip.Prefix) bool { return network.Contains(addr) })
-	if named || inNetwork || len(g.names)+len(g.networks) == 0 {
+	allowsAll := len(g.names) == 0 && len(g.networks) == 0
+	if allowsAll || g.allowsName(host) || g.allowsAddress(addr) {
 		return nil
 	}
-	return problem.New(v1alpha1.ReasonAddressNotAllowed,
-		"Host %q (%s) is not in the operator's --allowed-broker-hosts. Use another broker, or have this one added.", host, addr)
+	return unlistedHostError(host, addr)
+}
+
+func isReserved(addr netip.Addr) bool {
+	if slices.Contains(metadataAddresses, addr) {
+		return true
+	}
+	return addr.IsLinkLocalUnicast() || addr.IsMulticast() || addr.IsUnspecified()
+}
+
+func (g Guard) allowsName(host string) bool {
+	name := strings.TrimSuffix(strings.ToLower(host), ".")
+	return slices.ContainsFunc(g.names, func(allowed string) bool {
+		if suffix, isWildcard := strings.CutPrefix(allowed, "*"); isWildcard {
+			return strings.HasSuffix(name, suffix)
+		}
+		return name == allowed
+	})
+}
+
+func (g Guard) allowsAddress(addr netip.Addr) bool {
+	return slices.ContainsFunc(g.networks, func(network netip.Prefix) bool { return network.Contains(addr) })
 }
 
 // dialer checks each address as it is dialled, so that DNS cannot change its answer in between.
 func (g Guard) dialer(host string) *net.Dialer {
-	return &net.Dialer{Timeout: Patience, Control: func(_, address string, _ syscall.RawConn) error {
+	return &net.Dialer{Timeout: connectTimeout, Control: func(_, address string, _ syscall.RawConn) error {
 		target, err := netip.ParseAddrPort(address)
 		if err != nil {
 			return err

@@ -6,7 +6,6 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
-	"workqueue.dev/operator/internal/problem"
 )
 
 func newClient(t *testing.T, keysAndValues ...string) *rabbitmq.Client {
@@ -35,7 +34,7 @@ func must(t *testing.T, err error) {
 
 func wantProblem(t *testing.T, err error, reason v1alpha1.Reason, words string) {
 	t.Helper()
-	if p := problem.From(err, "no reason"); p.Reason != reason || !strings.Contains(p.Message, words) {
+	if p := rabbitmq.ErrorOf(err, rabbitmq.Unclassified).Problem(); p.Reason != reason || !strings.Contains(p.Message, words) {
 		t.Errorf("got %s: %s\nwant %s with %q", p.Reason, p.Message, reason, words)
 	}
 }

@@ -69,13 +69,13 @@ func sortedBy[T any](key func(T) string) cmp.Option {
 }
 
 func checkDefinitions(t *testing.T, v *broker.Vhost, c *rabbitmq.Client) {
-	ctx, link := t.Context(), c.NewLink("test", 20*time.Second)
-	defer link.Close()
+	ctx, conn := t.Context(), c.NewConnection("test", 20*time.Second)
+	defer conn.Close()
 	arguments := topology.Settings{
 		"x-queue-type": topology.Text("quorum"), "x-max-length": topology.Int(1 << 40),
 		"x-single-active-consumer": "true", "note": topology.Text("<é>"), "ratio": "0.5", "huge": "1e+30",
 	}
-	must(t, link.DeclareQueue(ctx, topology.Declaration{Name: "a b", Arguments: arguments}))
+	must(t, conn.DeclareQueue(ctx, topology.Declaration{Name: "a b", Arguments: arguments}))
 	ch, classic := v.Channel(), topology.Settings{"x-queue-type": topology.Text("classic")}
 	_, err := ch.QueueDeclare("private", false, true, true, false, classic.Table())
 	must(t, err)
@@ -89,14 +89,14 @@ func checkDefinitions(t *testing.T, v *broker.Vhost, c *rabbitmq.Client) {
 		{Exchange: contract.FailuresExchange, Queue: "a b", FailedIn: "tasks"},
 	}
 	for _, binding := range ours {
-		must(t, link.Bind(ctx, binding))
+		must(t, conn.Bind(ctx, binding))
 	}
 	must(t, ch.QueueBind("a b", "", "amq.headers", false, amqp.Table{"kind": "other"}))
 	must(t, ch.QueueBind("a b", "", contract.FailuresExchange, false, amqp.Table{"x-match": "all", contract.LastDeathHeader: "other"}))
 	must(t, ch.ExchangeBind("amq.fanout", "key", "amq.direct", false, nil))
 	awaitListing(t, func() ([]topology.Binding, error) { return c.Bindings(ctx) }, append(ours,
-		topology.Binding{Exchange: "amq.headers", Queue: "a b", Matching: `{"kind":"other"}`},
-		topology.Binding{Exchange: contract.FailuresExchange, Queue: "a b", Matching: `{"x-last-death-queue":"other","x-match":"all"}`},
+		topology.Binding{Exchange: "amq.headers", Queue: "a b", ArgumentsJSON: `{"kind":"other"}`},
+		topology.Binding{Exchange: contract.FailuresExchange, Queue: "a b", ArgumentsJSON: `{"x-last-death-queue":"other","x-match":"all"}`},
 	), sortedBy(func(b topology.Binding) string { return fmt.Sprint(b) }))
 }
 
@@ -267,12 +267,12 @@ func checkRefusals(t *testing.T, v *broker.Vhost, c *rabbitmq.Client) {
 	_, err = elsewhere.Dial(ctx, "test")
 	wantProblem(t, err, v1alpha1.ReasonPermissionDenied, "-missing")
 
-	link := c.NewLink("test", 20*time.Second)
-	defer link.Close()
-	_, err = link.Inspect(ctx, "missing")
+	conn := c.NewConnection("test", 20*time.Second)
+	defer conn.Close()
+	_, err = conn.Inspect(ctx, "missing")
 	wantProblem(t, err, v1alpha1.ReasonQueueNotFound, "missing")
 	v.Declare("tasks", nil)
-	wantProblem(t, link.Bind(ctx, topology.Binding{Exchange: "missing", Queue: "tasks"}), v1alpha1.ReasonExchangeNotFound, "missing")
+	wantProblem(t, conn.Bind(ctx, topology.Binding{Exchange: "missing", Queue: "tasks"}), v1alpha1.ReasonExchangeNotFound, "missing")
 }
 
 func checkAlarm(t *testing.T, v *broker.Vhost, c *rabbitmq.Client) {

@@ -41,7 +41,7 @@ func TestARefusalQuotesTheBrokersReasonCleanedAndCapped(t *testing.T) {
 		"not RabbitMQ's":      {"other", "private", ""},
 	} {
 		client := refusedBy(t, http.StatusBadRequest, map[string]any{"error": c.kind, "reason": c.reason})
-		got := problem.From(client.PutPolicy(t.Context(), topology.Policy{Name: "p"}), "")
+		got := rabbitmq.ErrorOf(client.PutPolicy(t.Context(), topology.Policy{Name: "p"}), rabbitmq.Unclassified).Problem()
 		want := problem.Problem{Reason: v1alpha1.ReasonDeclareRefused, Message: "The broker refused the queue's policy" + c.quote + "."}
 		if got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"slices"
 	"strings"
 
 	"k8s.io/utils/ptr"
@@ -14,85 +13,97 @@ import (
 	"workqueue.dev/operator/internal/problem"
 )
 
-// An Exchange is a durable one to make.
-type Exchange struct{ Name, Type string }
+// An Exchange is a durable one to create.
+type Exchange struct {
+	Name string
+	Type string
+}
 
-// A Binding leads from an exchange to a queue. Equal ones are the same to the broker.
+// A Binding leads from an exchange to a queue. It is comparable, and equal ones are the same to the broker.
 type Binding struct {
-	Exchange, RoutingKey, Queue string
-	// FailedIn is the work queue whose failures this binding takes, if it is that kind.
+	Exchange   string
+	RoutingKey string
+	Queue      string
+	// FailedIn is set for a failure route. It is the work queue whose failures the binding takes.
 	FailedIn string
-	// Matching holds the arguments of any other kind, as one JSON object.
-	Matching Value
+	// ArgumentsJSON holds the arguments of any other binding, as one JSON object.
+	ArgumentsJSON string
 }
 
 // NewBinding takes a binding as the broker lists it.
 func NewBinding(exchange, routingKey, queue string, arguments Settings) Binding {
-	b := Binding{Exchange: exchange, RoutingKey: routingKey, Queue: queue}
-	if exchange == contract.FailuresExchange {
-		b.FailedIn = arguments[contract.LastDeathHeader].Text()
+	binding := Binding{Exchange: exchange, RoutingKey: routingKey, Queue: queue}
+	if len(arguments) == 0 {
+		return binding
 	}
-	if !maps.Equal(arguments, b.Arguments()) {
-		matching, _ := json.Marshal(arguments) // sorts the keys, and cannot fail
-		b.FailedIn, b.Matching = "", Value(matching)
+	work := arguments[contract.LastDeathHeader].Text()
+	if exchange == contract.FailuresExchange && work != "" && maps.Equal(arguments, failureRouteArguments(work)) {
+		binding.FailedIn = work
+		return binding
 	}
-	return b
+	encoded, _ := json.Marshal(arguments) // This sorts the keys, and cannot fail.
+	binding.ArgumentsJSON = string(encoded)
+	return binding
 }
 
 func bindingOf(stated v1alpha1.Binding, queue string) Binding {
-	arguments, _ := argumentsOf("", ptr.Deref(stated.Arguments, nil)) // DesiredQueueOf has checked them
+	arguments, _ := parseArguments("", ptr.Deref(stated.Arguments, nil)) // DesiredQueueOf has checked them.
 	return NewBinding(stated.Exchange, stated.RoutingKey, queue, arguments)
 }
 
+// IsFailureRoute tells a binding that takes a work queue's failures from one of the spec's.
+func (b Binding) IsFailureRoute() bool { return b.FailedIn != "" }
+
 // Arguments are those of the binding.
-func (b Binding) Arguments() (arguments Settings) {
-	if b.FailedIn != "" {
-		// Plain "all" ignores headers that start with x-.
-		return Settings{"x-match": Text("all-with-x"), contract.LastDeathHeader: Text(b.FailedIn)}
+func (b Binding) Arguments() Settings {
+	if b.IsFailureRoute() {
+		return failureRouteArguments(b.FailedIn)
 	}
-	_ = arguments.UnmarshalJSON([]byte(b.Matching)) // NewBinding wrote it
+	var arguments Settings
+	_ = arguments.UnmarshalJSON([]byte(b.ArgumentsJSON)) // NewBinding wrote it.
 	return arguments
 }
 
-// SetBound records a binding that has been made or removed.
-func (v *Vhost) SetBound(b Binding, exists bool) { v.bindings[b] = exists }
-
-// Bound gives those of a want's bindings that exist, and then those of the earlier ones that are left.
-func (v *Vhost) Bound(w DesiredQueue, before []v1alpha1.Binding) (bound []v1alpha1.Binding) {
-	seen := map[Binding]bool{}
-	for _, stated := range slices.Concat(w.Bindings, before) {
-		if b := bindingOf(stated, w.Name); v.bindings[b] && !seen[b] {
-			bound, seen[b] = append(bound, stated), true
-		}
-	}
-	return bound
+func failureRouteArguments(work string) Settings {
+	// Plain "all" ignores headers that start with x-.
+	return Settings{"x-match": Text("all-with-x"), contract.LastDeathHeader: Text(work)}
 }
 
-func (v *Vhost) planBindings(plan *Plan, w DesiredQueue, boundBefore []v1alpha1.Binding) {
-	wanted, types := map[Binding]bool{}, map[string]string{}
-	for _, stated := range w.Bindings {
-		b := bindingOf(stated, w.Name)
-		if !v.bindings[b] && !wanted[b] {
-			plan.Bind = append(plan.Bind, b)
-		}
-		wanted[b] = true
-
-		kind := strings.ToLower(string(stated.ExchangeType))
-		if kind == "" || types[b.Exchange] == kind {
+// planExchanges adds the missing exchanges for which a binding states a type.
+func planExchanges(plan *Plan, vhost *Vhost, desired DesiredQueue) {
+	statedTypes := map[string]string{}
+	for _, stated := range desired.Bindings {
+		name := stated.Exchange
+		statedType := strings.ToLower(string(stated.ExchangeType))
+		if statedType == "" || statedType == statedTypes[name] {
 			continue
 		}
-		if actual := cmp.Or(v.Exchanges[b.Exchange], types[b.Exchange]); actual == "" {
-			plan.Exchanges = append(plan.Exchanges, Exchange{b.Exchange, kind})
-		} else if actual != kind {
+		actualType := cmp.Or(vhost.Exchanges[name], statedTypes[name])
+		if actualType == "" {
+			plan.Exchanges = append(plan.Exchanges, Exchange{Name: name, Type: statedType})
+		} else if actualType != statedType {
 			plan.Conflict = plan.Conflict.And(problem.New(v1alpha1.ReasonExchangeConflict,
 				"Exchange %q is of the type %s, but a binding's exchangeType is %s. It is bound as it is, and was not changed. "+
-					"Correct or remove exchangeType, or use another exchange.", b.Exchange, actual, stated.ExchangeType))
+					"Correct or remove exchangeType, or use another exchange.", name, actualType, stated.ExchangeType))
 		}
-		types[b.Exchange] = kind
+		statedTypes[name] = statedType
 	}
-	for _, stated := range boundBefore {
-		if b := bindingOf(stated, w.Name); v.bindings[b] && !wanted[b] {
-			plan.Unbind = append(plan.Unbind, b)
+}
+
+// planBindings removes only previous bindings, so that those which others made stay.
+func planBindings(plan *Plan, vhost *Vhost, desired DesiredQueue, previous []v1alpha1.Binding) {
+	needed := map[Binding]bool{}
+	for _, stated := range desired.Bindings {
+		binding := bindingOf(stated, desired.Name)
+		if !vhost.bindings[binding] && !needed[binding] {
+			plan.Bind = append(plan.Bind, binding)
+		}
+		needed[binding] = true
+	}
+	for _, stated := range previous {
+		binding := bindingOf(stated, desired.Name)
+		if vhost.bindings[binding] && !needed[binding] {
+			plan.Unbind = append(plan.Unbind, binding)
 		}
 	}
 }

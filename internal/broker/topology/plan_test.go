@@ -35,7 +35,7 @@ func parse[T any](t *testing.T, fields string) (value T) {
 	return value
 }
 
-func wantOf(t *testing.T, spec string) (DesiredQueue, error) {
+func desiredQueueOf(t *testing.T, spec string) (DesiredQueue, error) {
 	return DesiredQueueOf(parse[*v1alpha1.WorkQueue](t, "metadata: {name: tasks}, spec: {"+spec+"}"))
 }
 
@@ -51,7 +51,7 @@ type scene struct {
 
 func (s scene) plan(t *testing.T) Plan {
 	t.Helper()
-	w, err := wantOf(t, s.spec)
+	w, err := desiredQueueOf(t, s.spec)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -63,11 +63,11 @@ func (s scene) plan(t *testing.T) Plan {
 	}
 	queues := append([]Queue{{Name: "tasks", Type: s.kind, Durable: true, Arguments: parse[Settings](t, s.arguments)}}, s.others...)
 	v := NewVhost(queues, s.bindings, append(forAll(s.policy), s.policies...), forAll(s.limit))
-	v.AckTimeout = new(brokerAckTimeout)
+	v.AckTimeout = new(defaultAckTimeout)
 	if s.adjust != nil {
 		s.adjust(v)
 	}
-	return v.Plan(w, s.boundBefore)
+	return NewPlan(v, w, s.boundBefore)
 }
 
 // after is the scene once its plan has been carried out, with a new spec.
@@ -76,8 +76,8 @@ func (s scene) after(t *testing.T, spec string) scene {
 	for _, d := range plan.Declare {
 		s.others = append(s.others, Queue{Name: d.Name, Type: d.Arguments[argType].Text(), Durable: true, Arguments: d.Arguments})
 	}
-	if plan.Route != nil {
-		s.bindings = append(s.bindings, *plan.Route)
+	if plan.FailureRoute != nil {
+		s.bindings = append(s.bindings, *plan.FailureRoute)
 	}
 	s.bindings = slices.DeleteFunc(append(s.bindings, plan.Bind...), func(b Binding) bool { return slices.Contains(plan.Unbind, b) })
 	s.spec = spec
@@ -134,7 +134,7 @@ func TestThePolicyHoldsTheSpecOverWhatItDisplaces(t *testing.T) {
 		plan := c.plan(t)
 		same(t, name, plan.Policy.Definition, parse[Settings](t, c.definition))
 		says(t, name, plan.Conflict, c.conflict)
-		same(t, name+": has helpers", len(plan.Declare) > 0, c.definition != "")
+		same(t, name+": has auxiliary queues", len(plan.Declare) > 0, c.definition != "")
 	}
 }
 
@@ -161,20 +161,20 @@ func TestASettingThatCanDropMessagesIsReported(t *testing.T) {
 		scene
 		words string
 	}{
-		"quorum defaults":       {scene{kind: Quorum, spec: retries + ", queue: {maxLength: 1, messageTTL: 1s}"}, ""},
-		"classic defaults":      {scene{kind: Classic, spec: retries + ", queue: {maxLength: 1, messageTTL: 1s}"}, ""},
-		"asked for":             {scene{kind: Quorum, spec: discard + ", queue: {maxLength: 1, messageTTL: 1s}"}, ""},
-		"the queue expires":     {scene{kind: Classic, arguments: "x-expires: 5"}, `"tasks" can drop messages through expires 5`},
-		"the head is dropped":   {scene{kind: Classic, spec: discard, policy: "max-length: 5"}, `"tasks" can drop messages through max-length 5`},
-		"at most once":          {scene{kind: Quorum, policy: "overflow: drop-head"}, `"tasks" dead-letters to "workqueue.failures" at most once`},
-		"their exchange":        {scene{kind: Quorum, arguments: "x-dead-letter-exchange: theirs"}, `"theirs" at most once`},
-		"the dead expire":       {scene{kind: Quorum, policy: "message-ttl: 5"}, `"tasks.dead" can drop messages through message-ttl 5`},
-		"a delay is cut short":  {scene{kind: Quorum, spec: retries, policy: "message-ttl: 5"}, `"tasks.retry.1s" can drop messages through message-ttl 5`},
-		"a full classic helper": {scene{kind: Classic, policy: "max-length-bytes: 5"}, `"tasks.dead" can drop messages through max-length-bytes 5`},
-		"a full quorum helper":  {scene{kind: Quorum, policy: "max-length-bytes: 5"}, ""},
-		"an operator policy":    {scene{kind: Quorum, limit: "delivery-limit: 5"}, `"tasks.dead" can drop messages through delivery-limit 5`},
-		"an adopted dead queue": {scene{kind: Quorum, others: []Queue{{Name: "tasks.dead", Type: Quorum}}}, "delivery-limit 20"},
-		"said once":             {scene{kind: Classic, spec: retries, policy: "expires: 5", others: []Queue{{Name: "tasks.failed"}}}, `"tasks.dead"`},
+		"quorum defaults":                {scene{kind: Quorum, spec: retries + ", queue: {maxLength: 1, messageTTL: 1s}"}, ""},
+		"classic defaults":               {scene{kind: Classic, spec: retries + ", queue: {maxLength: 1, messageTTL: 1s}"}, ""},
+		"asked for":                      {scene{kind: Quorum, spec: discard + ", queue: {maxLength: 1, messageTTL: 1s}"}, ""},
+		"the queue expires":              {scene{kind: Classic, arguments: "x-expires: 5"}, `"tasks" can drop messages through expires 5`},
+		"the head is dropped":            {scene{kind: Classic, spec: discard, policy: "max-length: 5"}, `"tasks" can drop messages through max-length 5`},
+		"at most once":                   {scene{kind: Quorum, policy: "overflow: drop-head"}, `"tasks" dead-letters to "workqueue.failures" at most once`},
+		"their exchange":                 {scene{kind: Quorum, arguments: "x-dead-letter-exchange: theirs"}, `"theirs" at most once`},
+		"the dead expire":                {scene{kind: Quorum, policy: "message-ttl: 5"}, `"tasks.dead" can drop messages through message-ttl 5`},
+		"a delay is cut short":           {scene{kind: Quorum, spec: retries, policy: "message-ttl: 5"}, `"tasks.retry.1s" can drop messages through message-ttl 5`},
+		"a full classic auxiliary queue": {scene{kind: Classic, policy: "max-length-bytes: 5"}, `"tasks.dead" can drop messages through max-length-bytes 5`},
+		"a full quorum auxiliary queue":  {scene{kind: Quorum, policy: "max-length-bytes: 5"}, ""},
+		"an operator policy":             {scene{kind: Quorum, limit: "delivery-limit: 5"}, `"tasks.dead" can drop messages through delivery-limit 5`},
+		"an adopted dead queue":          {scene{kind: Quorum, others: []Queue{{Name: "tasks.dead", Type: Quorum}}}, "delivery-limit 20"},
+		"said once":                      {scene{kind: Classic, spec: retries, policy: "expires: 5", others: []Queue{{Name: "tasks.failed"}}}, `"tasks.dead"`},
 	} {
 		says(t, name, c.plan(t).Hazard, c.words)
 	}
@@ -184,13 +184,13 @@ func failuresTo(queue string) *Binding {
 	return &Binding{Exchange: contract.FailuresExchange, Queue: queue, FailedIn: "tasks"}
 }
 
-func TestEditingDelaysReroutesFailuresAndKeepsOldHelpers(t *testing.T) {
+func TestEditingDelaysReroutesFailuresAndKeepsOldAuxiliaryQueues(t *testing.T) {
 	all := []string{"tasks.dead", "tasks.failed", "tasks.retry.1m", "tasks.retry.5s"}
 	s := scene{kind: Quorum}
 	for _, step := range []struct {
-		delays            string
-		declare, helpers  []string
-		route, unbindFrom string
+		delays             string
+		declare, auxiliary []string
+		route, unbindFrom  string
 	}{
 		{"", nil, all[:1], "", ""},
 		{"1m, 60s", all[1:3], all[:3], "tasks.failed", "tasks.dead"},
@@ -198,9 +198,9 @@ func TestEditingDelaysReroutesFailuresAndKeepsOldHelpers(t *testing.T) {
 		{"", nil, all, "tasks.dead", "tasks.failed"},
 	} {
 		s = s.after(t, "failures: {retryDelays: ["+step.delays+"]}")
-		plan, want := s.plan(t), Plan{Helpers: step.helpers}
+		plan, want := s.plan(t), Plan{Auxiliary: step.auxiliary}
 		if step.route != "" {
-			want.Route, want.Unbind = failuresTo(step.route), []Binding{*failuresTo(step.unbindFrom)}
+			want.FailureRoute, want.Unbind = failuresTo(step.route), []Binding{*failuresTo(step.unbindFrom)}
 		}
 		var declared []string
 		for _, d := range plan.Declare {
@@ -214,15 +214,15 @@ func TestEditingDelaysReroutesFailuresAndKeepsOldHelpers(t *testing.T) {
 
 func TestADelayQueueExpiresIntoTheWorkQueueAndDiscardHasNoDeadQueue(t *testing.T) {
 	const (
-		helper = "x-workqueue-for: tasks, x-overflow: reject-publish, x-queue-type: "
-		delay  = `, x-message-ttl: 1500, x-dead-letter-exchange: "", x-dead-letter-routing-key: tasks`
+		auxiliary = "x-workqueue-for: tasks, x-overflow: reject-publish, x-queue-type: "
+		delay     = `, x-message-ttl: 1500, x-dead-letter-exchange: "", x-dead-letter-routing-key: tasks`
 	)
 	for kind, more := range map[string][2]string{
 		Classic: {}, Quorum: {", x-delivery-limit: 2147483647", ", x-dead-letter-strategy: at-least-once"},
 	} {
 		same(t, kind, scene{kind: kind, spec: "failures: {action: Discard, retryDelays: [1.5s]}"}.plan(t).Declare, []Declaration{
-			{"tasks.failed", parse[Settings](t, helper+kind+more[0])},
-			{"tasks.retry.1s500ms", parse[Settings](t, helper+kind+more[0]+delay+more[1])},
+			{"tasks.failed", parse[Settings](t, auxiliary+kind+more[0])},
+			{"tasks.retry.1s500ms", parse[Settings](t, auxiliary+kind+more[0]+delay+more[1])},
 		})
 	}
 }
@@ -231,8 +231,8 @@ func TestFailuresGoStraightToDeadWhileARetryNameIsSomebodyElses(t *testing.T) {
 	for _, taken := range []string{"tasks.failed", "tasks.retry.1s"} {
 		plan := scene{kind: Classic, spec: "failures: {retryDelays: [1s]}", others: []Queue{{Name: taken, Type: Classic}}}.plan(t)
 		says(t, taken, plan.Conflict, `"`+taken+`"`)
-		same(t, taken, plan.Helpers, []string{"tasks.dead"})
-		same(t, taken, plan.Route, failuresTo("tasks.dead"))
+		same(t, taken, plan.Auxiliary, []string{"tasks.dead"})
+		same(t, taken, plan.FailureRoute, failuresTo("tasks.dead"))
 	}
 }
 
@@ -261,7 +261,7 @@ func TestAQueueThatWouldNotLastConflicts(t *testing.T) {
 func TestTheQueueIsDeclaredWithOnlyItsTypeAndArguments(t *testing.T) {
 	const fields = "queue: {messageTTL: 1s, arguments: {i: 5, f: 0.5, b: true, s: '5'}"
 	for _, c := range [][3]string{{"", "", ""}, {"", Quorum, Quorum}, {", type: Classic", Quorum, Classic}} {
-		w, err := wantOf(t, fields+c[0]+"}")
+		w, err := desiredQueueOf(t, fields+c[0]+"}")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -273,7 +273,7 @@ func TestTheQueueIsDeclaredWithOnlyItsTypeAndArguments(t *testing.T) {
 
 func TestAnArgumentThatCannotBeDeclaredIsRefused(t *testing.T) {
 	for _, argument := range []string{"a: null", "a: [1]", "a: {b: 1}", `"": 1`, strings.Repeat("a", 256) + ": 1", "a: " + strings.Repeat("b", 1025)} {
-		_, err := wantOf(t, "queue: {arguments: {"+argument+"}}")
+		_, err := desiredQueueOf(t, "queue: {arguments: {"+argument+"}}")
 		says(t, argument, problem.From(err, "other"), "spec.queue.arguments[")
 	}
 }

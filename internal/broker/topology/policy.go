@@ -33,9 +33,14 @@ var unsupportedKeys = map[string][]string{
 	},
 }
 
-func (p Policy) suits(queueType string) bool {
-	return slices.Contains([]string{"all", "queues", queueType + "_queues"}, p.ApplyTo) &&
-		!slices.ContainsFunc(unsupportedKeys[queueType], func(key string) bool { return p.Definition[key] != "" })
+// canApplyTo tells whether the policy applies to a queue of this type, if its pattern matches.
+func (p Policy) canApplyTo(queueType string) bool {
+	for _, key := range unsupportedKeys[queueType] {
+		if p.Definition[key] != "" {
+			return false
+		}
+	}
+	return p.ApplyTo == "all" || p.ApplyTo == "queues" || p.ApplyTo == queueType+"_queues"
 }
 
 // hasSettings compares all but the name and the pattern.
@@ -43,18 +48,19 @@ func (p Policy) hasSettings(other Policy) bool {
 	return p.ApplyTo == other.ApplyTo && p.Priority == other.Priority && maps.Equal(p.Definition, other.Definition)
 }
 
-// A matcher holds the policies that are not ours, highest priority first.
-type matcher []*candidate
+// A policyMatcher picks a queue's policy as the broker does, from those that are not this operator's.
+// It has the highest priority first.
+type policyMatcher []*compiledPolicy
 
-type candidate struct {
-	Policy
+type compiledPolicy struct {
+	policy Policy
 	// pattern is nil if it cannot be read. The broker's dialect has look-ahead, as in the common
 	// ^(?!amq\.), which package regexp lacks.
 	pattern *regexp2.Regexp
 }
 
-func newMatcher(policies []Policy) matcher {
-	var m matcher
+func newPolicyMatcher(policies []Policy) policyMatcher {
+	var matcher policyMatcher
 	for _, policy := range policies {
 		if isOurs(policy) {
 			continue
@@ -63,31 +69,41 @@ func newMatcher(policies []Policy) matcher {
 		if err == nil {
 			pattern.MatchTimeout = time.Second
 		}
-		m = append(m, &candidate{policy, pattern})
+		matcher = append(matcher, &compiledPolicy{policy: policy, pattern: pattern})
 	}
-	slices.SortFunc(m, func(a, b *candidate) int {
-		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
+	slices.SortFunc(matcher, func(a, b *compiledPolicy) int {
+		return cmp.Or(cmp.Compare(b.policy.Priority, a.policy.Priority), cmp.Compare(a.policy.Name, b.policy.Name))
 	})
-	return m
+	return matcher
 }
 
-// inForce is the policy that would apply to a queue without ours, or the zero value.
-func (m matcher) inForce(queue Queue) (Policy, error) {
-	for _, c := range m {
-		if !c.suits(queue.Type) {
+// match gives the policy that would apply to a queue without this operator's, or the zero value.
+func (m policyMatcher) match(queue Queue) (Policy, error) {
+	for _, candidate := range m {
+		if !candidate.policy.canApplyTo(queue.Type) {
 			continue
 		}
-		if c.pattern != nil {
-			matches, err := c.pattern.MatchString(queue.Name)
-			if matches {
-				return c.Policy, nil
-			} else if err == nil {
-				continue
-			}
-			c.pattern = nil // it is too slow to try again
+		matches, known := candidate.matches(queue.Name)
+		if !known {
+			return Policy{}, problem.New(v1alpha1.ReasonQueueConflict,
+				"The operator cannot tell whether policy %q applies to queue %q, so it has set no policy over it. "+
+					"Simplify that policy's pattern.", candidate.policy.Name, queue.Name)
 		}
-		return Policy{}, problem.New(v1alpha1.ReasonQueueConflict,
-			"The operator cannot tell whether policy %q applies to queue %q, so it has set no policy over it. Simplify that policy's pattern.", c.Name, queue.Name)
+		if matches {
+			return candidate.policy, nil
+		}
 	}
 	return Policy{}, nil
+}
+
+func (c *compiledPolicy) matches(queue string) (matches, known bool) {
+	if c.pattern == nil {
+		return false, false
+	}
+	matches, err := c.pattern.MatchString(queue)
+	if err != nil {
+		c.pattern = nil // It is too slow to try again.
+		return false, false
+	}
+	return matches, true
 }

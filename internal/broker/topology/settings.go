@@ -3,7 +3,9 @@ package topology
 import (
 	"bytes"
 	"encoding/json"
+	"math"
 	"strconv"
+	"time"
 )
 
 // A Value is an argument's or a policy key's value, as compact JSON. The zero value is absent.
@@ -31,6 +33,16 @@ func (v Value) Text() (s string) {
 func (v Value) Int() (int64, bool) {
 	n, err := strconv.ParseInt(string(v), 10, 64)
 	return n, err == nil
+}
+
+// Duration reads a number of milliseconds, if it is one. What is too long for a Duration is cut short.
+func (v Value) Duration() (time.Duration, bool) {
+	const maxMilliseconds = math.MaxInt64 / int64(time.Millisecond)
+	milliseconds, ok := v.Int()
+	if !ok {
+		return 0, false
+	}
+	return time.Duration(min(milliseconds, maxMilliseconds)) * time.Millisecond, true
 }
 
 // String is for messages.

@@ -10,14 +10,6 @@ import (
 	"strings"
 )
 
-// The cost of a policy write grows with queues times policies, so queues share policies. The queues
-// of one namespace that need equal settings form a family, which is spread over as many numbered
-// policies (shards) as its names need. A shard's pattern is the only record of who is in it, which
-// lets a retained queue stay in its own.
-//
-// A change takes two steps, so that no queue is without its settings in between: the Joins, and then
-// the Leaves. Each is worked out from the policies as they are, so a crash or a refused write at any
-// point leaves a state from which the next attempt goes on.
 const (
 	patternStart = `^(?:`
 	patternEnd   = `)$`
@@ -59,6 +51,15 @@ type PolicyChange struct {
 
 // Sharing is the operator's policies in a vhost, and the members that are to be placed in them.
 // Any other queue keeps its settings.
+//
+// The cost of a policy write grows with queues times policies, so queues share policies. The queues
+// of one namespace that need equal settings form a family, which is spread over as many numbered
+// policies (shards) as its names need. A shard's pattern is the only record of who is in it, which
+// lets a retained queue stay in its own.
+//
+// A change takes two steps, so that no queue is without its settings in between: the Joins, and then
+// the Leaves. Each is worked out from the policies as they are, so a crash or a refused write at any
+// point leaves a state from which the next attempt goes on.
 type Sharing struct {
 	policies map[string]Policy
 	members  []Member
@@ -87,7 +88,7 @@ func Release(existing []Policy, queues []string, version Version) *Sharing {
 	index := s.index()
 	for _, queue := range queues {
 		for _, shard := range index.byQueue[queue] {
-			families[familyOf(shard.Name)] = true
+			families[familyOf(shard.policy.Name)] = true
 		}
 	}
 	maps.DeleteFunc(s.policies, func(name string, _ Policy) bool { return !families[familyOf(name)] })
@@ -119,8 +120,8 @@ func (s *Sharing) Joins() []PolicyChange {
 			continue
 		}
 		for _, queue := range slices.Sorted(maps.Keys(old.queues)) {
-			if !isMember[queue] && index.home(queue, familyOf(old.Name), old.Policy) == nil {
-				index.withRoom(queue, familyOf(old.Name), old.Policy).add(queue)
+			if !isMember[queue] && index.home(queue, familyOf(old.policy.Name), old.policy) == nil {
+				index.withRoom(queue, familyOf(old.policy.Name), old.policy).add(queue)
 			}
 		}
 	}
@@ -148,7 +149,7 @@ func (s *Sharing) Leaves() []PolicyChange {
 			continue
 		}
 		for queue := range old.queues {
-			if index.home(queue, familyOf(old.Name), old.Policy) != nil {
+			if index.home(queue, familyOf(old.policy.Name), old.policy) != nil {
 				old.remove(queue)
 			}
 		}
@@ -162,7 +163,7 @@ func (s *Sharing) PolicyNames() map[string]string {
 	names := map[string]string{}
 	for _, member := range s.members {
 		if home := index.home(member.Queue, member.family(), member.Policy); home != nil {
-			names[member.Queue] = home.Name
+			names[member.Queue] = home.policy.Name
 		}
 	}
 	return names
@@ -202,13 +203,13 @@ func (s *Sharing) index() shardIndex {
 }
 
 func (x shardIndex) sorted() []*shard {
-	return slices.SortedFunc(maps.Values(x.byName), func(a, b *shard) int { return strings.Compare(a.Name, b.Name) })
+	return slices.SortedFunc(maps.Values(x.byName), func(a, b *shard) int { return strings.Compare(a.policy.Name, b.policy.Name) })
 }
 
 // home is the shard in which a queue can stay to have these settings, or nil.
 func (x shardIndex) home(queue, family string, settings Policy) *shard {
 	for _, shard := range x.byQueue[queue] {
-		if shard.servesFamily(family) && shard.hasSettings(settings) {
+		if shard.servesFamily(family) && shard.policy.hasSettings(settings) {
 			return shard
 		}
 	}
@@ -228,10 +229,10 @@ func (x shardIndex) placeMember(member Member) {
 	if target == nil {
 		target = x.withRoom(member.Queue, family, member.Policy)
 	}
-	if target.queues[member.Queue] && target.hasSettings(member.Policy) && !target.repaired {
+	if target.queues[member.Queue] && target.policy.hasSettings(member.Policy) && !target.repaired {
 		return
 	}
-	if !target.hasSettings(member.Policy) {
+	if !target.policy.hasSettings(member.Policy) {
 		target.setSettings(member.Policy)
 		target.repaired = true
 	}
@@ -251,7 +252,7 @@ func (x shardIndex) withRoom(queue, family string, settings Policy) *shard {
 			x.byName[name] = candidate
 			return candidate
 		}
-		if candidate.hasSettings(settings) && candidate.patternBytes+bytesInPattern(queue) <= maxPatternBytes {
+		if candidate.policy.hasSettings(settings) && candidate.patternBytes+bytesInPattern(queue) <= maxPatternBytes {
 			return candidate
 		}
 	}
@@ -262,7 +263,7 @@ func (x shardIndex) changes() []PolicyChange {
 	var changes []PolicyChange
 	for _, shard := range x.sorted() {
 		if shard.changed && shard.patternBytes <= maxPatternBytes {
-			policy := shard.Policy
+			policy := shard.policy
 			policy.Pattern = pattern(slices.Sorted(maps.Keys(shard.queues)))
 			changes = append(changes, PolicyChange{Policy: policy, For: shard.changedFor})
 		}
@@ -272,7 +273,7 @@ func (x shardIndex) changes() []PolicyChange {
 
 // A shard is one of the operator's policies.
 type shard struct {
-	Policy
+	policy       Policy
 	queues       map[string]bool
 	patternBytes int
 	// oversized is true if the stored pattern is longer than brokers accept today. It still applies,
@@ -285,7 +286,7 @@ type shard struct {
 
 func newShard(policy Policy) *shard {
 	// Each name is counted with a separator, of which the pattern has one fewer.
-	return &shard{Policy: policy, queues: map[string]bool{}, patternBytes: len(patternStart+patternEnd) - 1}
+	return &shard{policy: policy, queues: map[string]bool{}, patternBytes: len(patternStart+patternEnd) - 1}
 }
 
 func bytesInPattern(queue string) int { return len(regexp.QuoteMeta(queue)) + len("|") }
@@ -306,12 +307,14 @@ func (s *shard) remove(queue string) {
 	s.changed = true
 }
 
-func (s *shard) servesFamily(family string) bool { return !s.oversized && familyOf(s.Name) == family }
+func (s *shard) servesFamily(family string) bool {
+	return !s.oversized && familyOf(s.policy.Name) == family
+}
 
 func (s *shard) setSettings(p Policy) {
-	s.ApplyTo = p.ApplyTo
-	s.Priority = p.Priority
-	s.Definition = p.Definition
+	s.policy.ApplyTo = p.ApplyTo
+	s.policy.Priority = p.Priority
+	s.policy.Definition = p.Definition
 }
 
 func pattern(queues []string) string {
@@ -333,7 +336,8 @@ func parsePattern(text string) []string {
 	for i := 0; i < len(body); i++ {
 		switch {
 		case body[i] == '|':
-			queues, name = append(queues, string(name)), nil
+			queues = append(queues, string(name))
+			name = nil
 		case body[i] == '\\' && i+1 < len(body):
 			i++
 			fallthrough
@@ -341,7 +345,8 @@ func parsePattern(text string) []string {
 			name = append(name, body[i])
 		}
 	}
-	if queues = append(queues, string(name)); pattern(queues) != text {
+	queues = append(queues, string(name))
+	if pattern(queues) != text {
 		return nil
 	}
 	return queues

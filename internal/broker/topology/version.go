@@ -3,11 +3,7 @@ package topology
 import (
 	"fmt"
 	"maps"
-	"math"
 	"strings"
-
-	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/problem"
 )
 
 // defaultDeliveryLimit is a quorum queue's, from RabbitMQ 4.0.
@@ -18,17 +14,23 @@ type Version string
 
 func (v Version) atLeast(major, minor int) bool {
 	var hasMajor, hasMinor int
-	_, _ = fmt.Sscanf(string(v), "%d.%d", &hasMajor, &hasMinor) // what cannot be read is before all
-	return hasMajor > major || hasMajor == major && hasMinor >= minor
+	_, _ = fmt.Sscanf(string(v), "%d.%d", &hasMajor, &hasMinor) // A version that cannot be read is before all others.
+	if hasMajor != major {
+		return hasMajor > major
+	}
+	return hasMinor >= minor
 }
 
 // DeliveryLimit is the one of a queue's settings in force, or else the version's default.
 func DeliveryLimit(queue Queue, inForce Settings, version Version) (limit int64, limited bool) {
-	limit, stated := inForce[keyDeliveryLimit].Int()
-	if !stated && version.atLeast(4, 0) {
-		limit, stated = defaultDeliveryLimit, true
+	if queue.Type != Quorum {
+		return 0, false
 	}
-	if queue.Type != Quorum || !stated || limit < 0 || limit >= math.MaxInt32 {
+	limit, stated := inForce[keyDeliveryLimit].Int()
+	switch {
+	case !stated && version.atLeast(4, 0):
+		return defaultDeliveryLimit, true
+	case !stated, limit < 0, limit >= noDeliveryLimit:
 		return 0, false
 	}
 	return limit, true
@@ -56,18 +58,5 @@ func (v Version) ConsumersKeepAckTimeout(queue Queue) bool {
 // message without one then has priority 4, and overtakes those with a lower one.
 func (v Version) HasStrictPriorities() bool { return v.atLeast(4, 3) }
 
+// hasAckTimeout is false for a classic queue from RabbitMQ 4.3.
 func (v Version) hasAckTimeout(queue Queue) bool { return queue.Type == Quorum || !v.atLeast(4, 3) }
-
-// ignored names what the spec states, and the broker accepts, but does not obey.
-func ignored(w DesiredQueue, queue Queue, version Version) problem.Problem {
-	switch {
-	case w.Stated[keyAckTimeout] != "" && !version.hasAckTimeout(queue):
-		return problem.New(v1alpha1.ReasonSettingsNotInForce,
-			"spec.queue.ackTimeout does nothing, because from RabbitMQ 4.3 a classic queue has no ack timeout. Remove it, or use a new queue of the type Quorum.")
-	case w.Stated[keyDeliveryLimit] != "" && queue.Type == Quorum && version.atLeast(4, 3):
-		return problem.New(v1alpha1.ReasonSettingsNotInForce,
-			"From RabbitMQ 4.3, spec.failures.deliveryLimit does not count a basic.nack with requeue or an ack timeout, so such a message returns for ever. "+
-				"Have the worker use basic.reject, or use spec.failures.retryDelays instead.")
-	}
-	return problem.Problem{}
-}

@@ -46,14 +46,14 @@ func TestFromRabbitMQ43ABrokerWithNoAckTimeoutHasADayWhichIsRaised(t *testing.T)
 }
 
 func TestOnlyAQueueThatHoldsItsFailuresKeepsAPolicyWithNoRoute(t *testing.T) {
-	w, err := wantOf(t, "queue: {messageTTL: 1s, maxLength: 5}")
+	w, err := desiredQueueOf(t, "queue: {messageTTL: 1s, maxLength: 5}")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for kind, definition := range map[string]string{Classic: onClassic, Quorum: onQuorum} {
 		v := NewVhost([]Queue{{Name: "tasks", Type: kind, Durable: true}}, nil, []Policy{ourPolicy(t, kind, definition)}, nil)
-		plan := v.Plan(w, nil)
-		v.Unrouted(w, &plan)
+		plan := NewPlan(v, w, nil)
+		plan.AdjustForMissingRoute(v, w)
 		same(t, kind+" keeps its policy", plan.KeepPolicy, kind == Quorum)
 		if kind == Classic {
 			same(t, kind, plan.Policy.Definition, parse[Settings](t, "max-length: 5, overflow: reject-publish"))
@@ -61,7 +61,7 @@ func TestOnlyAQueueThatHoldsItsFailuresKeepsAPolicyWithNoRoute(t *testing.T) {
 	}
 }
 
-func TestWatchedQueuesThatDropFailuresAreNamedBriefly(t *testing.T) {
+func TestUndeclaredQueuesThatDropFailuresAreNamedBriefly(t *testing.T) {
 	queues := []Queue{
 		{Name: "tasks", Type: Classic}, {Name: "by-policy", Type: Quorum}, {Name: "bare", Type: Quorum}, {Name: "t-declared", Type: Classic},
 		{Name: "by-argument", Type: Classic, Arguments: parse[Settings](t, "x-dead-letter-exchange: x")}, {Name: "t-0.dead", Type: Classic},
@@ -77,13 +77,13 @@ func TestWatchedQueuesThatDropFailuresAreNamedBriefly(t *testing.T) {
 		"{name: bare}, {name: typo}": {`queue "typo" of`, `queue "bare" of`},
 		"{pattern: ^t-}":             {"", `["t-0" "t-1" "t-10"] and others of`},
 	} {
-		missing, dropping := v.Watched(parse[v1alpha1.Scaling](t, "extraQueues: ["+references+"]").ExtraQueues, []string{"t-declared"})
+		missing, dropping := CheckUndeclared(v, parse[v1alpha1.Scaling](t, "extraQueues: ["+references+"]").ExtraQueues, []string{"t-declared"})
 		says(t, references, missing, words[0])
 		says(t, references, dropping, words[1])
 	}
 }
 
 func TestABindingsArgumentsAreCheckedLikeTheQueues(t *testing.T) {
-	_, err := wantOf(t, "queue: {bindings: [{exchange: a}, {exchange: b, arguments: {kind: [1]}}]}")
+	_, err := desiredQueueOf(t, "queue: {bindings: [{exchange: a}, {exchange: b, arguments: {kind: [1]}}]}")
 	says(t, "a list", problem.From(err, "other"), `spec.queue.bindings[1].arguments["kind"]`)
 }

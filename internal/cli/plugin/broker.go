@@ -18,7 +18,6 @@ import (
 	"workqueue.dev/operator/internal/amqp/client"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/contract"
-	"workqueue.dev/operator/internal/problem"
 )
 
 // addresses are where the broker is from here, if that is not where its Secret says.
@@ -55,7 +54,7 @@ func (c cluster) dialBroker(ctx context.Context, wq *v1alpha1.WorkQueue, at addr
 	l.Conn, err = client.Open(func(filter client.Filter) (*amqp.Connection, error) {
 		return l.client.DialFiltered(ctx, "plugin: "+purpose, filter)
 	})
-	if problem.From(err, "").Reason == v1alpha1.ReasonBrokerUnreachable {
+	if rabbitmq.KindOf(err) == rabbitmq.BrokerUnreachable {
 		if at.amqp != "" {
 			return l, fmt.Errorf("no broker answers at %s. Check --url, and that the port-forward runs", endpoint.Address)
 		}

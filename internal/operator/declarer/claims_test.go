@@ -23,7 +23,7 @@ func (s *scene) cluster() (cluster string) {
 	return cluster
 }
 
-func TestARivalIsBelievedAsFarAsTheBrokerBearsItOut(t *testing.T) {
+func TestAClaimIsBelievedAsFarAsTheBrokerBearsItOut(t *testing.T) {
 	const same, inUse, unknown = "this cluster", v1alpha1.ReasonQueueInUse, v1alpha1.ReasonPending
 	for name, c := range map[string]struct {
 		namespace, cluster string

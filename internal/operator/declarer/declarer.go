@@ -1,6 +1,3 @@
-// Package declarer keeps one vhost as its WorkQueues want it. It works in passes over all of them,
-// so that a pass costs a few listings however many WorkQueues and logins there are, and policy
-// writes are batched. Each change is made with the login of the WorkQueue that it is for.
 package declarer
 
 import (
@@ -9,9 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/log"
-
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
@@ -20,33 +16,41 @@ import (
 )
 
 const (
-	// driftPeriod leaves time to repair within 30 s.
-	driftPeriod = 15 * time.Second
-	retryPeriod = 3 * time.Second
-	// gather lets the objects of one kubectl apply share a pass.
-	gather = 100 * time.Millisecond
+	// resyncPeriod leaves time to repair within 30 s.
+	resyncPeriod = 15 * time.Second
+	// After a pass that met a problem, the next comes after retryPeriod. To spare a slow broker, it
+	// waits at least retryCostFactor times as long as the pass took.
+	retryPeriod     = 3 * time.Second
+	retryCostFactor = 20
+	// batchDelay lets the objects of one kubectl apply share a pass.
+	batchDelay = 100 * time.Millisecond
 )
 
-// A DesiredState is what one WorkQueue asks for.
+// Key names a WorkQueue.
+type Key = types.NamespacedName
+
+// DesiredState is what one WorkQueue asks for.
 type DesiredState struct {
-	// Wants has the main queue, and then the extra ones to declare.
+	// Queues are those to declare: the main queue, and then the extra ones.
 	Queues []topology.DesiredQueue
-	// Watched are its other extra queues. Rejects is true if a rejected message of theirs should be kept.
-	Undeclared   []v1alpha1.QueueReference
+	// Undeclared are the other extra queues, which are only checked.
+	Undeclared []v1alpha1.QueueReference
+	// KeepRejected is true if a message that is rejected in an undeclared queue ought to be kept.
 	KeepRejected bool
-	// Delete asks for the wanted queues to be removed.
+	// Delete asks for Queues to be removed instead.
 	Delete bool
 }
 
-// A Request is a wish, and the login to carry it out with.
+// A Request is a desired state, and the client to bring it about with.
 type Request struct {
 	Desired DesiredState
 	Client  *rabbitmq.Client
-	// Previous is what the WorkQueue's status says was declared, here or elsewhere.
+	// Previous is what the WorkQueue's status says was declared, in this vhost or another. Only that of
+	// the first request counts, since from then on the declarer knows better than the status.
 	Previous *v1alpha1.Declared
 }
 
-// An Result is the state after the last pass.
+// A Result is a WorkQueue's state after the last pass.
 type Result struct {
 	// Declared is nil until the main queue is known to exist.
 	Declared *v1alpha1.Declared
@@ -54,81 +58,95 @@ type Result struct {
 	Queues []Queue
 	// Deleted is true once nothing is left that waiting would remove. Problem names any queue that stays.
 	Deleted bool
-	// Problem is what is not as wanted, and Caveat what can drop messages or should be looked at all the same.
-	Problem, Caveat problem.Problem
-	// Changes are the things that were made since the outcome was last read.
+	// Problem is what is not as desired.
+	Problem problem.Problem
+	// Caveat is what can drop messages, or should be looked at all the same.
+	Caveat problem.Problem
+	// Changes describe the things that were created since the result was last read.
 	Changes []string
 }
 
 // A Queue is a declared one, as it is.
 type Queue struct {
 	Name string
-	// Arguments are names, in order.
+	// Arguments has the sorted names of its arguments.
 	Arguments []string
 }
 
 // Events are called from the declarer's goroutine, and must not block.
 type Events struct {
-	Changed  func(Key)
+	// Changed says that a WorkQueue has a new result.
+	Changed func(Key)
+	// Declared says that a queue has just been created.
 	Declared func(queue string)
 }
 
 // A Declarer serves the WorkQueues that reach one vhost through one management API.
 type Declarer struct {
-	events Events
-	turns  *VhostLocks
-	poked  chan struct{}
-	facts  facts
+	events    Events
+	locks     *VhostLocks
+	triggered chan struct{}
+	broker    brokerInfo
 
 	mu      sync.Mutex
 	entries map[Key]*entry
 }
 
+// An entry is what is kept of a WorkQueue between passes.
 type entry struct {
 	request Request
-	// outcome is nil until a pass has served this request.
-	outcome *Result
-	// taken is set while another WorkQueue has the main queue.
-	taken problem.Problem
+	// result is nil until a pass has served this request.
+	result *Result
+	// mainQueueTaken is set while another WorkQueue has the main queue.
+	mainQueueTaken problem.Problem
 }
 
 // New makes a declarer that does nothing until it is Run.
-func New(turns *VhostLocks, events Events) *Declarer {
-	return &Declarer{events: events, turns: turns, poked: make(chan struct{}, 1), entries: map[Key]*entry{}}
+func New(locks *VhostLocks, events Events) *Declarer {
+	d := &Declarer{
+		events:    events,
+		locks:     locks,
+		triggered: make(chan struct{}, 1),
+		entries:   map[Key]*entry{},
+	}
+	d.broker.learned = d.Trigger
+	return d
 }
 
-// Submit sets a WorkQueue's request, and gives its outcome if it has one yet.
+// Submit sets a WorkQueue's request, and gives the result for that request if there is one yet.
 func (d *Declarer) Submit(key Key, request Request) (Result, bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	e := d.entries[key]
 	if e == nil {
-		e = &entry{request: Request{Previous: request.Previous}} // from here on, the passes know better than the status
+		e = &entry{request: Request{Previous: request.Previous}}
 		d.entries[key] = e
 	}
 	if e.request.Client != request.Client || !reflect.DeepEqual(e.request.Desired, request.Desired) {
-		e.request.Client, e.request.Desired, e.outcome = request.Client, request.Desired, nil
+		e.request.Client = request.Client
+		e.request.Desired = request.Desired
+		e.result = nil
 		d.Trigger()
 	}
-	if e.outcome == nil {
+	if e.result == nil {
 		return Result{}, false
 	}
-	outcome := *e.outcome
-	e.outcome.Changes = nil
-	return outcome, true
+	result := *e.result
+	e.result.Changes = nil
+	return result, true
 }
 
-// Taken says if the last pass found that one of its rivals has a WorkQueue's main queue.
+// MainQueueTaken says if the last pass found that another WorkQueue's claim on the main queue holds.
 func (d *Declarer) MainQueueTaken(key Key) problem.Problem {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if e := d.entries[key]; e != nil {
-		return e.taken
+		return e.mainQueueTaken
 	}
 	return problem.Problem{}
 }
 
-// Withdraw leaves a WorkQueue's part of the broker as it is.
+// Withdraw forgets a WorkQueue's request, and leaves its part of the broker as it is.
 func (d *Declarer) Withdraw(key Key) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -138,70 +156,92 @@ func (d *Declarer) Withdraw(key Key) {
 // Trigger brings the next pass forward.
 func (d *Declarer) Trigger() {
 	select {
-	case d.poked <- struct{}{}:
+	case d.triggered <- struct{}{}:
 	default:
 	}
 }
 
 // Run makes passes until ctx ends. It logs each change to the context's logger.
 func (d *Declarer) Run(ctx context.Context) {
-	defer d.facts.learning.Wait()
-	for period := driftPeriod; ; {
+	defer d.broker.lookups.Wait()
+	period := resyncPeriod
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-d.poked:
-			time.Sleep(gather)
+		case <-d.triggered:
+			time.Sleep(batchDelay)
 		case <-time.After(period):
 		}
-		period = driftPeriod
 		began := time.Now()
-		if troubled := d.serve(ctx); troubled {
-			period = min(max(retryPeriod, 20*time.Since(began)), driftPeriod)
+		anyProblem := d.runPass(ctx)
+		period = resyncPeriod
+		if anyProblem {
+			backoff := max(retryPeriod, retryCostFactor*time.Since(began))
+			period = min(backoff, resyncPeriod)
 		}
 	}
 }
 
-func (d *Declarer) serve(ctx context.Context) (troubled bool) {
-	p := &pass{facts: &d.facts, turns: d.turns, declared: d.events.Declared, poke: d.Trigger}
-	tasks, served := map[Key]*task{}, map[Key]*entry{}
+// runPass does not hold the lock while it waits for the broker, so requests can change meanwhile.
+func (d *Declarer) runPass(ctx context.Context) (anyProblem bool) {
+	p := newPass(&d.broker, d.locks, d.events.Declared)
+	type served struct {
+		key   Key
+		entry *entry
+		task  *task
+	}
+	var all []served
 	d.mu.Lock()
 	for key, e := range d.entries {
-		if e.outcome == nil || !e.outcome.Deleted {
-			tasks[key], served[key] = p.add(e.request, e.taken, log.FromContext(ctx).WithValues("WorkQueue", key)), e
+		if e.result == nil || !e.result.Deleted {
+			t := p.addTask(e.request, e.mainQueueTaken, log.FromContext(ctx).WithValues("WorkQueue", key))
+			all = append(all, served{key: key, entry: e, task: t})
 		}
 	}
 	d.mu.Unlock()
-	if len(tasks) == 0 {
+	if len(all) == 0 {
 		return false
 	}
+
 	p.run(ctx)
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for key, t := range tasks {
-		outcome := t.outcome()
-		troubled = troubled || outcome.Problem.Exists()
-		current := d.entries[key]
-		if current != served[key] || current.request.Client != t.Client {
-			continue // after a withdrawal, the key may be another WorkQueue's
+	for _, s := range all {
+		result := s.task.result()
+		if result.Problem.Exists() {
+			anyProblem = true
 		}
-		if outcome.Declared != nil || t.taken.Exists() {
-			current.request.Previous = outcome.Declared
+		if d.entries[s.key] != s.entry {
+			continue // It was withdrawn, and the key may be another WorkQueue's by now.
 		}
-		if !reflect.DeepEqual(current.request.Desired, t.Desired) {
-			continue
-		}
-		if current.outcome != nil {
-			outcome.Changes = append(current.outcome.Changes, outcome.Changes...)
-		}
-		if current.taken = t.taken; !reflect.DeepEqual(current.outcome, &outcome) {
-			current.outcome = &outcome
-			d.events.Changed(key)
+		if changed := s.entry.store(s.task, result); changed {
+			d.events.Changed(s.key)
 		}
 	}
-	return troubled
+	return anyProblem
 }
 
-// Key names a WorkQueue.
-type Key = types.NamespacedName
+// store keeps as much of a task's result as is still true of the entry's present request.
+func (e *entry) store(t *task, result Result) (changed bool) {
+	if e.request.Client != t.user.client {
+		return false
+	}
+	// What has been declared stays on record even if the desired state has changed since.
+	if result.Declared != nil || t.mainQueueTaken.Exists() {
+		e.request.Previous = result.Declared
+	}
+	if !reflect.DeepEqual(e.request.Desired, t.desired) {
+		return false
+	}
+	e.mainQueueTaken = t.mainQueueTaken
+	if e.result != nil {
+		result.Changes = append(e.result.Changes, result.Changes...)
+	}
+	if reflect.DeepEqual(e.result, &result) {
+		return false
+	}
+	e.result = &result
+	return true
+}

@@ -190,7 +190,7 @@ func TestNumbersAreComparedByValue(t *testing.T) {
 	s.must(equal("the arguments", fmt.Sprint(outcome.Queues[0].Arguments), "[x-exact x-foo x-long x-queue-type x-small]"))
 }
 
-func TestHelpersOfTheOldTypeAreNamedAndMadeAgainOnceDeleted(t *testing.T) {
+func TestAuxiliaryQueuesOfTheOldTypeAreNamedAndMadeAgainOnceDeleted(t *testing.T) {
 	for kind, reason := range map[[2]string]v1alpha1.Reason{
 		{"Classic", "Quorum"}: v1alpha1.ReasonMayDropMessages, {"Quorum", "Classic"}: v1alpha1.ReasonQueueConflict,
 	} {
@@ -252,7 +252,7 @@ func TestAReleasedQueueFollowsTheAdministratorsPolicyAgain(t *testing.T) {
 	s.awaitSetting("other", "dead-letter-exchange", `"workqueue.failures"`)
 }
 
-func TestALoginGetsNothingThroughAnothersRights(t *testing.T) {
+func TestAUserGetsNothingThroughAnothersRights(t *testing.T) {
 	s := newScene(t)
 	s.Do(http.MethodPut, s.Path("policies", "private"), map[string]any{"pattern": "^plain", "definition": map[string]int{"expires": 86400000}}, nil)
 	s.apply("", "")
@@ -273,7 +273,7 @@ func TestALoginGetsNothingThroughAnothersRights(t *testing.T) {
 	s.apply("", "")
 }
 
-func TestAnExtraQueueTakesTheMainQueuesTypeAndKeepsItsFailuresOnceLetGo(t *testing.T) {
+func TestAnExtraQueueTakesTheMainQueuesTypeAndKeepsItsFailuresOnceNoLongerDeclared(t *testing.T) {
 	s := newScene(t)
 	s.Declare(tasks, amqp.Table{"x-queue-type": "quorum"})
 	const spec = "failures: {retryDelays: [1m]}"

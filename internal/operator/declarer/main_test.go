@@ -26,7 +26,7 @@ import (
 	"workqueue.dev/operator/test/broker"
 )
 
-const patience, tasks = 90 * time.Second, "tasks"
+const timeout, tasks = 90 * time.Second, "tasks"
 
 // rabbit has an ack timeout of 12 hours.
 var rabbit *broker.Broker
@@ -114,10 +114,10 @@ func says(p problem.Problem, reason v1alpha1.Reason, words ...string) bool {
 	return p.Reason == reason && !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(p.Message, word) })
 }
 
-// until pokes the declarer, so that no test waits for its period.
+// until triggers the declarer, so that no test waits for its period.
 func (s *scene) until(check func() error) {
 	s.t.Helper()
-	await.Until(s.t, patience, func() error {
+	await.Until(s.t, timeout, func() error {
 		err := check()
 		if err != nil {
 			time.Sleep(200 * time.Millisecond)
@@ -140,7 +140,7 @@ func (s *scene) awaitSetting(queue, key string, want topology.Value) {
 
 func (s *scene) awaitStored(queue string, want int) {
 	s.t.Helper()
-	await.Until(s.t, patience, func() error {
+	await.Until(s.t, timeout, func() error {
 		found, err := s.Inspect(queue)
 		return cmp.Or(err, equal("the messages in "+queue, found.Messages, want))
 	})

@@ -5,137 +5,169 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-logr/logr"
 
-	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/broker/topology"
 	"workqueue.dev/operator/internal/problem"
 )
 
+// A pass serves all requests once.
 type pass struct {
-	facts    *facts
-	turns    *VhostLocks
-	declared func(queue string)
-	poke     func()
+	broker *brokerInfo
+	locks  *VhostLocks
+	// queueDeclared is called for each queue that the pass creates.
+	queueDeclared func(queue string)
 
-	logins map[*rabbitmq.Client]*login
+	users map[*rabbitmq.Client]*user
 	// tasks are those that can still be served.
 	tasks []*task
-	// reader makes the listings.
-	reader *login
+	// reader is the user that makes the listings.
+	reader *user
+
+	// vhost starts as the reader's listings, and follows the changes that the pass makes.
+	vhost *topology.Vhost
+	// policies stay as they were listed.
+	policies []topology.Policy
 }
 
-func (p *pass) add(request Request, taken problem.Problem, log logr.Logger) *task {
-	client := request.Client
-	if p.logins == nil {
-		p.logins = map[*rabbitmq.Client]*login{}
+func newPass(broker *brokerInfo, locks *VhostLocks, queueDeclared func(string)) *pass {
+	return &pass{broker: broker, locks: locks, queueDeclared: queueDeclared, users: map[*rabbitmq.Client]*user{}}
+}
+
+// addTask takes what the last pass found about the main queue, which stands until this one knows better.
+func (p *pass) addTask(request Request, mainQueueTaken problem.Problem, log logr.Logger) *task {
+	u := p.users[request.Client]
+	if u == nil {
+		u = newUser(request.Client)
+		p.users[request.Client] = u
 	}
-	if p.logins[client] == nil {
-		p.logins[client] = &login{client: client, link: client.NewLink("declarer", requestLimit)}
+	t := &task{
+		desired:        request.Desired,
+		user:           u,
+		log:            log,
+		queueDeclared:  p.queueDeclared,
+		recorded:       request.Previous,
+		recordedHere:   request.Client.Endpoint.IsLocationOf(request.Previous),
+		mainQueueTaken: mainQueueTaken,
 	}
-	t := &task{Request: request, login: p.logins[client], log: log, here: client.Endpoint.IsLocationOf(request.Previous), taken: taken}
-	for _, want := range request.Desired.Queues {
-		t.jobs = append(t.jobs, &job{task: t, want: want})
+	for _, desired := range request.Desired.Queues {
+		t.queues = append(t.queues, &queueTask{task: t, desired: desired})
 	}
 	p.tasks = append(p.tasks, t)
 	return t
 }
 
 func (p *pass) run(ctx context.Context) {
-	slices.SortFunc(p.tasks, func(a, b *task) int { return strings.Compare(a.Desired.Queues[0].Name, b.Desired.Queues[0].Name) })
-	if err := p.steps(ctx); err != nil {
+	slices.SortFunc(p.tasks, func(a, b *task) int { return strings.Compare(a.main().desired.Name, b.main().desired.Name) })
+	if err := p.runSteps(ctx); err != nil {
 		for _, t := range p.tasks {
 			t.fail(err)
 		}
 	}
-	for _, l := range p.logins {
-		l.link.Close()
+	for _, u := range p.users {
+		u.conn.Close()
 	}
 }
 
-func (p *pass) steps(ctx context.Context) error {
-	if err := p.admit(ctx); err != nil || len(p.tasks) == 0 {
+// runSteps returns only an error that concerns all tasks. Each task keeps those of its own.
+func (p *pass) runSteps(ctx context.Context) error {
+	if err := p.checkUsers(ctx); err != nil {
 		return err
 	}
-	p.facts.refresh(ctx, p)
-	defer p.turns.take(ctx, p.facts.cluster, p.reader.client.Endpoint.Vhost)()
-	var vhost *topology.Vhost
-	var policies []topology.Policy
-	err := p.withReader(func() (err error) {
-		vhost, policies, err = p.read(ctx)
-		return err
-	})
-	if err != nil {
+	if len(p.tasks) == 0 {
+		return nil
+	}
+	p.broker.refresh(ctx, p.reader)
+	unlock := p.locks.lock(ctx, vhostID{cluster: p.broker.cluster, vhost: p.reader.client.Endpoint.Vhost})
+	defer unlock()
+	if err := p.withReader(ctx, p.readVhost); err != nil {
 		return err
 	}
-	p.claim(ctx)
-	p.facts.learnAckTimeout(ctx, p, vhost)
-	if err := p.makeWorkQueues(ctx, vhost); err != nil {
+	p.connectNewcomers(ctx)
+	p.checkClaims()
+	p.broker.lookUpAckTimeout(ctx, p.tasks, p.vhost)
+
+	// The order of the changes matters. Failures have a place before a policy sends any there, and
+	// messages are bound to a queue only once its policy has been written.
+	if err := p.createWorkQueues(ctx); err != nil {
 		return err
 	}
 	for _, t := range p.tasks {
-		if t.Desired.Delete {
+		if t.desired.Delete {
 			t.deleteQueues(ctx)
-			continue
-		}
-		for _, j := range t.jobs {
-			if _, exists := vhost.Queues[j.want.Name]; exists && !j.yields {
-				p.prepareFailures(ctx, j)
-			}
+		} else {
+			t.prepareQueues(ctx, p.broker)
 		}
 	}
-	p.sharePolicies(ctx, vhost, policies)
+	newPolicyWriter(p.tasks, p.reader).write(ctx, p.vhost, p.policies)
 	for _, t := range p.tasks {
-		if main := t.jobs[0]; main.plan != nil {
-			t.bind(ctx)
-			t.letGo(ctx)
-			t.checkWatched()
+		if t.main().plan != nil {
+			t.updateBindings(ctx)
+			t.rerouteFormerQueues(ctx)
+			t.checkUndeclaredQueues()
 		}
 	}
-	return p.withReader(func() error { return p.check(ctx, vhost) })
+	return p.withReader(ctx, p.verify)
 }
 
-// admit keeps the tasks whose login may see the vhost, and picks the login that sees most as reader.
-func (p *pass) admit(ctx context.Context) error {
-	refused := map[*login]error{}
-	for _, l := range p.logins {
-		access, err := l.client.RecentAccess(ctx)
-		if err == nil && (p.reader == nil || sight(access) > sight(p.reader.access)) {
-			// A reader that had just lost its password would fail everybody.
-			if access, err = l.client.Access(ctx); err == nil {
-				p.reader = l
-			}
+// checkUsers drops the tasks whose user may not see the vhost, and picks the user that sees most as reader.
+func (p *pass) checkUsers(ctx context.Context) error {
+	for _, u := range p.users {
+		err := p.checkUser(ctx, u)
+		if rabbitmq.KindOf(err) == rabbitmq.ManagementUnreachable {
+			return err // It would be the same for the others.
 		}
-		if l.access, refused[l] = access, err; err != nil && problem.From(err, "").Reason == v1alpha1.ReasonManagementUnreachable {
-			return err // it is the same for the others
+		if err != nil {
+			p.dropTasksOf(u, err)
 		}
 	}
-	p.tasks = slices.DeleteFunc(p.tasks, func(t *task) bool {
-		t.fail(refused[t.login])
-		return refused[t.login] != nil
-	})
 	return nil
 }
 
-// withReader makes listings. If the broker refuses the reader's login, that fails only its own tasks,
-// and the login that sees most of the others takes over.
-func (p *pass) withReader(list func() error) error {
+func (p *pass) checkUser(ctx context.Context, u *user) (err error) {
+	u.access, err = u.client.RecentAccess(ctx)
+	if err != nil || !u.seesMoreThan(p.reader) {
+		return err
+	}
+	// A recent answer is not enough here. A reader that had just lost its password would fail everybody.
+	u.access, err = u.client.Access(ctx)
+	if err == nil {
+		p.reader = u
+	}
+	return err
+}
+
+// dropTasksOf fails a user's tasks, and takes them out of the pass.
+func (p *pass) dropTasksOf(u *user, err error) {
+	var remaining []*task
+	for _, t := range p.tasks {
+		if t.user == u {
+			t.fail(err)
+		} else {
+			remaining = append(remaining, t)
+		}
+	}
+	p.tasks = remaining
+}
+
+// withReader runs a step that makes listings. If the broker refuses the reader, that fails only its
+// own tasks, and the step runs again with the user that sees most of the others.
+func (p *pass) withReader(ctx context.Context, step func(context.Context) error) error {
 	for {
-		err := list()
-		if !rabbitmq.AboutTheLogin(err) {
+		err := step(ctx)
+		if !rabbitmq.DependsOnCredentials(err) {
 			return err
 		}
-		var next *login
+		p.dropTasksOf(p.reader, err)
+		var next *user
 		for _, t := range p.tasks {
-			if t.login == p.reader {
-				t.fail(err)
-			} else if next == nil || sight(t.access) > sight(next.access) {
-				next = t.login
+			if t.user.seesMoreThan(next) {
+				next = t.user
 			}
 		}
-		p.tasks = slices.DeleteFunc(p.tasks, func(t *task) bool { return t.login == p.reader })
 		if next == nil {
 			return err
 		}
@@ -143,86 +175,149 @@ func (p *pass) withReader(list func() error) error {
 	}
 }
 
-const (
-	seesQueues = iota
-	seesPolicies
-	seesAll
-)
-
-func sight(access rabbitmq.Access) int {
-	switch {
-	case access.NoPolicies.Exists():
-		return seesQueues
-	case access.NoConsumers.Exists():
-		return seesPolicies
-	}
-	return seesAll
-}
-
-func (p *pass) read(ctx context.Context) (_ *topology.Vhost, policies []topology.Policy, _ error) {
+// readVhost makes the listings, and gives each task its view of them.
+func (p *pass) readVhost(ctx context.Context) error {
 	client := p.reader.client
 	queues, err := client.Queues(ctx)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	bindings, err := client.Bindings(ctx)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	var limits []topology.Policy
-	if !p.reader.access.NoPolicies.Exists() {
-		if policies, err = client.Policies(ctx); err != nil {
-			return nil, nil, err
+	var policies, operatorPolicies []topology.Policy
+	if p.reader.mayUsePolicies() {
+		policies, err = client.Policies(ctx)
+		if err != nil {
+			return err
 		}
-		limits, _ = client.OperatorPolicies(ctx) // they only feed a warning
+		operatorPolicies, _ = client.OperatorPolicies(ctx) // They only feed a warning.
 	}
-	vhost := topology.NewVhost(queues, bindings, policies, limits)
-	vhost.Version, vhost.AckTimeout = p.facts.version, p.facts.ackTimeout.Load().known()
-	if slices.ContainsFunc(p.tasks, (*task).statesAnExchange) {
-		if vhost.Exchanges, err = client.Exchanges(ctx); err != nil {
-			return nil, nil, err
+	vhost := topology.NewVhost(queues, bindings, policies, operatorPolicies)
+	vhost.Version = p.broker.version
+	vhost.AckTimeout = p.broker.ackTimeout()
+	if slices.ContainsFunc(p.tasks, (*task).statesAnExchangeType) {
+		vhost.Exchanges, err = client.Exchanges(ctx)
+		if err != nil {
+			return err
 		}
 	}
+
+	p.vhost = vhost
+	p.policies = policies
 	for _, t := range p.tasks {
-		if t.vhost = vhost; t.access.NoPolicies.Exists() {
+		t.vhost = vhost
+		if !t.user.mayUsePolicies() {
 			t.vhost = vhost.WithoutPolicies()
 		}
 	}
-	return vhost, policies, nil
+	return nil
 }
 
-func (t *task) statesAnExchange() bool {
-	return slices.ContainsFunc(t.Desired.Queues[0].Bindings, func(b v1alpha1.Binding) bool { return b.ExchangeType != "" })
-}
-
-// claim keeps the tasks whose main queue is theirs.
-func (p *pass) claim(ctx context.Context) {
-	// Others believe a status that names their broker's address, so only a login there may give one.
-	// They connect at once, so that those with an address that hangs cost one wait between them.
-	var connecting sync.WaitGroup
-	started := map[*login]bool{}
+// connectNewcomers drops each task that has declared nothing at this address, and cannot connect to it.
+// Other WorkQueues believe a status that names their broker's address, so only a user that can log in
+// there may get one.
+func (p *pass) connectNewcomers(ctx context.Context) {
+	newcomers := map[*user]bool{}
 	for _, t := range p.tasks {
-		if !t.here && !started[t.login] {
-			started[t.login] = true
-			connecting.Go(func() { _ = t.connect(ctx) }) // the login keeps the error
+		if !t.recordedHere {
+			newcomers[t.user] = true
 		}
 	}
+	// They connect at once, so that those with an address that hangs cost one wait between them.
+	var connecting sync.WaitGroup
+	for u := range newcomers {
+		connecting.Go(func() { _ = u.connect(ctx) }) // The user keeps the error.
+	}
 	connecting.Wait()
-	p.tasks = slices.DeleteFunc(p.tasks, func(t *task) bool {
-		if !t.here && t.lost != nil {
-			t.fail(t.lost)
-			return true
+
+	var remaining []*task
+	for _, t := range p.tasks {
+		if !t.recordedHere && t.user.connectErr != nil {
+			t.fail(t.user.connectErr)
+		} else {
+			remaining = append(remaining, t)
 		}
-		t.cluster = p.facts.cluster
-		t.here = t.here || t.Previous != nil && t.cluster != "" && t.Previous.Cluster == t.cluster && t.Previous.Vhost == t.Client.Endpoint.Vhost
-		for i, j := range t.jobs {
-			taken := t.vhost.Taken(j.want, t.cluster, t.before().Queue(j.want.Name).Name != "")
-			if j.yields = taken.Exists(); i == 0 {
-				t.taken = taken
-			} else if !t.taken.Exists() {
-				t.problem = t.problem.And(taken)
+	}
+	p.tasks = remaining
+}
+
+// checkClaims drops the tasks whose main queue is another WorkQueue's.
+func (p *pass) checkClaims() {
+	for _, t := range p.tasks {
+		t.setCluster(p.broker.cluster)
+		t.checkClaims()
+	}
+	p.tasks = slices.DeleteFunc(p.tasks, func(t *task) bool { return t.mainQueueTaken.Exists() })
+}
+
+// createWorkQueues comes before any planning and lists the queues again, since only the broker knows
+// its default queue type.
+func (p *pass) createWorkQueues(ctx context.Context) error {
+	createdAny := false
+	for _, t := range p.tasks {
+		if t.desired.Delete {
+			continue
+		}
+		if created := t.createWorkQueues(ctx); created {
+			createdAny = true
+		}
+	}
+	if !createdAny {
+		return nil
+	}
+	return p.withReader(ctx, p.readQueuesAgain)
+}
+
+func (p *pass) readQueuesAgain(ctx context.Context) error {
+	queues, err := p.reader.client.Queues(ctx)
+	for _, queue := range queues {
+		p.vhost.Queues[queue.Name] = queue
+	}
+	return err
+}
+
+// verify asks the broker what is in force on each queue, after the pass has made its changes. A write
+// that was accepted proves nothing, since another policy can win, and one that was refused does not
+// mean that failures are dropped. If the broker does not answer, what was known before stays.
+func (p *pass) verify(ctx context.Context) error {
+	var planned []*queueTask
+	for _, t := range p.tasks {
+		for _, q := range t.queues {
+			if q.plan != nil {
+				planned = append(planned, q)
 			}
 		}
-		return t.taken.Exists()
+	}
+	if len(planned) == 0 {
+		return nil
+	}
+
+	applied, err := p.reader.client.AppliedPolicies(ctx)
+	if err != nil {
+		return err
+	}
+	needsRoutes := slices.ContainsFunc(planned, func(q *queueTask) bool {
+		return applied[q.desired.Name].UsesOwnExchange(p.vhost.Queues[q.desired.Name])
 	})
+	var routes topology.Routes
+	if needsRoutes {
+		routes, err = p.reader.client.Routes(ctx)
+		if err != nil {
+			return err
+		}
+	}
+
+	now := time.Now()
+	for _, q := range planned {
+		policy, shown := applied[q.desired.Name]
+		if !shown {
+			q.reportUnverified()
+			continue
+		}
+		q.verifyFailures(p.vhost, policy, routes)
+		q.verifyAckTimeout(p.vhost, policy, now)
+	}
+	return nil
 }

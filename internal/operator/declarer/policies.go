@@ -5,117 +5,105 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
-	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/broker/topology"
-	"workqueue.dev/operator/internal/problem"
 )
 
-// VhostLocks keep the declarers that reach one vhost by different addresses from writing over each other's policies.
-type VhostLocks struct {
-	mu   sync.Mutex
-	busy map[[2]string]chan struct{}
+// A policyWriter makes the policy writes of one pass. It works for all tasks at once, since their
+// queues share policies.
+type policyWriter struct {
+	// queues are those whose policy is to be set or removed, by name.
+	queues map[string]*queueTask
+	// reader makes the writes that are for no task.
+	reader *user
 }
 
-// take waits only so long, since a server that pretends to be the cluster could keep its turn.
-func (t *VhostLocks) take(ctx context.Context, cluster, vhost string) (done func()) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	for key := [2]string{cluster, vhost}; cluster != "" && ctx.Err() == nil; {
-		t.mu.Lock()
-		other := t.busy[key]
-		if other == nil {
-			defer t.mu.Unlock()
-			mine := make(chan struct{})
-			t.busy[key] = mine
-			return func() {
-				t.mu.Lock()
-				defer t.mu.Unlock()
-				delete(t.busy, key)
-				close(mine)
-			}
-		}
-		t.mu.Unlock()
-		select {
-		case <-other:
-		case <-ctx.Done():
+// newPolicyWriter fails each task that needs a policy, but whose user may not set one.
+func newPolicyWriter(tasks []*task, reader *user) *policyWriter {
+	w := &policyWriter{queues: map[string]*queueTask{}, reader: reader}
+	for _, t := range tasks {
+		for _, q := range t.queues {
+			w.add(q)
 		}
 	}
-	return func() {}
+	return w
 }
 
-// NewVhostLocks are for all declarers of a process.
-func NewVhostLocks() *VhostLocks { return &VhostLocks{busy: map[[2]string]chan struct{}{}} }
-
-// sharePolicies puts each planned queue in its policy, takes the deleted ones out, and splits any
-// policy whose pattern is too long.
-func (p *pass) sharePolicies(ctx context.Context, vhost *topology.Vhost, existing []topology.Policy) {
-	jobs := p.policyJobs()
-	var members []topology.Member
-	for _, queue := range slices.Sorted(maps.Keys(jobs)) {
-		member := topology.Member{Namespace: jobs[queue].want.Namespace, Queue: queue}
-		if plan := jobs[queue].plan; plan != nil {
-			member.Policy = plan.Policy
-		}
-		members = append(members, member)
+func (w *policyWriter) add(q *queueTask) {
+	setsPolicy := q.plan != nil && !q.plan.KeepPolicy
+	if !setsPolicy && !q.deleted {
+		return
 	}
+	if !q.task.user.mayUsePolicies() {
+		if setsPolicy && len(q.plan.Policy.Definition) > 0 {
+			q.task.fail(q.task.user.access.NoPolicies)
+		}
+		return
+	}
+	// Of two WorkQueues that desire one queue, the older has fewer claims against it. Its policy then
+	// proves its claim to the other.
+	other := w.queues[q.desired.Name]
+	if other == nil || len(q.desired.Claims) < len(other.desired.Claims) {
+		w.queues[q.desired.Name] = q
+	}
+}
 
-	sharing := topology.Share(existing, members, vhost.Version)
+// write puts each planned queue in its policy, takes the deleted ones out, and splits any policy whose
+// pattern is too long. All joins come before the leaves, so that no queue is without its settings.
+func (w *policyWriter) write(ctx context.Context, vhost *topology.Vhost, existing []topology.Policy) {
+	sharing := topology.Share(existing, w.members(), vhost.Version)
 	for _, change := range sharing.Joins() {
-		if !p.changePolicy(ctx, change, jobs, "Put queues in a policy") {
-			continue
+		if accepted := w.apply(ctx, change, "Put queues in a policy"); accepted {
+			sharing.Record(change)
+			w.noteJoined(vhost, change)
+			vhost.RecordPolicy(change.Policy)
 		}
-		sharing.Record(change)
-		made := fmt.Sprintf("policy %q", change.Policy.Name)
-		for _, queue := range change.For {
-			// A queue that only moves out of an oversized policy lacked nothing, so that is no repair.
-			if j := jobs[queue]; !vhost.HasPolicyLike(queue, change.Policy) && !slices.Contains(j.changes, made) {
-				j.made("%s", made)
-			}
-		}
-		vhost.SetPolicy(change.Policy)
 	}
 	for _, change := range sharing.Leaves() {
-		if p.changePolicy(ctx, change, jobs, "Took queues out of a policy") {
+		if accepted := w.apply(ctx, change, "Took queues out of a policy"); accepted {
 			sharing.Record(change)
 		}
 	}
 	for queue, name := range sharing.PolicyNames() {
-		jobs[queue].policy = name
+		w.queues[queue].policyName = name
 	}
 }
 
-// policyJobs are the jobs that decide on their queue's policy, by the queue's name.
-func (p *pass) policyJobs() map[string]*job {
-	jobs := map[string]*job{}
-	for _, t := range p.tasks {
-		for _, j := range t.jobs {
-			switch other := jobs[j.want.Name]; {
-			case !j.removed && (j.plan == nil || j.plan.KeepPolicy):
-			case t.access.NoPolicies.Exists():
-				if !j.removed && len(j.plan.Policy.Definition) > 0 {
-					t.fail(t.access.NoPolicies)
-				}
-			case other == nil || len(j.want.Claims) < len(other.want.Claims):
-				jobs[j.want.Name] = j // of two that want one queue, the older; its policy then tells the other
-			}
+func (w *policyWriter) members() []topology.Member {
+	var members []topology.Member
+	for _, name := range slices.Sorted(maps.Keys(w.queues)) {
+		q := w.queues[name]
+		member := topology.Member{Namespace: q.desired.Namespace, Queue: name}
+		if q.plan != nil {
+			member.Policy = q.plan.Policy
+		}
+		members = append(members, member)
+	}
+	return members
+}
+
+// noteJoined takes the vhost as it was before the change.
+func (w *policyWriter) noteJoined(vhost *topology.Vhost, change topology.PolicyChange) {
+	description := fmt.Sprintf("policy %q", change.Policy.Name)
+	for _, queue := range change.For {
+		t := w.queues[queue].task
+		// A queue that only moves out of an oversized policy lacked nothing, so that is no repair.
+		if !vhost.HasPolicyLike(queue, change.Policy) && !slices.Contains(t.changes, description) {
+			t.noteCreated("%s", description)
 		}
 	}
-	return jobs
 }
 
-// changePolicy makes one write, and tells whether the broker accepted it. It tries the login of each
-// job that the write is for, since one that has lost its rights must not fail the others.
-func (p *pass) changePolicy(ctx context.Context, change topology.PolicyChange, jobs map[string]*job, message string) bool {
+// apply makes one write, and logs the message if the broker accepts it. It tries the user of each
+// queue that the write is for, since one that has lost its rights must not fail the others.
+func (w *policyWriter) apply(ctx context.Context, change topology.PolicyChange, message string) (accepted bool) {
 	logger := log.FromContext(ctx).WithValues("policy", change.Policy.Name)
 	if len(change.For) == 0 {
-		// This changes no queue's settings, so any login may do it.
-		if err := p.reader.client.ChangePolicy(ctx, change); err != nil {
+		// This changes no queue's settings, so any user may do it.
+		if err := w.reader.client.ChangePolicy(ctx, change); err != nil {
 			logger.Error(err, "Could not split a policy whose pattern is too long")
 			return false
 		}
@@ -123,21 +111,23 @@ func (p *pass) changePolicy(ctx context.Context, change topology.PolicyChange, j
 		return true
 	}
 
-	answers := map[*login]error{}
-	var answer error
-	mayDependOnLogin := true
+	answers := map[*user]error{}
+	var lastAnswer error
+	worthTrying := true
 	for _, queue := range change.For {
-		j := jobs[queue]
-		if _, tried := answers[j.login]; !tried {
-			if mayDependOnLogin {
-				answer = j.Client.ChangePolicy(ctx, change)
-				mayDependOnLogin = rabbitmq.AboutTheLogin(answer) || problem.From(answer, "").Reason == v1alpha1.ReasonPermissionDenied
+		t := w.queues[queue].task
+		if _, answered := answers[t.user]; !answered {
+			if worthTrying {
+				lastAnswer = t.user.client.ChangePolicy(ctx, change)
+				worthTrying = rabbitmq.DependsOnCredentials(lastAnswer) || rabbitmq.KindOf(lastAnswer) == rabbitmq.PermissionDenied
 			}
-			answers[j.login] = answer
+			answers[t.user] = lastAnswer
 		}
-		j.fail(answers[j.login])
+		if err := answers[t.user]; err != nil {
+			t.fail(err)
+		}
 	}
-	if answer != nil {
+	if lastAnswer != nil {
 		return false
 	}
 	logger.Info(message, "queues", change.For)

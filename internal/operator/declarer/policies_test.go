@@ -248,7 +248,7 @@ func TestTheUsersOwnDeadLetterExchangeCountsOnceItLeadsSomewhere(t *testing.T) {
 	s.must(equal("the problem", s.awaitFailures(spec, v1alpha1.FailuresKept).Problem.Message, ""))
 }
 
-func TestALoginThatIsRefusedInTheMiddleOfAPassFailsNoOther(t *testing.T) {
+func TestAUserThatIsRefusedInTheMiddleOfAPassFailsNoOther(t *testing.T) {
 	for name, isRefused := range map[string]func(*http.Request) bool{
 		"its listing":      func(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/bindings/") },
 		"its policy write": isPolicyWrite,

@@ -5,86 +5,93 @@ import (
 	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/broker/topology"
+	"workqueue.dev/operator/internal/operator/consumers"
+	"workqueue.dev/operator/internal/operator/queuestats"
 	"workqueue.dev/operator/internal/problem"
 )
 
-// A pattern's queues are counted from the listing alone, however many there are.
+// neverMatched is no generation of the totals.
+const neverMatched = -1
+
+// A pattern adds up the queues that match it. It uses the totals alone, so it costs no request for
+// each queue.
 type pattern struct {
-	topology.Pattern
 	text    string
+	parsed  topology.QueuePattern
 	invalid problem.Problem
 
-	// matches are those of one edition of the totals. The slice is replaced, never changed.
-	matches []string
-	edition int
-	// held are the matches that were not known to be empty. One of those that leaves the listing may
-	// only be unavailable, so it is doubted, and probed, until it is back or known to be gone.
-	held, doubted []string
+	// matches are sorted, and are those of one generation of the totals. Observations share the slice,
+	// so it is replaced, never changed.
+	matches    []string
+	generation int
+	// mayHaveMessages are the matches that were not known to be empty.
+	mayHaveMessages []string
+	// missing are queues that may have had messages, and have left the totals. Such a queue may only be
+	// unavailable, so it is probed until it is back or known to be gone. Meanwhile the sum is unknown.
+	missing []string
 
-	// sum has what is known. It is a classic queue's only if all matches are.
+	// sum has the type classic only if all matches do, since the type says how old it can be.
 	sum listing
-	// uncounted is a match that has no counts, if there is one.
+	// uncounted names a queue that keeps the sum from being known, if there is one.
 	uncounted string
 	backlogAt time.Time
 }
 
-// patternsOf keeps what is known of the patterns that stay.
-func patternsOf(consumed []v1alpha1.QueueReference, before []*pattern) (patterns []*pattern) {
-	for _, reference := range consumed {
-		if reference.Name != "" {
-			continue
-		}
-		parsed, err := topology.ParseQueuePattern(reference.Pattern)
-		p := &pattern{Pattern: parsed, text: reference.Pattern, invalid: problem.From(err, v1alpha1.ReasonPatternInvalid)}
-		if at := slices.IndexFunc(before, func(old *pattern) bool { return old.text == p.text }); at >= 0 {
-			p = before[at]
-		}
-		p.edition, patterns = -1, append(patterns, p)
-	}
-	return patterns
+func newPattern(text string) *pattern {
+	parsed, err := topology.ParseQueuePattern(text)
+	return &pattern{text: text, parsed: parsed, invalid: problem.From(err, v1alpha1.ReasonPatternInvalid)}
 }
 
-// countPatterns needs the lock.
-func (s *Poller) countPatterns(key Key, w *watcher, t totals) {
-	for i, p := range w.patterns {
-		before, matches := p.sum.counts, len(p.matches)
-		if p.sum = (listing{}); !t.requestedAt.IsZero() && !p.invalid.Exists() {
-			if p.edition != t.edition {
-				p.match(t, w.Consumed, w.patterns[:i])
-			}
-			p.doubted = slices.DeleteFunc(slices.Concat(p.doubted, p.held), func(name string) bool {
-				_, listed := t.byName[name]
-				q := s.queues[name]
-				// A login that may not ask would be in doubt for ever.
-				return listed || q != nil && (q.gone() || q.probe.failure.Reason == v1alpha1.ReasonPermissionDenied)
-			})
-			p.count(t)
-		}
-		if before != p.sum.counts || matches != len(p.matches) {
-			s.lister.events.Changed(key, p.sum.counts.ready > before.ready)
-		}
+// update takes new totals. It leaves out the queues that count elsewhere, and learns from the probed
+// queues whether a missing one is gone.
+func (p *pattern) update(t totals, countsElsewhere func(queue string) bool, probed map[string]*queue) {
+	if !t.exist() || p.invalid.Exists() {
+		p.sum = listing{}
+		return
 	}
+	if p.generation != t.generation {
+		p.match(t, countsElsewhere)
+	}
+	p.updateMissing(t, probed)
+	p.addUp(t)
 }
 
-// match leaves out the queues that have a name or an earlier pattern, so that none counts twice.
-func (p *pattern) match(t totals, named []v1alpha1.QueueReference, earlier []*pattern) {
-	p.matches, p.edition = nil, t.edition
+func (p *pattern) match(t totals, countsElsewhere func(queue string) bool) {
+	p.generation = t.generation
+	p.matches = nil
 	for name := range t.byName {
-		if p.Matches(name) && !slices.ContainsFunc(earlier, func(other *pattern) bool { return other.Matches(name) }) &&
-			!slices.ContainsFunc(named, func(r v1alpha1.QueueReference) bool { return r.Name == name }) {
+		if p.parsed.Matches(name) && !countsElsewhere(name) {
 			p.matches = append(p.matches, name)
 		}
 	}
 	slices.Sort(p.matches)
 }
 
-func (p *pattern) count(t totals) {
+func (p *pattern) updateMissing(t totals, probed map[string]*queue) {
+	var missing []string
+	for _, name := range slices.Concat(p.missing, p.mayHaveMessages) {
+		if _, listed := t.byName[name]; listed {
+			continue
+		}
+		// For a user that may not probe it, a queue would stay missing for ever.
+		if q := probed[name]; q != nil && (q.isGone() || q.probe.failure.Kind == rabbitmq.PermissionDenied) {
+			continue
+		}
+		missing = append(missing, name)
+	}
+	p.missing = missing
+}
+
+func (p *pattern) addUp(t totals) {
 	sum := counts{queueType: topology.Classic}
-	p.held, p.uncounted = p.held[:0], ""
+	p.mayHaveMessages = p.mayHaveMessages[:0]
+	p.uncounted = ""
 	for _, name := range p.matches {
 		c := t.byName[name]
-		sum.ready, sum.unacked = sum.ready+c.ready, sum.unacked+c.unacked
+		sum.ready += c.ready
+		sum.unacked += c.unacked
 		if c.queueType != topology.Classic {
 			sum.queueType = c.queueType
 		}
@@ -92,14 +99,32 @@ func (p *pattern) count(t totals) {
 			p.uncounted = name
 		}
 		if !c.known || c.ready+c.unacked > 0 {
-			p.held = append(p.held, name)
+			p.mayHaveMessages = append(p.mayHaveMessages, name)
 		}
 	}
-	if len(p.doubted) > 0 {
-		p.uncounted = p.doubted[0]
+	if len(p.missing) > 0 {
+		p.uncounted = p.missing[0]
 	}
-	if sum.known = p.uncounted == ""; sum.ready > 0 {
+	sum.known = p.uncounted == ""
+	if sum.ready > 0 {
 		p.backlogAt = t.requestedAt
 	}
-	p.sum = listing{t.requestedAt, t.receivedAt, sum}
+	p.sum = t.listing(sum)
+}
+
+// stats gives a sum that leaves out a queue only as a probe, which may add pods but removes none.
+func (p *pattern) stats(channels consumers.Index) (queuestats.QueueCounts, problem.Problem) {
+	stats := queuestats.QueueCounts{Pattern: p.text}
+	if !p.sum.exists() {
+		return stats, p.invalid
+	}
+	stats.Probe = &queuestats.Probe{Ready: p.sum.counts.ready, BacklogAt: p.backlogAt}
+	for _, name := range p.matches {
+		stats.Probe.Consumers += channels.Count(name)
+	}
+	if p.uncounted != "" {
+		return stats, noCounts(p.uncounted)
+	}
+	stats.Listing = p.sum.stats()
+	return stats, problem.Problem{}
 }

@@ -8,7 +8,6 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/operator/poller"
-	"workqueue.dev/operator/internal/problem"
 )
 
 func same[T comparable](v *vhost, what string, got, want T) {
@@ -23,18 +22,18 @@ func TestQueuesAreCountedEachAndTogether(t *testing.T) {
 		"tasks": {ready: 3, unacked: 1, leaving: 2, finished: 10}, "other": {ready: 4, unacked: 2, finished: 5, singleActive: true},
 		"tasks.retry.5s": {ready: 1, leaving: 15},
 	}, func(v *vhost) {
-		s := v.watch(&login{}, "a", poller.Interest{Auxiliary: []string{"tasks.retry.5s", "tasks.dead"}, HasPods: true}, "tasks", "other")
+		s := v.watch(&user{}, "a", poller.Interest{Auxiliary: []string{"tasks.retry.5s", "tasks.dead"}, HasPods: true}, "tasks", "other")
 		seen := v.want(s, "a", "7/3 3/1 4/2")
 		same(v, "finished", fmt.Sprint(*seen.Counts.Finished, *seen.Counts.Queues[1].Finished), "15 5")
 		same(v, "single active", fmt.Sprint(seen.Counts.Queues[0].SingleActive, seen.Counts.Queues[1].SingleActive), "false true")
-		same(v, "the helpers", fmt.Sprint(seen.Auxiliary, seen.Leaving["tasks"]), "map[tasks.retry.5s:16] 2")
+		same(v, "the auxiliary queues", fmt.Sprint(seen.Auxiliary, seen.Leaving["tasks"]), "map[tasks.retry.5s:16] 2")
 	})
 }
 
 func TestAMessageWakesItsWatcherWithinAProbePeriod(t *testing.T) {
 	run(t, map[string]queue{"tasks": {}, "other": {}}, func(v *vhost) {
-		v.watch(&login{}, "other", poller.Interest{Urgent: true}, "other")
-		v.want(v.watch(&login{}, "a", poller.Interest{Urgent: true}, "tasks"), "a", "0/0 0/0")
+		v.watch(&user{}, "other", poller.Interest{Urgent: true}, "other")
+		v.want(v.watch(&user{}, "a", poller.Interest{Urgent: true}, "tasks"), "a", "0/0 0/0")
 		v.change(func() { v.queues["tasks"] = queue{ready: 1} })
 		time.Sleep(201 * time.Millisecond)
 		v.change(func() { same(v, "woken", fmt.Sprint(v.woken), "map[a:true other:false]") })
@@ -43,7 +42,7 @@ func TestAMessageWakesItsWatcherWithinAProbePeriod(t *testing.T) {
 
 func TestOnlyAnExtraQueueThatIsKnownToBeGoneIsEmpty(t *testing.T) {
 	run(t, map[string]queue{"tasks": {}, "extra": {ready: 5}}, func(v *vhost) {
-		s := v.watch(&login{}, "a", poller.Interest{}, "tasks", "extra")
+		s := v.watch(&user{}, "a", poller.Interest{}, "tasks", "extra")
 		v.want(s, "a", "5/0 0/0 5/0")
 		v.change(func() { v.queues["extra"] = queue{ready: 5, leaderless: true} })
 		same(v, "why", v.want(s, "a", "0/- 0/0 0/-").Uncounted.Reason, v1alpha1.ReasonQueueUnavailable)
@@ -64,7 +63,7 @@ func TestAPatternCostsNoRequestForEachQueue(t *testing.T) {
 			{Consumers: []rabbitmq.Consumer{{Queue: "tenant-7"}, {Queue: "tenant-8"}}}, {Consumers: []rabbitmq.Consumer{{Queue: "other"}}},
 			{Polls: true, Property: "elsewhere/pod"},
 		}
-		s := v.watch(&login{}, "a", poller.Interest{Namespace: "team", HasPods: true}, "tenant-main", "^tenant-", "^tenant")
+		s := v.watch(&user{}, "a", poller.Interest{Namespace: "team", HasPods: true}, "tenant-main", "^tenant-", "^tenant")
 		seen := v.want(s, "a", "4008/2000 1/0 4000/2000 7/0")
 		same(v, "the matches", fmt.Sprint(seen.Matches), "map[^tenant:1 ^tenant-:2000]")
 		same(v, "channels, consumers and finished", fmt.Sprint(len(seen.Channels), seen.Counts.Probe.Consumers, *seen.Counts.Finished), "1 2 2000")
@@ -75,7 +74,7 @@ func TestAPatternCostsNoRequestForEachQueue(t *testing.T) {
 
 func TestAMatchThatLeavesTheListingIsUnknownUntilItIsGone(t *testing.T) {
 	run(t, map[string]queue{"tasks": {}}, func(v *vhost) {
-		s := v.watch(&login{}, "a", poller.Interest{Urgent: true}, "tasks", "^t-")
+		s := v.watch(&user{}, "a", poller.Interest{Urgent: true}, "tasks", "^t-")
 		v.want(s, "a", "0/0 0/0 0/0")
 		v.change(func() { v.queues["t-1"], v.queues["t-2"] = queue{ready: 3}, queue{starting: true} })
 		v.want(s, "a", "3/- 0/0 3/-")
@@ -91,16 +90,16 @@ func TestAMatchThatLeavesTheListingIsUnknownUntilItIsGone(t *testing.T) {
 
 func TestABadPatternIsNamedAndNotTakenForEmpty(t *testing.T) {
 	run(t, map[string]queue{"tasks": {ready: 1}}, func(v *vhost) {
-		seen := v.want(v.watch(&login{}, "a", poller.Interest{}, "tasks", "^t-("), "a", "1/- 1/0 -/-")
+		seen := v.want(v.watch(&user{}, "a", poller.Interest{}, "tasks", "^t-("), "a", "1/- 1/0 -/-")
 		same(v, "why", seen.Uncounted.Reason, v1alpha1.ReasonPatternInvalid)
 	})
 }
 
-func TestManyLoginsCostTheListingsOfOneAndKeepTheProbeBudget(t *testing.T) {
-	cost := func(logins int) (listings, probes int) {
+func TestManyUsersCostTheListingsOfOneAndKeepTheProbeBudget(t *testing.T) {
+	cost := func(users int) (listings, probes int) {
 		run(t, map[string]queue{"tasks": {}}, func(v *vhost) {
-			for i := range logins {
-				v.watch(&login{}, fmt.Sprint(i), poller.Interest{Urgent: true, HasPods: true}, "tasks")
+			for i := range users {
+				v.watch(&user{}, fmt.Sprint(i), poller.Interest{Urgent: true, HasPods: true}, "tasks")
 			}
 			time.Sleep(2050 * time.Millisecond) // past the start, and between two beats
 			v.change(func() { v.listings, v.probes = 0, 0 })
@@ -115,12 +114,12 @@ func TestManyLoginsCostTheListingsOfOneAndKeepTheProbeBudget(t *testing.T) {
 	}
 }
 
-func TestALoginSeesOnlyWhatItCouldReadItself(t *testing.T) {
+func TestAUserSeesOnlyWhatItCouldReadItself(t *testing.T) {
 	run(t, map[string]queue{"tasks": {ready: 1, unacked: 2}}, func(v *vhost) {
 		v.channels = []rabbitmq.Channel{{Consumers: []rabbitmq.Consumer{{Queue: "tasks"}}}}
-		refusal, active := problem.New(v1alpha1.ReasonLoginRefused, "refused"), poller.Interest{HasPods: true}
-		plain := v.watch(&login{access: rabbitmq.Access{NoConsumers: problem.New(v1alpha1.ReasonPermissionDenied, "no tag")}}, "plain", active, "tasks")
-		outsider, second := v.watch(&login{refused: refusal}, "outsider", active, "tasks", "^"), &login{}
+		refusal, active := rabbitmq.Error{Kind: rabbitmq.CredentialsRefused, Message: "refused"}, poller.Interest{HasPods: true}
+		plain := v.watch(&user{access: rabbitmq.Access{NoConsumers: rabbitmq.Error{Kind: rabbitmq.PermissionDenied, Message: "no tag"}}}, "plain", active, "tasks")
+		outsider, second := v.watch(&user{refused: refusal}, "outsider", active, "tasks", "^"), &user{}
 		monitor := v.watch(second, "monitor", active, "tasks")
 
 		same(v, "a monitor's channels", len(v.want(monitor, "monitor", "1/2 1/2").Channels), 1)
@@ -137,38 +136,38 @@ func TestALoginSeesOnlyWhatItCouldReadItself(t *testing.T) {
 	})
 }
 
-func TestALoginThatLosesTheVhostAffectsNoOtherForAMoment(t *testing.T) {
-	refusal := problem.New(v1alpha1.ReasonVhostNotFound, "not for you")
-	// The first login lists the totals. The second is the first with pods, so it lists the channels.
+func TestAUserThatLosesTheVhostAffectsNoOtherForAMoment(t *testing.T) {
+	refusal := rabbitmq.Error{Kind: rabbitmq.VhostNotFound, Message: "not for you"}
+	// The first user lists the totals. The second is the first with pods, so it lists the channels.
 	for _, loser := range []int{0, 1} {
 		run(t, map[string]queue{"tasks": {ready: 1, unacked: 2}}, func(v *vhost) {
-			logins := []*login{{}, {}, {}}
+			users := []*user{{}, {}, {}}
 			var pollers []*poller.Poller
-			for i, l := range logins {
+			for i, l := range users {
 				pollers = append(pollers, v.watch(l, "key", poller.Interest{HasPods: i > 0}, "tasks"))
 			}
 			v.want(pollers[2], "key", "1/2 1/2")
 			time.Sleep(1100 * time.Millisecond) // The next check of access then comes after the next listing.
 
-			v.change(func() { logins[loser].refused = refusal })
+			v.change(func() { users[loser].refused = refusal })
 			for range 200 {
 				time.Sleep(50 * time.Millisecond)
 				seen := pollers[2].Observe(poller.Key{Name: "key"})
 				if !seen.Reached || seen.Counts.Listing == nil || !seen.ChannelsKnown {
-					t.Fatalf("login %d was refused, and another sees %+v", loser, seen)
+					t.Fatalf("user %d was refused, and another sees %+v", loser, seen)
 				}
 			}
-			same(v, "the refused login's trouble", pollers[loser].Observe(poller.Key{Name: "key"}).Unreachable.Exists(), true)
+			same(v, "the refused user's trouble", pollers[loser].Observe(poller.Key{Name: "key"}).Unreachable.Exists(), true)
 		})
 	}
 }
 
 func TestCountsDoNotGoStaleWhenOnlyTheListingIsRefused(t *testing.T) {
 	run(t, map[string]queue{"tasks": {ready: 1, unacked: 2}}, func(v *vhost) {
-		only := &login{}
+		only := &user{}
 		s := v.watch(only, "key", poller.Interest{}, "tasks")
 		v.want(s, "key", "1/2 1/2")
-		v.change(func() { only.totalsRefused = problem.New(v1alpha1.ReasonLoginRefused, "refused") })
+		v.change(func() { only.totalsRefused = rabbitmq.Error{Kind: rabbitmq.CredentialsRefused, Message: "refused"} })
 		same(v, "why", v.want(s, "key", "1/- 1/-").Unreachable.Reason, v1alpha1.ReasonManagementUnreachable)
 	})
 }

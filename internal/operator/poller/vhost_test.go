@@ -20,13 +20,12 @@ import (
 	"workqueue.dev/operator/internal/broker/topology"
 	"workqueue.dev/operator/internal/operator/poller"
 	"workqueue.dev/operator/internal/operator/queuestats"
-	"workqueue.dev/operator/internal/problem"
 )
 
 // A vhost answers as RabbitMQ does, on the test's clock.
 type vhost struct {
 	t      *testing.T
-	lister *poller.VhostPoller
+	poller *poller.VhostPoller
 	budget *rate.Limiter
 
 	mu               sync.Mutex
@@ -43,7 +42,7 @@ type queue struct {
 	leaderless, starting bool
 }
 
-type login struct {
+type user struct {
 	*vhost
 	access rabbitmq.Access
 	// refused is the management API's answer.
@@ -57,10 +56,10 @@ func run(t *testing.T, queues map[string]queue, test func(*vhost)) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	synctest.Test(t, func(t *testing.T) {
 		v := &vhost{t: t, budget: poller.NewBudget(), queues: queues, woken: map[string]bool{}}
-		v.lister = poller.NewVhostPoller(poller.Events{Vanished: func() {}, Changed: func(key poller.Key, urgent bool) {
+		v.poller = poller.NewVhostPoller(poller.Events{Vanished: func() {}, Changed: func(key poller.Key, urgent bool) {
 			v.change(func() { v.woken[key.Name] = v.woken[key.Name] || urgent })
 		}})
-		go v.lister.Run(t.Context())
+		go v.poller.Run(t.Context())
 		test(v)
 	})
 }
@@ -72,7 +71,7 @@ func (v *vhost) change(change func()) {
 }
 
 // watch takes names, and patterns that start with ^.
-func (v *vhost) watch(l *login, key string, interest poller.Interest, consumed ...string) *poller.Poller {
+func (v *vhost) watch(l *user, key string, interest poller.Interest, consumed ...string) *poller.Poller {
 	for _, name := range consumed {
 		reference := v1alpha1.QueueReference{Name: name}
 		if strings.HasPrefix(name, "^") {
@@ -81,7 +80,7 @@ func (v *vhost) watch(l *login, key string, interest poller.Interest, consumed .
 		interest.Consumed = append(interest.Consumed, reference)
 	}
 	l.vhost = v
-	s := v.lister.Add(poller.Login{Management: l, Link: l, Budget: v.budget})
+	s := v.poller.Add(poller.Source{Management: l, Connection: l, Budget: v.budget})
 	s.Watch(poller.Key{Name: key}, interest)
 	go s.Run(v.t.Context())
 	return s
@@ -114,13 +113,13 @@ func render(probe *queuestats.Probe, listing *queuestats.Listing) string {
 	return ready + "/" + unacked
 }
 
-func (l *login) Access(context.Context) (rabbitmq.Access, error) {
+func (l *user) Access(context.Context) (rabbitmq.Access, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.access, l.refused
 }
 
-func (l *login) Totals(ctx context.Context) (rows []rabbitmq.QueueTotals, _ error) {
+func (l *user) Totals(ctx context.Context) (rows []rabbitmq.QueueTotals, _ error) {
 	// It takes a moment, or a probe of the same instant would be neither before nor after it.
 	select {
 	case <-ctx.Done():
@@ -143,7 +142,7 @@ func (l *login) Totals(ctx context.Context) (rows []rabbitmq.QueueTotals, _ erro
 	return rows, nil
 }
 
-func (l *login) Finished(context.Context) (map[string]int64, error) {
+func (l *user) Finished(context.Context) (map[string]int64, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	finished := map[string]int64{}
@@ -153,19 +152,19 @@ func (l *login) Finished(context.Context) (map[string]int64, error) {
 	return finished, l.refused
 }
 
-func (l *login) Channels(context.Context, string) ([]rabbitmq.Channel, error) {
+func (l *user) Channels(context.Context, string) ([]rabbitmq.Channel, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.channels, l.refused
 }
 
-func (l *login) Inspect(_ context.Context, name string) (amqp.Queue, error) {
+func (l *user) Inspect(_ context.Context, name string) (amqp.Queue, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.probes++
 	switch q, exists := l.queues[name]; {
 	case !exists:
-		return amqp.Queue{}, problem.New(v1alpha1.ReasonQueueNotFound, "no queue %s", name)
+		return amqp.Queue{}, rabbitmq.Error{Kind: rabbitmq.QueueNotFound, Message: "no queue " + name}
 	case q.leaderless:
 		return amqp.Queue{}, nil
 	default:
@@ -173,7 +172,7 @@ func (l *login) Inspect(_ context.Context, name string) (amqp.Queue, error) {
 	}
 }
 
-func (*login) InAlarm(context.Context) bool  { return false }
-func (*login) Connect(context.Context) error { return nil }
-func (*login) Connected() bool               { return true }
-func (*login) Close()                        {}
+func (*user) InAlarm(context.Context) bool  { return false }
+func (*user) Connect(context.Context) error { return nil }
+func (*user) Connected() bool               { return true }
+func (*user) Close()                        {}

@@ -11,20 +11,19 @@ import (
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 )
 
-const retryPause = 2 * time.Second
-
-// A sharedConnection is open while somebody uses it. It is apart from the poller's, since a
-// broker alarm blocks a connection that publishes.
+// A sharedConnection is the movers' AMQP connection, which is open while any of them uses it. It is
+// apart from the poller's, since a broker alarm blocks a connection that publishes.
 type sharedConnection struct {
 	client *rabbitmq.Client
 
-	mu       sync.Mutex
-	conn     *client.Conn
-	users    int
-	err      error
-	failedAt time.Time
+	mu           sync.Mutex
+	conn         *client.Conn
+	users        int
+	dialErr      error
+	dialFailedAt time.Time
 }
 
+// use calls work with an open connection.
 func (s *sharedConnection) use(ctx context.Context, work func(*client.Conn) error) error {
 	conn, err := s.acquire(ctx)
 	if err != nil {
@@ -38,27 +37,36 @@ func (s *sharedConnection) acquire(ctx context.Context) (*client.Conn, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.conn == nil || s.conn.IsClosed() {
-		// One failed dial answers for all who waited on it.
-		if time.Since(s.failedAt) < retryPause {
-			return nil, s.err
-		}
-		if s.conn, s.err = client.Open(func(filter client.Filter) (*amqp.Connection, error) {
-			return s.client.DialFiltered(ctx, "mover", filter)
-		}); s.err != nil {
-			if ctx.Err() == nil { // a task that was ended says nothing about the broker
-				s.failedAt = time.Now()
-			}
-			return nil, s.err
+		if err := s.dial(ctx); err != nil {
+			return nil, err
 		}
 	}
 	s.users++
 	return s.conn, nil
 }
 
+// dial is called with the lock held. One failure answers for all who waited for that lock.
+func (s *sharedConnection) dial(ctx context.Context) error {
+	if time.Since(s.dialFailedAt) < retryDelay {
+		return s.dialErr
+	}
+	conn, err := client.Open(func(filter client.Filter) (*amqp.Connection, error) {
+		return s.client.DialFiltered(ctx, "mover", filter)
+	})
+	s.conn = conn
+	// The failure of a task that was stopped says nothing about the broker.
+	if err != nil && ctx.Err() == nil {
+		s.dialErr = err
+		s.dialFailedAt = time.Now()
+	}
+	return err
+}
+
 func (s *sharedConnection) release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.users--; s.users == 0 && s.conn != nil {
+	s.users--
+	if s.users == 0 && s.conn != nil {
 		rabbitmq.Hangup(s.conn.Connection)
 		s.conn = nil
 	}

@@ -1,5 +1,3 @@
-// Package session runs the broker I/O of all WorkQueues in the background, so that no reconciler
-// waits for a broker and a hung one delays only its own WorkQueues.
 package session
 
 import (
@@ -7,67 +5,48 @@ import (
 	"sync"
 
 	"golang.org/x/time/rate"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/operator/declarer"
 	"workqueue.dev/operator/internal/operator/poller"
+	"workqueue.dev/operator/internal/problem"
 )
-
-// Key names a WorkQueue.
-type Key = types.NamespacedName
-
-// A Session serves the WorkQueues of one endpoint over at most three AMQP connections.
-type Session struct {
-	Endpoint rabbitmq.Endpoint
-	Client   *rabbitmq.Client
-	Poller   *poller.Poller
-	// Declarer is shared with the vhost's other logins.
-	Declarer *declarer.Declarer
-	Movers   *Movers
-
-	site    *site
-	budget  *rate.Limiter
-	members int
-	end     context.CancelFunc
-}
-
-// A site is a vhost at one management API. Its logins share its listings.
-type site struct {
-	lister   *poller.VhostPoller
-	declarer *declarer.Declarer
-	sessions int
-	end      context.CancelFunc
-}
 
 // A Hub starts a session for its first WorkQueue, and ends it after its last.
 type Hub struct {
 	guard  rabbitmq.Guard
 	notify func(key Key, urgent bool)
-	turns  *declarer.VhostLocks
+	locks  *declarer.VhostLocks
 
-	ctx      context.Context //nolint:containedctx // sessions outlive the calls that start them
-	stop     context.CancelFunc
-	running  sync.WaitGroup
-	mu       sync.Mutex
-	sessions map[rabbitmq.Endpoint]*Session
-	joined   map[Key]*Session
-	checks   map[rabbitmq.Endpoint]*check
-	checked  map[Key]*check
+	ctx     context.Context //nolint:containedctx // Sessions outlive the calls that start them.
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu        sync.Mutex
+	sessions  map[rabbitmq.Endpoint]*Session
+	sessionOf map[Key]*Session
+	checks    map[rabbitmq.Endpoint]*credentialCheck
+	checkOf   map[Key]*credentialCheck
 }
 
 // NewHub calls notify, which must not block, when there is news for a WorkQueue.
 func NewHub(guard rabbitmq.Guard, notify func(key Key, urgent bool)) *Hub {
-	h := &Hub{
-		guard: guard, notify: notify, turns: declarer.NewVhostLocks(),
-		sessions: map[rabbitmq.Endpoint]*Session{}, joined: map[Key]*Session{}, checks: map[rabbitmq.Endpoint]*check{}, checked: map[Key]*check{},
+	ctx, stop := context.WithCancel(context.Background())
+	return &Hub{
+		guard:     guard,
+		notify:    notify,
+		locks:     declarer.NewVhostLocks(),
+		ctx:       ctx,
+		stop:      stop,
+		sessions:  map[rabbitmq.Endpoint]*Session{},
+		sessionOf: map[Key]*Session{},
+		checks:    map[rabbitmq.Endpoint]*credentialCheck{},
+		checkOf:   map[Key]*credentialCheck{},
 	}
-	h.ctx, h.stop = context.WithCancel(context.Background())
-	return h
 }
 
-// Start waits for ctx to end, and then for every session to.
+// Start makes the hub a manager's Runnable. It waits for ctx to end, and then for every session to.
 func (h *Hub) Start(ctx context.Context) error {
 	<-ctx.Done()
 	h.mu.Lock()
@@ -77,77 +56,88 @@ func (h *Hub) Start(ctx context.Context) error {
 	return nil
 }
 
-// run needs the lock.
-func (h *Hub) run(loop func()) {
-	if h.ctx.Err() == nil {
-		h.running.Go(loop)
-	}
-}
-
 // Join puts a WorkQueue in its endpoint's session, and takes it out of any other.
 func (h *Hub) Join(key Key, endpoint rabbitmq.Endpoint) *Session {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if s := h.joined[key]; s != nil && s.Endpoint == endpoint {
+	if s := h.sessionOf[key]; s != nil && s.Endpoint == endpoint {
 		return s
 	}
-	h.leave(key)
-	if h.sessions[endpoint] == nil {
-		h.sessions[endpoint] = h.open(endpoint)
+	h.leaveSession(key)
+	s := h.sessions[endpoint]
+	if s == nil {
+		s = h.startSession(endpoint)
+		h.sessions[endpoint] = s
 	}
-	h.joined[key] = h.sessions[endpoint]
-	h.joined[key].members++
-	return h.joined[key]
+	s.workQueues++
+	h.sessionOf[key] = s
+	return s
 }
 
 // Leave ends all work for a WorkQueue.
 func (h *Hub) Leave(key Key) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.leave(key)
-	h.endCheck(key)
+	h.leaveSession(key)
+	h.leaveCheck(key)
 }
 
-func (h *Hub) leave(key Key) {
-	s := h.joined[key]
-	if s == nil {
-		return
+// CheckCredentials says if the broker refuses the credentials that a WorkQueue gives its workers, and
+// whether they have been tried yet. The zero endpoint ends the checks for this WorkQueue.
+func (h *Hub) CheckCredentials(key Key, endpoint rabbitmq.Endpoint) (refused problem.Problem, tried bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if check := h.checkOf[key]; check != nil && check.endpoint == endpoint {
+		return check.result()
 	}
-	delete(h.joined, key)
-	s.Poller.Watch(key, poller.Interest{})
-	s.Declarer.Withdraw(key)
-	s.Movers.Withdraw(key)
-	if s.members--; s.members > 0 {
-		return
+	h.leaveCheck(key)
+	if endpoint == (rabbitmq.Endpoint{}) {
+		return problem.Problem{}, true
 	}
-	s.end()
-	delete(h.sessions, s.Endpoint)
-	if s.site.sessions--; s.site.sessions == 0 {
-		s.site.end()
+	check := h.checks[endpoint]
+	if check == nil {
+		check = h.startCheck(endpoint)
+		h.checks[endpoint] = check
+	}
+	check.add(key)
+	h.checkOf[key] = check
+	return check.result()
+}
+
+func (h *Hub) changed(key Key) { h.notify(key, false) }
+
+func (h *Hub) countChecks() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.checks)
+}
+
+// The methods below are called with the lock held.
+
+// spawn starts a goroutine that Start waits for, unless the hub has stopped.
+func (h *Hub) spawn(run func()) {
+	if h.ctx.Err() == nil {
+		h.running.Go(run)
 	}
 }
 
-func (h *Hub) open(endpoint rabbitmq.Endpoint) *Session {
-	s := &Session{Endpoint: endpoint, Client: rabbitmq.NewClient(endpoint, h.guard), budget: poller.NewBudget()}
-	for _, other := range h.sessions {
-		if other.Endpoint.Address == endpoint.Address {
-			s.budget = other.budget
-		}
-		if other.Endpoint.ManagementURL == endpoint.ManagementURL && other.Endpoint.Vhost == endpoint.Vhost {
-			s.site = other.site
-		}
+func (h *Hub) startSession(endpoint rabbitmq.Endpoint) *Session {
+	ctx, stop := context.WithCancel(h.ctx)
+	client := rabbitmq.NewClient(endpoint, h.guard)
+	budget := h.probeBudgetFor(endpoint)
+	v := h.vhostFor(endpoint)
+	v.sessions++
+	s := &Session{
+		Endpoint:    endpoint,
+		Client:      client,
+		Poller:      v.poller.Add(poller.SourceOf(client, budget)),
+		Declarer:    v.declarer,
+		Movers:      newMovers(ctx, client, h.changed),
+		vhost:       v,
+		probeBudget: budget,
+		stop:        stop,
 	}
-	if s.site == nil {
-		s.site = h.openSite(endpoint)
-	}
-	s.site.sessions++
-	s.Poller, s.Declarer = s.site.lister.Add(poller.LoginOf(s.Client, s.budget)), s.site.declarer
-
-	var ctx context.Context
-	ctx, s.end = context.WithCancel(h.ctx)
-	client, changed := s.Client, h.changed
-	s.Movers = newMovers(ctx, client, changed)
-	h.run(func() {
+	h.spawn(func() {
 		s.Poller.Run(ctx)
 		s.Movers.wait()
 		client.Close()
@@ -155,15 +145,71 @@ func (h *Hub) open(endpoint rabbitmq.Endpoint) *Session {
 	return s
 }
 
-func (h *Hub) openSite(endpoint rabbitmq.Endpoint) *site {
-	s := &site{}
-	s.lister = poller.NewVhostPoller(poller.Events{Changed: h.notify, Vanished: func() { s.declarer.Trigger() }})
-	s.declarer = declarer.New(h.turns, declarer.Events{Changed: h.changed, Declared: s.lister.Declared})
-	var ctx context.Context
-	ctx, s.end = context.WithCancel(log.IntoContext(h.ctx, log.Log.WithValues("broker", endpoint.ManagementURL, "vhost", endpoint.Vhost)))
-	h.run(func() { s.lister.Run(ctx) })
-	h.run(func() { s.declarer.Run(ctx) })
-	return s
+func (h *Hub) probeBudgetFor(endpoint rabbitmq.Endpoint) *rate.Limiter {
+	for _, other := range h.sessions {
+		if other.Endpoint.Address == endpoint.Address {
+			return other.probeBudget
+		}
+	}
+	return poller.NewBudget()
 }
 
-func (h *Hub) changed(key Key) { h.notify(key, false) }
+// vhostFor starts the vhost's poller and declarer, unless another session has.
+func (h *Hub) vhostFor(endpoint rabbitmq.Endpoint) *vhost {
+	for _, other := range h.sessions {
+		if other.Endpoint.ManagementURL == endpoint.ManagementURL && other.Endpoint.Vhost == endpoint.Vhost {
+			return other.vhost
+		}
+	}
+	logger := log.Log.WithValues("broker", endpoint.ManagementURL, "vhost", endpoint.Vhost)
+	ctx, stop := context.WithCancel(log.IntoContext(h.ctx, logger))
+	v := &vhost{stop: stop}
+	// A queue that vanishes is declared again at once, and one that is declared is counted at once.
+	v.poller = poller.NewVhostPoller(poller.Events{Changed: h.notify, Vanished: func() { v.declarer.Trigger() }})
+	v.declarer = declarer.New(h.locks, declarer.Events{Changed: h.changed, Declared: v.poller.Declared})
+	h.spawn(func() { v.poller.Run(ctx) })
+	h.spawn(func() { v.declarer.Run(ctx) })
+	return v
+}
+
+func (h *Hub) leaveSession(key Key) {
+	s := h.sessionOf[key]
+	if s == nil {
+		return
+	}
+	delete(h.sessionOf, key)
+	s.Poller.Watch(key, poller.Interest{})
+	s.Declarer.Withdraw(key)
+	s.Movers.Withdraw(key)
+
+	s.workQueues--
+	if s.workQueues > 0 {
+		return
+	}
+	s.stop()
+	delete(h.sessions, s.Endpoint)
+
+	s.vhost.sessions--
+	if s.vhost.sessions == 0 {
+		s.vhost.stop()
+	}
+}
+
+func (h *Hub) startCheck(endpoint rabbitmq.Endpoint) *credentialCheck {
+	ctx, stop := context.WithCancel(h.ctx)
+	check := &credentialCheck{endpoint: endpoint, changed: h.changed, stop: stop, workQueues: map[Key]bool{}}
+	h.spawn(func() { check.run(ctx, h.guard, h.countChecks) })
+	return check
+}
+
+func (h *Hub) leaveCheck(key Key) {
+	check := h.checkOf[key]
+	if check == nil {
+		return
+	}
+	delete(h.checkOf, key)
+	if remaining := check.remove(key); remaining == 0 {
+		check.stop()
+		delete(h.checks, check.endpoint)
+	}
+}

@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-const hubPatience, operatorTags = 90 * time.Second, "monitoring,policymaker"
+const hubTimeout, operatorTags = 90 * time.Second, "monitoring,policymaker"
 
 func startHub(t *testing.T) *session.Hub {
 	hub := session.NewHub(rabbitmq.Guard{}, func(session.Key, bool) {})
@@ -64,7 +64,7 @@ func serve(hub *session.Hub, queue string, endpoint rabbitmq.Endpoint) error {
 	return nil
 }
 
-func TestOneLoginListsTheVhostForAll(t *testing.T) {
+func TestOneUserListsTheVhostForAll(t *testing.T) {
 	t.Parallel()
 	v := rabbit.NewVhost(t)
 	var mu sync.Mutex
@@ -84,8 +84,8 @@ func TestOneLoginListsTheVhostForAll(t *testing.T) {
 		secret["managementUri"] = []byte(management)
 		endpoints = append(endpoints, endpointOf(t, secret))
 	}
-	await.Until(t, hubPatience, func() error { return serve(hub, "q0", endpoints[0]) })
-	await.Until(t, hubPatience, func() (err error) {
+	await.Until(t, hubTimeout, func() error { return serve(hub, "q0", endpoints[0]) })
+	await.Until(t, hubTimeout, func() (err error) {
 		for i, endpoint := range endpoints {
 			err = cmp.Or(err, serve(hub, fmt.Sprint("q", i), endpoint))
 		}
@@ -100,7 +100,7 @@ func TestOneLoginListsTheVhostForAll(t *testing.T) {
 	// The one that lists loses its password, and with it the counts. The others go on.
 	v.Do(http.MethodPut, "users/"+endpoints[0].Username, map[string]string{"password": "changed", "tags": operatorTags}, nil)
 	v.Publish("q1", "job")
-	await.Until(t, hubPatience, func() error {
+	await.Until(t, hubTimeout, func() error {
 		first, second := session.Key{Namespace: "team", Name: "q0"}, session.Key{Namespace: "team", Name: "q1"}
 		refused, other := hub.Join(first, endpoints[0]).Poller.Observe(first), hub.Join(second, endpoints[1]).Poller.Observe(second)
 		if other.Unreachable.Exists() {
@@ -119,7 +119,7 @@ func TestASessionEndsWithItsLastWorkQueue(t *testing.T) {
 	endpoint := endpointOf(t, v.AddUser("operator", operatorTags))
 	awaitConnections := func(want int) {
 		t.Helper()
-		await.Until(t, hubPatience, func() error {
+		await.Until(t, hubTimeout, func() error {
 			var connections []struct{ Name string }
 			if v.Do(http.MethodGet, v.Path("vhosts")+"/connections", nil, &connections); len(connections) != want {
 				return fmt.Errorf("%d connections, want %d", len(connections), want)
@@ -127,15 +127,15 @@ func TestASessionEndsWithItsLastWorkQueue(t *testing.T) {
 			return nil
 		})
 	}
-	await.Until(t, hubPatience, func() error { return cmp.Or(serve(hub, "a", endpoint), serve(hub, "b", endpoint)) })
+	await.Until(t, hubTimeout, func() error { return cmp.Or(serve(hub, "a", endpoint), serve(hub, "b", endpoint)) })
 	hub.Leave(session.Key{Namespace: "team", Name: "a"})
 	awaitConnections(1)
 	hub.Leave(session.Key{Namespace: "team", Name: "b"})
 	awaitConnections(0)
-	await.Until(t, hubPatience, func() error { return serve(hub, "c", endpoint) })
+	await.Until(t, hubTimeout, func() error { return serve(hub, "c", endpoint) })
 }
 
-func TestTheWorkersLoginIsTriedUntilItWorks(t *testing.T) {
+func TestTheWorkersCredentialsAreTriedUntilTheyWork(t *testing.T) {
 	t.Parallel()
 	v, hub := rabbit.NewVhost(t), startHub(t)
 	secret := v.AddUser("worker", "")
@@ -143,7 +143,7 @@ func TestTheWorkersLoginIsTriedUntilItWorks(t *testing.T) {
 	endpoint := endpointOf(t, secret)
 	awaitAnswer := func(want v1alpha1.Reason) {
 		t.Helper()
-		await.Until(t, hubPatience, func() error {
+		await.Until(t, hubTimeout, func() error {
 			if refused, tried := hub.CheckCredentials(session.Key{Name: "tasks"}, endpoint); !tried || refused.Reason != want {
 				return fmt.Errorf("got %q, want %q; tried: %t", refused.Reason, want, tried)
 			}

@@ -7,31 +7,41 @@ import (
 	"sync"
 	"time"
 
+	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/amqp/client"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/broker/retry"
 )
 
-// steady is how long a mover must run for its last error to count as over.
-const steady = 10 * time.Second
+const (
+	// retryDelay is the wait after a task has failed.
+	retryDelay = 2 * time.Second
+	// A route is stalled once it has failed failuresToStall times, until it has run for recoveryTime.
+	failuresToStall = 2
+	recoveryTime    = 10 * time.Second
+)
 
-// Movers runs the tasks that move a session's failed and dead messages.
+// Movers runs the background tasks that move a session's messages: failed ones on to their retries,
+// and dead ones back to their work queues.
 type Movers struct {
-	ctx     context.Context //nolint:containedctx // tasks outlive the calls that start them
-	shared  sharedConnection
-	changed func(Key)
+	ctx        context.Context //nolint:containedctx // Tasks outlive the calls that start them.
+	client     *rabbitmq.Client
+	connection *sharedConnection
+	changed    func(Key)
+	running    sync.WaitGroup
 
-	running  sync.WaitGroup
 	mu       sync.Mutex
 	stopped  bool
 	moves    map[Key][]*moveTask
 	redrives map[Key]*redriveTask
 }
 
+// A moveTask keeps one failed queue moving. The mutex of its Movers guards it.
 type moveTask struct {
-	route retry.Route
-	end   context.CancelFunc
-	// stalled is why it has failed twice in a row, or nil.
+	route    retry.Route
+	stop     context.CancelFunc
+	failures int
+	// stalled is the last error of a route that is stalled, or nil.
 	stalled error
 }
 
@@ -43,11 +53,84 @@ type Stall struct {
 
 func newMovers(ctx context.Context, client *rabbitmq.Client, changed func(Key)) *Movers {
 	return &Movers{
-		ctx: ctx, shared: sharedConnection{client: client}, changed: changed,
-		moves: map[Key][]*moveTask{}, redrives: map[Key]*redriveTask{},
+		ctx:        ctx,
+		client:     client,
+		connection: &sharedConnection{client: client},
+		changed:    changed,
+		moves:      map[Key][]*moveTask{},
+		redrives:   map[Key]*redriveTask{},
 	}
 }
 
+// Move keeps the failed messages of a WorkQueue's routes moving, and stops its other routes. It gives
+// a Stall for each route that does not move. Moved is called for each message.
+func (m *Movers) Move(key Key, routes []retry.Route, moved func(retry.Destination)) []Stall {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	obsolete := m.moves[key]
+	delete(m.moves, key)
+	var stalls []Stall
+	for _, route := range routes {
+		var task *moveTask
+		if at := slices.IndexFunc(obsolete, func(t *moveTask) bool { return reflect.DeepEqual(t.route, route) }); at >= 0 {
+			task = obsolete[at]
+			obsolete = slices.Delete(obsolete, at, at+1)
+		} else {
+			task = m.startMove(key, route, moved)
+		}
+		m.moves[key] = append(m.moves[key], task)
+		if task.stalled != nil {
+			stalls = append(stalls, Stall{Queue: route.Failed, Cause: task.stalled})
+		}
+	}
+	for _, task := range obsolete {
+		task.stop()
+	}
+	return stalls
+}
+
+// Redrive starts a redrive of the work queues if it has no start time, resumes one that has, and gives
+// its progress. Moved is called with each further number of messages.
+func (m *Movers) Redrive(key Key, queues []string, redrive v1alpha1.Redrive, moved func(int64)) v1alpha1.Redrive {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if task := m.redrives[key]; task != nil {
+		return task.snapshot()
+	}
+	task := &redriveTask{
+		client:      m.client,
+		queues:      queues,
+		resumedFrom: redrive.StartTime.Time,
+		moved:       moved,
+		changed:     func() { m.changed(key) },
+		progress:    *redrive.DeepCopy(),
+	}
+	task.stop = m.repeatUntilDone(func(ctx context.Context) bool {
+		err := m.connection.use(ctx, func(conn *client.Conn) error { return task.run(ctx, conn) })
+		task.recordOutcome(err)
+		return err == nil
+	})
+	m.redrives[key] = task
+	return redrive
+}
+
+// EndRedrive stops a redrive, or forgets one that is complete.
+func (m *Movers) EndRedrive(key Key) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if task := m.redrives[key]; task != nil {
+		task.stop()
+		delete(m.redrives, key)
+	}
+}
+
+// Withdraw stops all tasks of a WorkQueue.
+func (m *Movers) Withdraw(key Key) {
+	m.Move(key, nil, nil)
+	m.EndRedrive(key)
+}
+
+// wait returns once the session has ended, and every task with it.
 func (m *Movers) wait() {
 	<-m.ctx.Done()
 	m.mu.Lock()
@@ -56,73 +139,51 @@ func (m *Movers) wait() {
 	m.running.Wait()
 }
 
-// Move keeps the failed messages of a WorkQueue's routes moving, and stops any other route of its.
-// It gives a Stall for each route that does not move.
-func (m *Movers) Move(key Key, routes []retry.Route, moved func(retry.Destination)) (stalls []Stall) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	before := m.moves[key]
-	delete(m.moves, key)
-	for _, route := range routes {
-		var task *moveTask
-		if at := slices.IndexFunc(before, func(t *moveTask) bool { return reflect.DeepEqual(t.route, route) }); at >= 0 {
-			task = before[at]
-			before = slices.Delete(before, at, at+1)
-		} else {
-			task = m.startMove(key, route, moved)
-		}
-		if m.moves[key] = append(m.moves[key], task); task.stalled != nil {
-			stalls = append(stalls, Stall{route.Failed, task.stalled})
-		}
-	}
-	for _, task := range before {
-		task.end()
-	}
-	return stalls
-}
-
+// startMove is called with the lock held.
 func (m *Movers) startMove(key Key, route retry.Route, moved func(retry.Destination)) *moveTask {
-	task, failures := &moveTask{route: route}, 0
-	task.end = m.start(func(ctx context.Context) bool {
-		recovered := time.AfterFunc(steady, func() { m.update(key, func() { failures, task.stalled = 0, nil }) })
-		err := m.shared.use(ctx, func(conn *client.Conn) error { return retry.Move(ctx, conn, route, moved) })
-		recovered.Stop()
-		m.update(key, func() {
-			if failures++; failures > 1 && err != nil {
-				task.stalled = err
-			}
-		})
+	task := &moveTask{route: route}
+	task.stop = m.repeatUntilDone(func(ctx context.Context) bool {
+		recovery := time.AfterFunc(recoveryTime, func() { m.recordRecovery(key, task) })
+		err := m.connection.use(ctx, func(conn *client.Conn) error { return retry.Move(ctx, conn, route, moved) })
+		recovery.Stop()
+		m.recordFailure(key, task, err)
 		return false
 	})
 	return task
 }
 
-// Withdraw stops both kinds of task.
-func (m *Movers) Withdraw(key Key) {
-	m.Move(key, nil, nil)
-	m.EndRedrive(key)
-}
-
-func (m *Movers) update(key Key, change func()) {
+func (m *Movers) recordFailure(key Key, task *moveTask, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	change()
+	task.failures++
+	if err != nil && task.failures >= failuresToStall {
+		task.stalled = err
+	}
 	m.changed(key)
 }
 
-// start repeats try until it is done or the task is ended. It needs the lock.
-func (m *Movers) start(try func(context.Context) (done bool)) context.CancelFunc {
-	ctx, end := context.WithCancel(m.ctx)
-	if !m.stopped {
-		m.running.Go(func() {
-			for !try(ctx) {
-				select {
-				case <-ctx.Done():
-					return
-				case <-time.After(retryPause):
-				}
-			}
-		})
+func (m *Movers) recordRecovery(key Key, task *moveTask) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	task.failures = 0
+	task.stalled = nil
+	m.changed(key)
+}
+
+// repeatUntilDone calls try in the background until it is done or stopped. It is called with the lock held.
+func (m *Movers) repeatUntilDone(try func(context.Context) (done bool)) (stop context.CancelFunc) {
+	ctx, stop := context.WithCancel(m.ctx)
+	if m.stopped {
+		return stop
 	}
-	return end
+	m.running.Go(func() {
+		for !try(ctx) {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(retryDelay):
+			}
+		}
+	})
+	return stop
 }

@@ -49,7 +49,7 @@ func TestFailuresAreKeptOnlyWithADeadLetterExchangeThatLeadsSomewhere(t *testing
 	} {
 		queue := Queue{Name: "tasks", Type: c.kind, Arguments: parse[Settings](t, c.arguments)}
 		v := NewVhost([]Queue{queue, {Name: "theirs"}}, c.bindings, policies, nil)
-		says(t, name, v.DroppedFailures(queue, AppliedPolicy{Name: "p", Definition: parse[Settings](t, c.definition)}, routes), c.words)
+		says(t, name, DroppedFailures(v, queue, AppliedPolicy{Name: "p", Definition: parse[Settings](t, c.definition)}, routes), c.words)
 	}
 }
 

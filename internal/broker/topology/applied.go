@@ -3,7 +3,6 @@ package topology
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -12,8 +11,6 @@ import (
 	"workqueue.dev/operator/internal/problem"
 )
 
-const keyAlternateExchange = "alternate-exchange"
-
 // An AppliedPolicy is what the broker says is in force on a queue: its policy, with any operator
 // policy laid over it. The zero value is that of a queue without either.
 type AppliedPolicy struct {
@@ -21,23 +18,13 @@ type AppliedPolicy struct {
 	Definition Settings
 }
 
-// ResolveApplied finds the definition for a broker that gives only the name of a queue's policy. It
-// fails if that policy is not listed, because it has been deleted since.
-func (v *Vhost) ResolveApplied(queue Queue, name string) (applied AppliedPolicy, found bool) {
-	policy, listed := v.listed[name]
-	if name != "" && !listed {
-		return AppliedPolicy{}, false
-	}
-	return AppliedPolicy{Name: name, Definition: v.withLimits(queue, policy.Definition)}, true
-}
-
 // settingsOn lays a queue's own arguments over the definition.
 func (a AppliedPolicy) settingsOn(queue Queue) Settings {
 	settings := Settings{}
 	maps.Copy(settings, a.Definition)
 	for name, value := range queue.Arguments {
-		if key, ok := strings.CutPrefix(name, "x-"); ok {
-			settings[key] = combine(key, value, settings[key])
+		if key, ok := strings.CutPrefix(name, argumentPrefix); ok {
+			settings[key] = effectiveValue(key, value, settings[key])
 		}
 	}
 	return settings
@@ -46,15 +33,14 @@ func (a AppliedPolicy) settingsOn(queue Queue) Settings {
 // AckTimeout is the timeout that the broker enforces on a queue through its policy or its arguments,
 // or 0 if neither sets one. For a classic queue that depends on the broker's version being known.
 func (a AppliedPolicy) AckTimeout(queue Queue, version Version) (timeout time.Duration, known bool) {
-	milliseconds, stated := a.settingsOn(queue)[keyAckTimeout].Int()
+	timeout, stated := a.settingsOn(queue)[keyAckTimeout].Duration()
 	if !stated || !version.hasAckTimeout(queue) {
 		return 0, true
 	}
 	if queue.Type != Quorum && version == "" {
 		return 0, false
 	}
-	const longest = math.MaxInt64 / int64(time.Millisecond)
-	return time.Duration(min(milliseconds, longest)) * time.Millisecond, true
+	return timeout, true
 }
 
 // UsesOwnExchange tells whether the queue dead-letters to an exchange that is not the operator's.
@@ -79,28 +65,30 @@ type ExchangeRoutes struct {
 
 // DroppedFailures says why the broker would drop a message that is rejected in a queue. It is no
 // problem if such a message is kept.
-func (v *Vhost) DroppedFailures(queue Queue, applied AppliedPolicy, routes Routes) problem.Problem {
-	cause := v.whyDropped(queue, applied, routes)
+func DroppedFailures(vhost *Vhost, queue Queue, applied AppliedPolicy, routes Routes) problem.Problem {
+	cause := whyDropped(vhost, queue, applied, routes)
 	if cause == "" {
 		return problem.Problem{}
 	}
-	return problem.New(v1alpha1.ReasonFailuresNotKept, "A message that is rejected in queue %q is dropped, because %s.", queue.Name, cause)
+	return problem.New(v1alpha1.ReasonFailuresNotKept,
+		"A message that is rejected in queue %q is dropped, because %s.", queue.Name, cause)
 }
 
-func (v *Vhost) whyDropped(queue Queue, applied AppliedPolicy, routes Routes) string {
+func whyDropped(vhost *Vhost, queue Queue, applied AppliedPolicy, routes Routes) string {
 	settings := applied.settingsOn(queue)
 	exchange := settings[keyDeadLetterExchange]
-	holdsUntilRouted := queue.Type == Quorum && settings[keyDeadLetterStrategy] == atLeastOnce && settings[keyOverflow] == rejectPublish
+	isAtLeastOnce := settings[keyDeadLetterStrategy] == atLeastOnce && settings[keyOverflow] == rejectPublish
 	switch {
 	case exchange == "" && applied.Name == "":
 		return "no policy gives it a dead-letter exchange"
 	case exchange == "":
 		return fmt.Sprintf("its policy %.255q has no dead-letter exchange", applied.Name)
-	case holdsUntilRouted:
+	case queue.Type == Quorum && isAtLeastOnce:
+		// The queue holds a failed message until some queue has taken it.
 		return ""
 	case exchange != ourExchange:
-		return v.whyUnroutable(exchange.Text(), settings[keyDeadLetterKey], routes)
-	case !v.Routed(queue.Name):
+		return whyUnroutable(vhost, exchange.Text(), settings[keyDeadLetterKey], routes)
+	case !vhost.HasFailureRoute(queue.Name):
 		return fmt.Sprintf("no binding leads from %s to its dead-letter queue", exchange)
 	}
 	return ""
@@ -108,10 +96,10 @@ func (v *Vhost) whyDropped(queue Queue, applied AppliedPolicy, routes Routes) st
 
 // whyUnroutable looks at a user's own dead-letter exchange. Where routing depends on the message, any
 // binding counts as a way, so that a setup which works is never held up.
-func (v *Vhost) whyUnroutable(name string, routingKey Value, routes Routes) string {
+func whyUnroutable(vhost *Vhost, name string, routingKey Value, routes Routes) string {
 	if name == "" {
 		// The default exchange routes to the queue that the key names.
-		if _, exists := v.Queues[routingKey.Text()]; routingKey != "" && !exists {
+		if _, exists := vhost.Queues[routingKey.Text()]; routingKey != "" && !exists {
 			return fmt.Sprintf("it dead-letters to queue %.255q, which does not exist. Create that queue", routingKey.Text())
 		}
 		return ""
@@ -120,23 +108,24 @@ func (v *Vhost) whyUnroutable(name string, routingKey Value, routes Routes) stri
 	switch {
 	case !exists:
 		return fmt.Sprintf("its dead-letter exchange %.255q does not exist. Create it, and bind a queue to it", name)
-	case v.mayHaveAlternate(exchange):
+	case mayHaveAlternate(vhost, exchange):
 		return ""
 	case len(exchange.BindingKeys) == 0:
 		return fmt.Sprintf("its dead-letter exchange %.255q has no binding. Bind a queue to it", name)
 	case exchange.Type == "direct" && routingKey != "" && !slices.Contains(exchange.BindingKeys, routingKey.Text()):
-		return fmt.Sprintf("its dead-letter exchange %.255q has no binding with the key %.255q. Bind a queue with that key", name, routingKey.Text())
+		return fmt.Sprintf("its dead-letter exchange %.255q has no binding with the key %.255q. Bind a queue with that key",
+			name, routingKey.Text())
 	}
 	return ""
 }
 
-func (v *Vhost) mayHaveAlternate(exchange ExchangeRoutes) bool {
+func mayHaveAlternate(vhost *Vhost, exchange ExchangeRoutes) bool {
 	if exchange.Arguments[keyAlternateExchange] != "" {
 		return true
 	}
 	if exchange.Policy == "" {
 		return false
 	}
-	policy, readable := v.listed[exchange.Policy]
+	policy, readable := vhost.policiesByName[exchange.Policy]
 	return !readable || policy.Definition[keyAlternateExchange] != ""
 }

@@ -13,19 +13,19 @@ import (
 	"workqueue.dev/operator/test/await"
 )
 
-func TestALoginThatLosesItsPermissionsAffectsNoOther(t *testing.T) {
+func TestAUserThatLosesItsPermissionsAffectsNoOther(t *testing.T) {
 	t.Parallel()
 	v := rabbit.NewVhost(t)
 	hub := startHub(t)
 	first := endpointOf(t, v.AddUser("first", operatorTags))
 	second := endpointOf(t, v.AddUser("second", operatorTags))
 	// The one that joins first lists the vhost for both.
-	await.Until(t, hubPatience, func() error { return serve(hub, "a", first) })
-	await.Until(t, hubPatience, func() error { return serve(hub, "b", second) })
+	await.Until(t, hubTimeout, func() error { return serve(hub, "a", first) })
+	await.Until(t, hubTimeout, func() error { return serve(hub, "b", second) })
 
 	v.Do(http.MethodDelete, v.Path("permissions", first.Username), nil, nil)
 	v.Publish("b", "job")
-	await.Until(t, hubPatience, func() error {
+	await.Until(t, hubTimeout, func() error {
 		if err := serve(hub, "b", second); err != nil {
 			t.Fatalf("the second login is affected: %v", err)
 		}
@@ -44,5 +44,5 @@ func TestALoginThatLosesItsPermissionsAffectsNoOther(t *testing.T) {
 	})
 
 	v.Do(http.MethodPut, v.Path("permissions", first.Username), map[string]string{"configure": ".*", "write": ".*", "read": ".*"}, nil)
-	await.Until(t, hubPatience, func() error { return serve(hub, "a", first) })
+	await.Until(t, hubTimeout, func() error { return serve(hub, "a", first) })
 }

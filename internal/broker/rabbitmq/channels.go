@@ -2,7 +2,6 @@ package rabbitmq
 
 import (
 	"cmp"
-	"context"
 
 	"workqueue.dev/operator/internal/broker/topology"
 )
@@ -10,7 +9,7 @@ import (
 // A Channel is an AMQP channel that takes messages.
 type Channel struct {
 	PeerHost string
-	// Property is the client property that was asked for.
+	// Property is the value of the client property that was asked for.
 	Property string
 	// Unacked is for all of the channel's queues.
 	Unacked int64
@@ -33,18 +32,18 @@ type consumerRow struct {
 	AckRequired bool  `json:"ack_required"`
 	Prefetch    int32 `json:"prefetch_count"`
 	Arguments   topology.Settings
-	Channel     object[struct{ Name string }] `json:"channel_details"`
+	Channel     optionalObject[struct{ Name string }] `json:"channel_details"`
 }
 
 type channelRow struct {
 	Name           string
 	Unacked        int64 `json:"messages_unacknowledged"`
 	GlobalPrefetch int32 `json:"global_prefetch_count"`
-	Connection     object[struct {
+	Connection     optionalObject[struct {
 		Name     string
 		PeerHost string `json:"peer_host"`
 	}] `json:"connection_details"`
-	Stats object[struct {
+	Stats optionalObject[struct {
 		Get      int64
 		GetNoAck int64 `json:"get_no_ack"`
 		GetEmpty int64 `json:"get_empty"`
@@ -56,40 +55,23 @@ type connectionRow struct {
 	Properties topology.Settings `json:"client_properties"`
 }
 
-// Channels lists the vhost's channels that take messages, with their consumers and one client property.
-func (c *Client) Channels(ctx context.Context, property string) ([]Channel, error) {
-	consumerRows, err := list[consumerRow](ctx, c, c.vhostPath("consumers")+
-		"?columns=queue.name,ack_required,prefetch_count,arguments,channel_details.name")
-	if err != nil {
-		return nil, err
-	}
-	channelRows, err := list[channelRow](ctx, c, c.vhostPath("vhosts")+"/channels?columns=name,messages_unacknowledged,"+
-		"global_prefetch_count,connection_details,message_stats.get,message_stats.get_no_ack,message_stats.get_empty")
-	if err != nil {
-		return nil, err
-	}
-	connectionRows, err := list[connectionRow](ctx, c, c.vhostPath("vhosts")+"/connections?columns=name,client_properties."+property)
-	if err != nil {
-		return nil, err
-	}
-	properties := make(map[string]string, len(connectionRows))
-	for _, row := range connectionRows {
-		properties[row.Name] = row.Properties[property].Text()
-	}
-	return joinChannels(consumerRows, channelRows, properties), nil
-}
-
+// joinChannels takes the client property of each connection by the connection's name.
 func joinChannels(consumerRows []consumerRow, channelRows []channelRow, properties map[string]string) []Channel {
 	byChannel := map[string][]consumerRow{}
 	for _, row := range consumerRows {
-		byChannel[row.Channel.value.Name] = append(byChannel[row.Channel.value.Name], row)
+		name := row.Channel.value.Name
+		byChannel[name] = append(byChannel[name], row)
 	}
 	var channels []Channel
 	for _, row := range channelRows {
-		stats, connection := row.Stats.value, row.Connection.value
+		stats := row.Stats.value
+		connection := row.Connection.value
 		channel := Channel{
-			Property: properties[connection.Name], PeerHost: connection.PeerHost, Unacked: row.Unacked,
-			Polls: stats.Get+stats.GetNoAck+stats.GetEmpty > 0, Consumers: consumersOf(byChannel[row.Name], row.GlobalPrefetch),
+			PeerHost:  connection.PeerHost,
+			Property:  properties[connection.Name],
+			Unacked:   row.Unacked,
+			Polls:     stats.Get+stats.GetNoAck+stats.GetEmpty > 0,
+			Consumers: consumersOf(byChannel[row.Name], row.GlobalPrefetch),
 		}
 		delete(byChannel, row.Name)
 		if channel.Polls || len(channel.Consumers) > 0 {
@@ -108,7 +90,12 @@ func joinChannels(consumerRows []consumerRow, channelRows []channelRow, properti
 func consumersOf(rows []consumerRow, globalPrefetch int32) []Consumer {
 	consumers := make([]Consumer, len(rows))
 	for i, row := range rows {
-		consumers[i] = Consumer{Queue: row.Queue.Name, Prefetch: int64(cmp.Or(row.Prefetch, globalPrefetch)), NoAck: !row.AckRequired, Arguments: row.Arguments}
+		consumers[i] = Consumer{
+			Queue:     row.Queue.Name,
+			Prefetch:  int64(cmp.Or(row.Prefetch, globalPrefetch)),
+			NoAck:     !row.AckRequired,
+			Arguments: row.Arguments,
+		}
 	}
 	return consumers
 }
