@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,7 +41,9 @@ func moveFailures(wq *v1alpha1.WorkQueue, broker brokerLink, want topology.Desir
 			"or suspend the WorkQueue and take the message out with: kubectl workqueue purge %s -n %s --queue %[1]q --save FILE",
 			first.Queue, first.Cause, wq.Name, wq.Namespace)
 	}
-	return problem.New(v1alpha1.ReasonRetriesStalled, "Failed messages stay in %q for now: %s.", first.Queue, first.Cause)
+	// Some causes are whole sentences.
+	cause := strings.TrimSuffix(first.Cause.Error(), ".")
+	return problem.New(v1alpha1.ReasonRetriesStalled, "Failed messages stay in %q for now: %s.", first.Queue, cause)
 }
 
 func routeOf(work string, want topology.DesiredQueue) retry.Route {

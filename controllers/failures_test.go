@@ -12,6 +12,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/test/broker"
@@ -240,4 +242,24 @@ func BenchmarkHugeRetries(b *testing.B) {
 	b.ReportMetric(time.Since(began).Seconds(), "moved-s")
 	status := e.procFields(e.operator.process.Process.Pid, "status")
 	b.ReportMetric(e.number(status[slices.Index(status, "VmHWM:")+1])/1024, "peak-rss-MiB")
+}
+
+func TestStalledRetriesQuoteTheBrokersTroubleAsOneSentence(t *testing.T) {
+	w := newWorld(t)
+	w.secret("rabbitmq", w.addUser("operator", "monitoring,policymaker"))
+	w.apply(tasks, "failures: {retryDelays: [1h]}")
+	w.awaitReady(tasks)
+
+	user := w.ns + "-operator"
+	w.Do(http.MethodPut, "user-limits/"+user+"/max-connections", map[string]int{"value": 0}, nil)
+	var message string
+	w.until(func() error {
+		w.Do(http.MethodDelete, "connections/username/"+user, nil, nil)
+		wq := w.wq(tasks)
+		message = meta.FindStatusCondition(wq.Status.Conditions, v1alpha1.ConditionQueueDeclared).Message
+		return hasCondition(wq, v1alpha1.ConditionQueueDeclared, metav1.ConditionFalse, v1alpha1.ReasonRetriesStalled, "connection limit")
+	})
+	if !strings.HasSuffix(message, "or close connections.") {
+		t.Errorf("got %q", message)
+	}
 }

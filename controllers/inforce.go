@@ -44,7 +44,7 @@ func whileFailuresAreDropped(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared
 		}
 	}
 	return measures.And(problem.New(v1alpha1.ReasonFailuresNotKept,
-		"Meanwhile the sidecars leave rejected messages unacknowledged, so that none is dropped. They hold %d.", held))
+		"Failures were not kept when last checked, so the sidecars leave rejected messages unacknowledged. They hold %d.", held))
 }
 
 // outdatedAckTimeouts names the pods whose consumers keep an earlier ack timeout. A sidecar restarts

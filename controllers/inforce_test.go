@@ -88,7 +88,7 @@ func TestNoPodStartsUntilFailuresAreKeptAndTheBrokersReasonIsQuoted(t *testing.T
 	refusing := w.refusePolicies()
 	f := w.newFleet(0).run()
 	w.apply(tasks, workers+"scaling: {minReplicas: 1, maxReplicas: 1}")
-	w.awaitTrouble(tasks, v1alpha1.ReasonDeclareRefused, "not on this plan", `rejected in queue "tasks" is dropped`, "No pod is started", "Discard")
+	w.awaitTrouble(tasks, v1alpha1.ReasonDeclareRefused, "not on this plan", `rejected in queue "tasks" would be dropped`, "No pod is started", "Discard")
 	w.publish(1, fail)
 	w.awaitCounts("1/0/0/0")
 	w.awaitCondition(tasks, v1alpha1.ConditionScalingActive, metav1.ConditionFalse, v1alpha1.ReasonFailuresNotKept)
@@ -135,7 +135,7 @@ func TestSidecarsHoldRejectsOnlyWhileFailuresAreNoLongerKept(t *testing.T) {
 	w.Do(http.MethodDelete, w.Path("policies", w.wq(tasks).Status.Declared.Policy), nil, nil)
 	w.operator.start()
 	w.awaitQueueSettings(contract.Queue{HoldRejects: true})
-	w.awaitTrouble(tasks, v1alpha1.ReasonPermissionDenied, "policymaker", "leave rejected messages unacknowledged")
+	w.awaitTrouble(tasks, v1alpha1.ReasonPermissionDenied, "policymaker", "when last checked", "leave rejected messages unacknowledged")
 	w.publish(1, hold)
 	f.awaitReplicas(1)
 

@@ -71,7 +71,7 @@ func DroppedFailures(vhost *Vhost, queue Queue, applied AppliedPolicy, routes Ro
 		return problem.Problem{}
 	}
 	return problem.New(v1alpha1.ReasonFailuresNotKept,
-		"A message that is rejected in queue %q is dropped, because %s.", queue.Name, cause)
+		"A message that is rejected in queue %q would be dropped, because %s.", queue.Name, cause)
 }
 
 func whyDropped(vhost *Vhost, queue Queue, applied AppliedPolicy, routes Routes) string {

@@ -66,7 +66,7 @@ func TestAtTheQueueLimitNoPolicyRoutesToAMissingQueue(t *testing.T) {
 			s.must(s.Channel().QueueBind("theirs", "", "amq.fanout", false, nil))
 			limit(2)
 			spec := "queue: {type: " + kind + ", messageTTL: 1h}, failures: {retryDelays: [1h]}"
-			outcome := s.apply(spec, v1alpha1.ReasonDeclareRefused, "queue limit", `rejected in queue "tasks" is dropped`)
+			outcome := s.apply(spec, v1alpha1.ReasonDeclareRefused, "queue limit", `rejected in queue "tasks" would be dropped`)
 			s.must(equal("keeping failures", outcome.Declared.InForce.Failures, v1alpha1.FailuresNeverKept))
 			s.awaitSetting(tasks, "message-ttl", "")
 
