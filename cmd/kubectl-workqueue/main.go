@@ -1,4 +1,6 @@
-// kubectl-workqueue is the kubectl plugin. Under the name kubectl_complete-workqueue, it completes.
+// kubectl-workqueue is the kubectl plugin. Its commands are in internal/cli/plugin.
+//
+// For shell completion, kubectl runs a program named kubectl_complete-workqueue. A link to this one serves as that.
 package main
 
 import (
@@ -11,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-	_ "k8s.io/client-go/plugin/pkg/client/auth" // a kubeconfig that works for kubectl must work here
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // A kubeconfig that works for kubectl must work here.
 
 	"workqueue.dev/operator/internal/cli/plugin"
 )
@@ -22,6 +24,7 @@ func main() {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal kills
+	// The first signal lets a command put its messages back. A second one then kills the process.
+	context.AfterFunc(ctx, stop)
 	os.Exit(plugin.Run(ctx, args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
 }

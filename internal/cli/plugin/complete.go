@@ -16,43 +16,62 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 )
 
-// completionLimit keeps a shell from hanging on a cluster that does not answer.
-const completionLimit = 5 * time.Second
+// completionTimeout keeps a shell from hanging on a cluster that does not answer.
+const completionTimeout = 5 * time.Second
 
-func (p *plugin) completeNames(cmd *cobra.Command, given []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	names := p.namesOf(cmd.Context(), v1alpha1.GroupVersion.WithKind("WorkQueueList"))
-	return matching(slices.DeleteFunc(names, func(name string) bool { return slices.Contains(given, name) }), prefix)
-}
-
-func (p *plugin) completeOneName(cmd *cobra.Command, given []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	if len(given) > 0 {
-		return matching(nil, prefix)
+// completeWorkQueues offers the WorkQueues that are not on the command line yet.
+func completeWorkQueues(p *plugin) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		names := listNames(cmd.Context(), p, v1alpha1.GroupVersion.WithKind("WorkQueueList"))
+		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(args, name) })
+		return withPrefix(names, prefix), cobra.ShellCompDirectiveNoFileComp
 	}
-	return p.completeNames(cmd, given, prefix)
 }
 
-func (p *plugin) completeNamespaces(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	return matching(p.namesOf(cmd.Context(), corev1.SchemeGroupVersion.WithKind("NamespaceList")), prefix)
-}
-
-func (p *plugin) completeContexts(_ *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	config, _ := p.flags.ToRawKubeConfigLoader().RawConfig()
-	return matching(slices.Sorted(maps.Keys(config.Contexts)), prefix)
-}
-
-// namesOf gives none on an error, which a completion has no place to show.
-func (p *plugin) namesOf(ctx context.Context, kind schema.GroupVersionKind) (names []string) {
-	*p.flags.Timeout = completionLimit.String()
-	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(kind)
-	if c, err := p.connect(); err == nil && c.List(ctx, list, client.InNamespace(c.namespace)) == nil {
-		for _, item := range list.Items {
-			names = append(names, item.Name)
+// completeOneWorkQueue offers WorkQueues for the first argument only.
+func completeOneWorkQueue(p *plugin) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
+		return completeWorkQueues(p)(cmd, args, prefix)
+	}
+}
+
+func completeNamespaces(p *plugin) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		names := listNames(cmd.Context(), p, corev1.SchemeGroupVersion.WithKind("NamespaceList"))
+		return withPrefix(names, prefix), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func completeContexts(p *plugin) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		config, _ := p.kubeFlags.ToRawKubeConfigLoader().RawConfig()
+		names := slices.Sorted(maps.Keys(config.Contexts))
+		return withPrefix(names, prefix), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// listNames returns no names after an error, because a completion has no place to show one.
+func listNames(ctx context.Context, p *plugin, listKind schema.GroupVersionKind) []string {
+	*p.kubeFlags.Timeout = completionTimeout.String()
+	c, err := connectToCluster(p)
+	if err != nil {
+		return nil
+	}
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(listKind)
+	if err := c.client.List(ctx, list, client.InNamespace(c.namespace)); err != nil {
+		return nil
+	}
+	var names []string
+	for _, item := range list.Items {
+		names = append(names, item.Name)
 	}
 	return names
 }
 
-func matching(names []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) }), cobra.ShellCompDirectiveNoFileComp
+func withPrefix(names []string, prefix string) []string {
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) })
 }

@@ -2,111 +2,121 @@ package plugin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"workqueue.dev/operator/internal/broker/deadletter"
-	"workqueue.dev/operator/internal/broker/failure"
 )
 
 const (
 	defaultDeadShown = 10
-	// maxDeadShown and maxBodyShown bound what a look keeps in memory.
+	// maxDeadShown and maxBodyShown bound the memory that the command needs.
 	maxDeadShown = 1000
 	maxBodyShown = 64 << 10
+	formatJSON   = "json"
 )
 
-func (p *plugin) deadCommand() *cobra.Command {
-	var t triage
-	var output string
-	var groups grouping
+type deadCommand struct {
+	plugin  *plugin
+	flags   dlqFlags
+	groupBy grouping
+	format  string
+}
+
+func newDeadCommand(p *plugin) *cobra.Command {
+	d := &deadCommand{plugin: p}
 	cmd := &cobra.Command{
 		Use:               "dead NAME",
 		Short:             "Show or count dead messages and why they failed, and leave them where they are",
 		Example:           "  kubectl workqueue dead tasks --group-by header:task\n  kubectl workqueue dead tasks --reason rejected --since 1h",
-		Args:              oneName,
-		ValidArgsFunction: p.completeOneName,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			grouped := groups.keyOf != nil
-			if !grouped && cmd.Flags().Changed("limit") && (t.limit < 1 || t.limit > maxDeadShown) {
-				return usageError(cmd, fmt.Errorf("--limit is %d, but must be from 1 to %d", t.limit, maxDeadShown))
-			}
-			if output != "" && output != "json" {
-				return usageError(cmd, fmt.Errorf("--output is %q, but the only format is json", output))
-			}
-			if err := t.check(cmd); err != nil {
-				return err
-			}
-			s, err := p.startTriage(cmd.Context(), &t, args[0], purpose{verb: "dead", passesOver: true, alone: grouped || t.filters()})
-			if err != nil {
-				return err
-			}
-			defer s.close()
-			if grouped {
-				return s.showGroups(cmd.Context(), &groups, output == "json")
-			}
-			return s.showDead(cmd.Context(), output == "json")
-		},
+		Args:              exactlyOneName,
+		ValidArgsFunction: completeOneWorkQueue(p),
+		RunE:              d.run,
 	}
-	t.addFlags(cmd, fmt.Sprintf("How many messages to show at most (default %d), or to count with --group-by", defaultDeadShown))
-	cmd.Flags().Func("group-by", "Count the messages by this `key`: "+groupKeys, groups.set)
-	cmd.Flags().StringVarP(&output, "output", "o", "", "json, for one object a line")
+	d.flags.addFlags(cmd, fmt.Sprintf("How many messages to show at most (default %d), or to count with --group-by", defaultDeadShown))
+	cmd.Flags().Func("group-by", "Count the messages by this `key`: "+groupByKeys, d.groupBy.setKey)
+	cmd.Flags().StringVarP(&d.format, "output", "o", "", "json, for one object a line")
 	return cmd
 }
 
-// look gives the number that matched.
-func (s *sitting) look(ctx context.Context, bodyBytes int, see func(shownMessage)) (int, error) {
-	return s.each("matched", func(q deadQueue, sieve deadletter.Scanner) (int, error) {
-		return sieve.Peek(ctx, s.Conn, bodyBytes, func(m failure.Message) { see(shownMessage{m, q.work}) })
-	})
+func (d *deadCommand) run(cmd *cobra.Command, args []string) error {
+	if err := d.complete(cmd); err != nil {
+		return err
+	}
+	ctx := cmd.Context()
+	// With a filter or a grouping, the command may pass, and hold, every message of the queue.
+	mayHoldAll := d.groupBy.isSet() || d.flags.filter.isSet()
+	session, err := openDLQSession(ctx, d.plugin, args[0], &d.flags, dlqAccess{command: "dead", requeues: true, exclusive: mayHoldAll})
+	if err != nil {
+		return err
+	}
+	defer session.close()
+
+	if d.groupBy.isSet() {
+		return d.showGroups(ctx, session)
+	}
+	return d.showMessages(ctx, session)
 }
 
-// showDead prints once the messages are back, so that a pager holds none.
-func (s *sitting) showDead(ctx context.Context, asJSON bool) error {
-	if s.limit == unlimited {
-		s.limit = defaultDeadShown
+// complete checks the flags, and fills in the default limit.
+func (d *deadCommand) complete(cmd *cobra.Command) error {
+	showsMessages := !d.groupBy.isSet()
+	limitInRange := d.flags.limit >= 1 && d.flags.limit <= maxDeadShown
+	if showsMessages && cmd.Flags().Changed("limit") && !limitInRange {
+		return usageError(cmd, fmt.Errorf("--limit is %d, but must be from 1 to %d", d.flags.limit, maxDeadShown))
 	}
-	var messages []shownMessage
-	switch _, err := s.look(ctx, maxBodyShown, func(m shownMessage) { messages = append(messages, m) }); {
-	case err != nil:
+	if d.format != "" && d.format != formatJSON {
+		return usageError(cmd, fmt.Errorf("--output is %q, but the only format is json", d.format))
+	}
+	if err := d.flags.complete(cmd); err != nil {
 		return err
-	case asJSON:
-		return writeDeadJSON(s.p.Out, messages)
-	case len(messages) == 0:
-		s.sayNone()
 	}
-	writeDead(s.p.Out, messages, len(s.queues) > 1, time.Now())
-	if len(messages) < s.limit {
+	if showsMessages && d.flags.limit == unlimited {
+		d.flags.limit = defaultDeadShown
+	}
+	return nil
+}
+
+// showMessages prints only once the messages are back in their queue, so that a pager holds none.
+func (d *deadCommand) showMessages(ctx context.Context, session *dlqSession) error {
+	var messages []deadMessage
+	if err := session.peek(ctx, maxBodyShown, func(m deadMessage) { messages = append(messages, m) }); err != nil {
+		return err
+	}
+	if d.format == formatJSON {
+		return writeDeadMessagesAsJSON(d.plugin.Out, messages)
+	}
+	if len(messages) == 0 {
+		session.printNoMessages()
 		return nil
 	}
-	total, err := s.count(ctx)
+	printDeadMessages(d.plugin.Out, messages, len(session.queues) > 1, time.Now())
+
+	limit := d.flags.limit
+	if len(messages) < limit {
+		return nil
+	}
+	total, err := session.countAll(ctx)
 	switch {
-	case s.filters() && total > s.limit:
-		say(s.p.ErrOut, "These are the oldest %d that match. See more with --limit, or count them with --group-by.", s.limit)
-	case total > s.limit:
-		say(s.p.ErrOut, "These are the oldest %d of %d. See more with --limit.", s.limit, total)
+	case total > limit && d.flags.filter.isSet():
+		say(d.plugin.ErrOut, "These are the oldest %d that match. See more with --limit, or count them with --group-by.", limit)
+	case total > limit:
+		say(d.plugin.ErrOut, "These are the oldest %d of %d. See more with --limit.", limit, total)
 	}
 	return err
 }
 
-func (s *sitting) count(ctx context.Context) (total int, err error) {
-	for _, q := range s.queues {
-		n, failed := s.sieve(q, "matched").Count(ctx, s.Conn)
-		total, err = total+n, errors.Join(err, failed)
+func (d *deadCommand) showGroups(ctx context.Context, session *dlqSession) error {
+	if err := session.peek(ctx, 0, d.groupBy.add); err != nil {
+		return err
 	}
-	return total, err
-}
-
-func (s *sitting) sayNone() {
-	place := fmt.Sprintf("queue %q", s.queues[0].name)
-	if len(s.queues) > 1 {
-		place = plural(len(s.queues), "queue")
+	switch {
+	case len(d.groupBy.groups) == 0:
+		session.printNoMessages()
+	case d.format == formatJSON:
+		return d.groupBy.writeJSON(d.plugin.Out)
+	default:
+		d.groupBy.printTable(d.plugin.Out, time.Now())
 	}
-	if s.filters() {
-		place += " match"
-	}
-	say(s.p.ErrOut, "No dead messages in %s.", place)
+	return nil
 }

@@ -2,8 +2,8 @@ package plugin
 
 import (
 	"cmp"
-	"context"
 	"errors"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -12,55 +12,65 @@ import (
 )
 
 const (
-	groupKeys = "reason, routing-key, queue or header:NAME"
-	// maxGroups bounds the memory for a key, such as an id, that few messages share.
+	groupByKeys = "reason, routing-key, queue or header:NAME"
+	// maxGroups bounds the memory for a key that few messages share, such as an id.
 	maxGroups = 1000
 )
 
-// A grouping counts dead messages by a key.
+// A grouping counts dead-lettered messages by the key of --group-by.
 type grouping struct {
-	title  string
-	keyOf  func(shownMessage) (key string, has bool)
-	groups map[groupKey]*group
+	columnTitle string
+	valueOf     func(deadMessage) (value string, ok bool)
+	groups      map[groupKey]*group
 }
 
+// A groupKey is a value, or one of the two groups that have none.
 type groupKey struct {
 	Value string `json:"value"`
-	// Absent is for the messages without the header, and Other for those beyond maxGroups.
+	// Absent is for the messages that lack the header.
 	Absent bool `json:"absent,omitempty"`
-	Other  bool `json:"other,omitempty"`
+	// Other is for the values beyond maxGroups.
+	Other bool `json:"other,omitempty"`
 }
 
 type group struct {
-	groupKey
-	Count          int `json:"count"`
-	oldest, newest time.Time
+	groupKey     // Its fields are part of the group's JSON.
+	Count    int `json:"count"`
+
+	// These are zero if no message of the group says when it failed.
+	oldest time.Time
+	newest time.Time
 }
 
-func (g *grouping) set(key string) error {
-	g.title, g.groups = strings.ToUpper(key), map[groupKey]*group{}
-	switch header, isHeader := strings.CutPrefix(key, "header:"); {
+func (g *grouping) isSet() bool { return g.valueOf != nil }
+
+func (g *grouping) setKey(key string) error {
+	g.groups = map[groupKey]*group{}
+	g.columnTitle = strings.ToUpper(key)
+	header, isHeader := strings.CutPrefix(key, "header:")
+	switch {
 	case key == "reason":
-		g.keyOf = func(m shownMessage) (string, bool) { return string(m.Failure.Reason), true }
+		g.valueOf = func(m deadMessage) (string, bool) { return string(m.Failure.Reason), true }
 	case key == "routing-key":
-		g.keyOf = func(m shownMessage) (string, bool) { return m.Failure.Origin.RoutingKey, true }
+		g.valueOf = func(m deadMessage) (string, bool) { return m.Failure.Origin.RoutingKey, true }
 	case key == "queue":
-		g.keyOf = func(m shownMessage) (string, bool) { return m.queue, true }
+		g.valueOf = func(m deadMessage) (string, bool) { return m.workQueue, true }
 	case isHeader && header != "":
-		g.title = strings.ToUpper(header)
-		g.keyOf = func(m shownMessage) (string, bool) {
-			value, has := m.Headers[header]
-			return strings.Clone(shorten(headerText(value))), has
+		g.columnTitle = strings.ToUpper(header)
+		g.valueOf = func(m deadMessage) (string, bool) {
+			value, ok := m.Headers[header]
+			// The clone lets the rest of the message be freed.
+			return strings.Clone(truncateValue(headerText(value))), ok
 		}
 	default:
-		return errors.New("give " + groupKeys)
+		return errors.New("give " + groupByKeys)
 	}
 	return nil
 }
 
-func (g *grouping) add(m shownMessage) {
+func (g *grouping) add(m deadMessage) {
 	key := groupKey{Absent: true}
-	if value, has := g.keyOf(m); has {
+	if value, ok := g.valueOf(m); ok {
 		key = groupKey{Value: value}
 	}
 	if g.groups[key] == nil && len(g.groups) >= maxGroups {
@@ -69,50 +79,60 @@ func (g *grouping) add(m shownMessage) {
 	if g.groups[key] == nil {
 		g.groups[key] = &group{groupKey: key}
 	}
-	in, at := g.groups[key], m.Failure.Time
-	if in.Count++; !at.IsZero() && (in.oldest.IsZero() || at.Before(in.oldest)) {
-		in.oldest = at
-	}
-	if at.After(in.newest) {
-		in.newest = at
-	}
+	g.groups[key].add(m.Failure.Time)
 }
 
-func (s *sitting) showGroups(ctx context.Context, g *grouping, asJSON bool) error {
-	if _, err := s.look(ctx, 0, g.add); err != nil {
-		return err
-	}
-	largestFirst := slices.SortedFunc(maps.Values(g.groups), func(a, b *group) int {
+func (g *grouping) largestFirst() []*group {
+	return slices.SortedFunc(maps.Values(g.groups), func(a, b *group) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.label(), b.label()))
 	})
-	rows, now := [][]string{{"COUNT", "OLDEST", "NEWEST", g.title}}, time.Now()
-	age := func(at time.Time) string {
-		if at.IsZero() {
-			return "-"
-		}
-		return ago(at, now)
-	}
-	for _, each := range largestFirst {
-		if !asJSON {
-			rows = append(rows, []string{strconv.Itoa(each.Count), age(each.oldest), age(each.newest), each.label()})
-		} else if err := writeJSONLine(s.p.Out, each); err != nil {
+}
+
+func (g *grouping) writeJSON(w io.Writer) error {
+	for _, group := range g.largestFirst() {
+		if err := writeJSONLine(w, group); err != nil {
 			return err
 		}
-	}
-	if len(largestFirst) == 0 {
-		s.sayNone()
-	} else if !asJSON {
-		table(s.p.Out, rows)
 	}
 	return nil
 }
 
-func (k groupKey) label() string {
-	switch {
-	case k.Absent:
-		return "<none>"
-	case k.Other:
-		return "<other values>"
+func (g *grouping) printTable(w io.Writer, now time.Time) {
+	age := func(t time.Time) string {
+		if t.IsZero() {
+			return unknownValue
+		}
+		return formatAge(t, now)
 	}
-	return cmp.Or(k.Value, `""`)
+	rows := [][]string{{"COUNT", "OLDEST", "NEWEST", g.columnTitle}}
+	for _, group := range g.largestFirst() {
+		rows = append(rows, []string{strconv.Itoa(group.Count), age(group.oldest), age(group.newest), group.label()})
+	}
+	printTable(w, rows)
+}
+
+func (g *group) add(failedAt time.Time) {
+	g.Count++
+	if failedAt.IsZero() {
+		return
+	}
+	if g.oldest.IsZero() || failedAt.Before(g.oldest) {
+		g.oldest = failedAt
+	}
+	if failedAt.After(g.newest) {
+		g.newest = failedAt
+	}
+}
+
+func (g *group) label() string {
+	switch {
+	case g.Absent:
+		return "<none>"
+	case g.Other:
+		return "<other values>"
+	case g.Value == "":
+		return `""`
+	default:
+		return g.Value
+	}
 }

@@ -2,29 +2,27 @@ package plugin
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"workqueue.dev/operator/internal/broker/failure"
 )
 
-// maxValueShown is how many bytes of a body or header the text form shows.
+// maxValueShown is how many bytes of a body or a header the text format shows.
 const maxValueShown = 1024
 
-type shownMessage struct {
+// A deadMessage is a dead-lettered message, and the queue in which it failed.
+type deadMessage struct {
 	failure.Message
-	queue string
+	workQueue string
 }
 
-var causes = map[failure.Reason]string{
+var reasonDescriptions = map[failure.Reason]string{
 	failure.Rejected:      "a worker rejected it",
 	failure.Expired:       "it waited longer than its TTL",
 	failure.DeliveryLimit: "it passed the delivery limit: its workers crashed, or requeued it",
@@ -32,51 +30,60 @@ var causes = map[failure.Reason]string{
 	failure.Unknown:       "it has no record of a failure",
 }
 
-func writeDead(w io.Writer, messages []shownMessage, withQueue bool, now time.Time) {
+// bookkeepingPrefixes start the names of the headers that the broker and the operator add. They are
+// not shown, because the description of the failure sums them up.
+var bookkeepingPrefixes = []string{"x-death", "x-first-death-", "x-last-death-", "x-delivery-count", "x-acquired-count", "x-workqueue-"}
+
+func printDeadMessages(w io.Writer, messages []deadMessage, showQueue bool, now time.Time) {
 	for i, m := range messages {
-		when, f := "", m.Failure
-		if !f.Time.IsZero() {
-			when = ", " + ago(f.Time, now)
+		reason := m.Failure.Reason
+		from := m.Failure.Origin
+		age := ""
+		if !m.Failure.Time.IsZero() {
+			age = ", " + formatAge(m.Failure.Time, now)
 		}
-		say(w, "%d. %s on attempt %d%s: %s", i+1, f.Reason, f.Origin.Attempt, when, causes[f.Reason])
-		rows := [][]string{{"   Sent to:", fmt.Sprintf("exchange %q, routing key %q", f.Origin.Exchange, f.Origin.RoutingKey)}}
-		if withQueue {
-			rows = append(rows, []string{"   Queue:", m.queue})
+		say(w, "%d. %s on attempt %d%s: %s", i+1, reason, from.Attempt, age, reasonDescriptions[reason])
+
+		var rows [][]string
+		addRow := func(label, value string) { rows = append(rows, []string{"   " + label + ":", value}) }
+		addRow("Sent to", fmt.Sprintf("exchange %q, routing key %q", from.Exchange, from.RoutingKey))
+		if showQueue {
+			addRow("Queue", m.workQueue)
 		}
 		if m.MessageID != "" {
-			rows = append(rows, []string{"   ID:", m.MessageID})
+			addRow("ID", m.MessageID)
 		}
-		headers := ownHeaders(m.Message)
+		headers := publishersHeaders(m)
 		for _, name := range slices.Sorted(maps.Keys(headers)) {
-			rows = append(rows, []string{"   Header:", name + ": " + shorten(headers[name])})
+			addRow("Header", name+": "+truncateValue(headers[name]))
 		}
-		table(w, append(rows,
-			[]string{"   Size:", plural(m.Size, "byte") + ", " + cmp.Or(m.ContentType, "no content type")},
-			[]string{"   Body:", shorten(string(m.Body))}))
+		addRow("Size", plural(m.Size, "byte")+", "+cmp.Or(m.ContentType, "no content type"))
+		addRow("Body", truncateValue(string(m.Body)))
+		printTable(w, rows)
 		say(w, "")
 	}
 }
 
-func shorten(text string) string {
+func truncateValue(text string) string {
 	if len(text) > maxValueShown {
 		return text[:maxValueShown] + "..."
 	}
 	return text
 }
 
-// ownHeaders leaves out the records of the broker and the operator, which the failure sums up.
-func ownHeaders(m failure.Message) map[string]string {
-	records := []string{"x-death", "x-first-death-", "x-last-death-", "x-delivery-count", "x-acquired-count", "x-workqueue-"}
-	own := map[string]string{}
+// publishersHeaders returns the headers that the message was first published with, as text.
+func publishersHeaders(m deadMessage) map[string]string {
+	headers := map[string]string{}
 	for name, value := range m.Headers {
-		if !slices.ContainsFunc(records, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
-			own[name] = headerText(value)
+		isBookkeeping := slices.ContainsFunc(bookkeepingPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+		if !isBookkeeping {
+			headers[name] = headerText(value)
 		}
 	}
-	return own
+	return headers
 }
 
-// headerText is a header's value as it is shown, and as --header and --group-by take it.
+// headerText is a header's value as it is shown, and as --header and --group-by compare it.
 func headerText(value any) string {
 	if raw, ok := value.([]byte); ok {
 		return string(raw)
@@ -84,6 +91,7 @@ func headerText(value any) string {
 	return fmt.Sprint(value)
 }
 
+// deadJSON is a line of dead -o json. It is for reading. Package savedmessage has the format that keeps everything.
 type deadJSON struct {
 	Queue       string            `json:"queue"`
 	Reason      failure.Reason    `json:"reason"`
@@ -100,42 +108,31 @@ type deadJSON struct {
 	BodyBase64  []byte            `json:"bodyBase64,omitempty"`
 }
 
-func writeDeadJSON(w io.Writer, messages []shownMessage) error {
+func writeDeadMessagesAsJSON(w io.Writer, messages []deadMessage) error {
 	for _, m := range messages {
-		f := m.Failure
-		record := deadJSON{
-			Queue: m.queue, Reason: f.Reason, Attempt: f.Origin.Attempt, Exchange: f.Origin.Exchange, RoutingKey: f.Origin.RoutingKey, MessageID: m.MessageID,
-			ContentType: m.ContentType, Headers: ownHeaders(m.Message), Size: m.Size, Truncated: !m.Whole(), BodyBase64: m.Body,
+		line := deadJSON{
+			Queue:       m.workQueue,
+			Reason:      m.Failure.Reason,
+			Attempt:     m.Failure.Origin.Attempt,
+			Exchange:    m.Failure.Origin.Exchange,
+			RoutingKey:  m.Failure.Origin.RoutingKey,
+			MessageID:   m.MessageID,
+			ContentType: m.ContentType,
+			Headers:     publishersHeaders(m),
+			Size:        m.Size,
+			Truncated:   !m.Whole(),
 		}
-		if !f.Time.IsZero() {
-			record.FailedAt = f.Time.UTC().Format(time.RFC3339)
+		if !m.Failure.Time.IsZero() {
+			line.FailedAt = m.Failure.Time.UTC().Format(time.RFC3339)
 		}
 		if utf8.Valid(m.Body) {
-			record.Body, record.BodyBase64 = new(string(m.Body)), nil
+			line.Body = new(string(m.Body))
+		} else {
+			line.BodyBase64 = m.Body
 		}
-		if err := writeJSONLine(w, record); err != nil {
+		if err := writeJSONLine(w, line); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// writeJSONLine also escapes the controls that JSON allows bare.
-func writeJSONLine(w io.Writer, value any) error {
-	line, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	shown := make([]byte, 0, len(line)+1)
-	for _, r := range string(line) {
-		if r < utf8.RuneSelf-1 || strconv.IsGraphic(r) {
-			shown = utf8.AppendRune(shown, r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			shown = fmt.Appendf(shown, `\u%04x`, unit)
-		}
-	}
-	_, err = w.Write(append(shown, '\n'))
-	return err
 }

@@ -13,62 +13,79 @@ import (
 	"workqueue.dev/operator/internal/broker/failure"
 )
 
-// A filter picks dead messages. One must pass every flag, and any value of a flag that is repeated.
-type filter struct {
+// A messageFilter selects dead-lettered messages. A message must pass every flag, and passes one that
+// is repeated if it has any of the values.
+type messageFilter struct {
 	reasons     []failure.Reason
 	headers     map[string][]string
 	routingKeys []string
 	since       time.Time
 }
 
-func (f *filter) addFlags(cmd *cobra.Command) {
-	reasons := slices.Sorted(maps.Keys(causes))
+func knownReasons() []failure.Reason { return slices.Sorted(maps.Keys(reasonDescriptions)) }
+
+func (f *messageFilter) addFlags(cmd *cobra.Command) {
 	f.headers = map[string][]string{}
 	flags := cmd.Flags()
-	flags.Func("reason", fmt.Sprintf("Only messages that failed for this `reason`, one of %v", reasons), func(list string) error {
-		for word := range strings.SplitSeq(list, ",") {
-			reason := failure.Reason(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(word)), "-", "_"))
-			if f.reasons = append(f.reasons, reason); causes[reason] == "" {
-				return fmt.Errorf("the reasons are %v", reasons)
-			}
-		}
-		return nil
-	})
-	flags.Func("header", "Only messages with this header, as `name=value`", func(pair string) error {
-		name, value, ok := strings.Cut(pair, "=")
-		if f.headers[name] = append(f.headers[name], value); !ok || name == "" {
-			return errors.New("give name=value, such as task=mail.send")
-		}
-		return nil
-	})
+	flags.Func("reason", fmt.Sprintf("Only messages that failed for this `reason`, one of %v", knownReasons()), f.addReasons)
+	flags.Func("header", "Only messages with this header, as `name=value`", f.addHeader)
 	flags.StringArrayVar(&f.routingKeys, "routing-key", nil, "Only messages that were first published with this routing `key`")
-	flags.Func("since", "Only messages that failed since this `time`, such as 2h or 2030-01-31T09:00:00Z", func(text string) (err error) {
-		if age, err := time.ParseDuration(text); err == nil && age > 0 {
-			f.since = time.Now().Add(-age)
-			return nil
+	flags.Func("since", "Only messages that failed since this `time`, such as 2h or 2030-01-31T09:00:00Z", f.setSince)
+}
+
+func (f *messageFilter) addReasons(list string) error {
+	for word := range strings.SplitSeq(list, ",") {
+		word = strings.ToLower(strings.TrimSpace(word))
+		reason := failure.Reason(strings.ReplaceAll(word, "-", "_"))
+		if !slices.Contains(knownReasons(), reason) {
+			return fmt.Errorf("the reasons are %v", knownReasons())
 		}
-		if f.since, err = time.Parse(time.RFC3339, text); err != nil {
-			return errors.New("give a duration such as 90m or 48h, or a time such as 2030-01-31T09:00:00Z")
-		}
+		f.reasons = append(f.reasons, reason)
+	}
+	return nil
+}
+
+func (f *messageFilter) addHeader(pair string) error {
+	name, value, ok := strings.Cut(pair, "=")
+	if !ok || name == "" {
+		return errors.New("give name=value, such as task=mail.send")
+	}
+	f.headers[name] = append(f.headers[name], value)
+	return nil
+}
+
+func (f *messageFilter) setSince(text string) error {
+	if age, err := time.ParseDuration(text); err == nil && age > 0 {
+		f.since = time.Now().Add(-age)
 		return nil
-	})
+	}
+	since, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return errors.New("give a duration such as 90m or 48h, or a time such as 2030-01-31T09:00:00Z")
+	}
+	f.since = since
+	return nil
 }
 
-func (f *filter) filters() bool {
-	return len(f.reasons)+len(f.headers)+len(f.routingKeys) > 0 || !f.since.IsZero()
+// isSet reports whether any of the flags was given.
+func (f *messageFilter) isSet() bool {
+	values := len(f.reasons) + len(f.headers) + len(f.routingKeys)
+	return values > 0 || !f.since.IsZero()
 }
 
-func (f *filter) match(m failure.Message) bool {
-	for name, values := range f.headers {
-		if value, has := m.Headers[name]; !has || !slices.Contains(values, headerText(value)) {
+func (f *messageFilter) matches(m failure.Message) bool {
+	for name, wanted := range f.headers {
+		value, ok := m.Headers[name]
+		if !ok || !slices.Contains(wanted, headerText(value)) {
 			return false
 		}
 	}
-	// The broker notes whole seconds.
-	return anyOf(f.reasons, m.Failure.Reason) && anyOf(f.routingKeys, m.Failure.Origin.RoutingKey) &&
-		(f.since.IsZero() || m.Failure.Time.Unix() >= f.since.Unix())
-}
-
-func anyOf[T comparable](wanted []T, value T) bool {
-	return len(wanted) == 0 || slices.Contains(wanted, value)
+	if len(f.reasons) > 0 && !slices.Contains(f.reasons, m.Failure.Reason) {
+		return false
+	}
+	if len(f.routingKeys) > 0 && !slices.Contains(f.routingKeys, m.Failure.Origin.RoutingKey) {
+		return false
+	}
+	// The broker records whole seconds.
+	return f.since.IsZero() || m.Failure.Time.Unix() >= f.since.Unix()
 }

@@ -11,9 +11,9 @@ import (
 
 func TestGroupsAreBounded(t *testing.T) {
 	var g grouping
-	check(g.set("header:id"))
+	check(g.setKey("header:id"))
 	for id := range maxGroups + 5 {
-		g.add(shownMessage{Message: failure.Read(&client.Delivery{Message: client.Message{Headers: amqp.Table{"id": int32(id)}}})})
+		g.add(deadMessage{Message: failure.Read(&client.Delivery{Message: client.Message{Headers: amqp.Table{"id": int32(id)}}})})
 	}
 	if other := g.groups[groupKey{Other: true}]; len(g.groups) != maxGroups+1 || other.Count != 5 {
 		t.Errorf("%d groups, and the others are %+v", len(g.groups), other)

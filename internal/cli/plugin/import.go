@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,57 +16,109 @@ import (
 	"workqueue.dev/operator/internal/cli/migrate"
 )
 
-func (p *plugin) importCommand() *cobra.Command {
-	var paths []string
-	var recursive bool
-	var options migrate.Options
+type importCommand struct {
+	plugin    *plugin
+	paths     []string
+	recursive bool
+	options   migrate.Options
+}
+
+func newImportCommand(p *plugin) *cobra.Command {
+	ic := &importCommand{plugin: p}
 	cmd := &cobra.Command{
 		Use:   "import (-f FILE | FILE)...",
 		Short: "Print WorkQueues for KEDA's ScaledObjects and ScaledJobs, and the Topology Operator's Queues",
-		Long: "Print WorkQueues for KEDA's ScaledObjects and ScaledJobs, and the Topology Operator's Queues, Bindings and Exchanges, and warn of what is not carried over.\n" +
-			"TriggerAuthentications, RabbitmqClusters, Deployments and Secrets in the input help to find the vhost and the login. The cluster is not contacted.",
+		Long: "Print WorkQueues for KEDA's ScaledObjects and ScaledJobs, and the Topology Operator's Queues, Bindings and Exchanges, " +
+			"and warn of what is not carried over.\n" +
+			"TriggerAuthentications, RabbitmqClusters, Deployments and Secrets in the input help to find the vhost and the login. " +
+			"The cluster is not contacted.",
 		Example: "  kubectl workqueue import --trial -R -f manifests/ >workqueues.yaml\n" +
 			"  kubectl get scaledobjects,triggerauthentications,deployments -o yaml | kubectl workqueue import -f -",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(paths)+len(args) == 0 {
-				return usageError(cmd, errors.New("give a file or a folder, or -f - for standard input"))
-			}
-			files, err := readFiles(slices.Concat(paths, args), recursive, p.In)
-			if err != nil {
-				return err
-			}
-			options.Namespace = *p.flags.Namespace
-			result, err := migrate.Convert(files, options)
-			if err != nil {
-				return err
-			}
-			return p.printImport(result, options.Trial)
-		},
+		RunE: ic.run,
 	}
-	cmd.Flags().StringSliceVarP(&paths, "filename", "f", nil, "A file or folder of YAML or JSON, or - for standard input")
-	cmd.Flags().BoolVarP(&recursive, "recursive", "R", false, "Read the folders within a folder too")
-	cmd.Flags().StringVar(&options.Secret, "secret", "", "The broker's Secret for every WorkQueue, in place of what the input leads to")
-	cmd.Flags().BoolVar(&options.Trial, "trial", false, "Suspend the WorkQueues, so that they only show what they would do")
+	flags := cmd.Flags()
+	flags.StringSliceVarP(&ic.paths, "filename", "f", nil, "A file or folder of YAML or JSON, or - for standard input")
+	flags.BoolVarP(&ic.recursive, "recursive", "R", false, "Read the folders within a folder too")
+	flags.StringVar(&ic.options.Secret, "secret", "", "The broker's Secret for every WorkQueue, in place of what the input leads to")
+	flags.BoolVar(&ic.options.Trial, "trial", false, "Suspend the WorkQueues, so that they only show what they would do")
 	return cmd
 }
 
-func (p *plugin) printImport(result migrate.Result, trial bool) error {
+func (ic *importCommand) run(cmd *cobra.Command, args []string) error {
+	paths := slices.Concat(ic.paths, args)
+	if len(paths) == 0 {
+		return usageError(cmd, errors.New("give a file or a folder, or -f - for standard input"))
+	}
+	var files []migrate.File
+	for _, path := range paths {
+		found, err := ic.read(path)
+		if err != nil {
+			return err
+		}
+		files = append(files, found...)
+	}
+	ic.options.Namespace = *ic.plugin.kubeFlags.Namespace
+	result, err := migrate.Convert(files, ic.options)
+	if err != nil {
+		return err
+	}
+	return ic.print(result)
+}
+
+// read returns a file, the manifests of a folder, or standard input.
+func (ic *importCommand) read(path string) ([]migrate.File, error) {
+	if path == "-" {
+		content, err := io.ReadAll(ic.plugin.In)
+		return []migrate.File{{Name: "standard input", Content: content}}, err
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path += string(filepath.Separator) // With this, a link to a folder is followed.
+	}
+	visitors, err := resource.ExpandPathsToFileVisitors(nil, path, ic.recursive, resource.FileExtensions, nil)
+	if err != nil {
+		return nil, err
+	}
+
+	var files []migrate.File
+	for _, visitor := range visitors {
+		name := visitor.(*resource.FileVisitor).Path
+		inFolder := name != path
+		content, err := os.ReadFile(name)
+		// A broken link in a folder is passed on as an empty file, and so is counted as skipped.
+		isBrokenLink := inFolder && errors.Is(err, fs.ErrNotExist)
+		if err != nil && !isBrokenLink {
+			return nil, err
+		}
+		files = append(files, migrate.File{Name: name, Content: content, InFolder: inFolder})
+	}
+	return files, nil
+}
+
+func (ic *importCommand) print(result migrate.Result) error {
+	p := ic.plugin
 	// The WorkQueues come first, so that a new Deployment is configured as soon as it exists.
-	if err := cmp.Or(printYAML(p.Out, result.WorkQueues), printYAML(p.Out, result.Deployments)); err != nil {
+	if err := printYAML(p.Out, result.WorkQueues); err != nil {
+		return err
+	}
+	if err := printYAML(p.Out, result.Deployments); err != nil {
 		return err
 	}
 	for _, warning := range result.Warnings {
 		p.warn("%s", warning)
 	}
 	if result.Skipped > 0 {
-		say(p.ErrOut, "Skipped %s with no readable Kubernetes objects, such as templates or other tools' settings. Name one with -f to see why.", plural(result.Skipped, "file"))
+		say(p.ErrOut, "Skipped %s with no readable Kubernetes objects, such as templates or other tools' settings. "+
+			"Name one with -f to see why.", plural(result.Skipped, "file"))
 	}
 	if len(result.WorkQueues) == 0 {
-		return errors.New("nothing to import: the input has no ScaledObject or ScaledJob (keda.sh), and no Queue (rabbitmq.com), that a WorkQueue can stand for")
+		return errors.New("nothing to import: the input has no ScaledObject or ScaledJob (keda.sh), " +
+			"and no Queue (rabbitmq.com), that a WorkQueue can stand for")
 	}
-	if trial {
-		say(p.ErrOut, "This is a trial: each WorkQueue has suspend: true, and changes nothing. Apply them, and compare with 'kubectl workqueue why NAME'.")
-		say(p.ErrOut, "Ending it rolls each Deployment once. That first rollout is not yet drained, as the old pods have no sidecar: choose a quiet time.")
+	if ic.options.Trial {
+		say(p.ErrOut, "This is a trial: each WorkQueue has suspend: true, and changes nothing. "+
+			"Apply them, and compare with 'kubectl workqueue why NAME'.")
+		say(p.ErrOut, "Ending it rolls each Deployment once. "+
+			"That first rollout is not yet drained, as the old pods have no sidecar: choose a quiet time.")
 	}
 	return nil
 }
@@ -83,34 +134,4 @@ func printYAML[T any](w io.Writer, objects []T) error {
 		}
 	}
 	return nil
-}
-
-func readFiles(paths []string, recursive bool, stdin io.Reader) (files []migrate.File, err error) {
-	for _, path := range paths {
-		if path == "-" {
-			content, err := io.ReadAll(stdin)
-			if err != nil {
-				return nil, err
-			}
-			files = append(files, migrate.File{Name: "standard input", Content: content})
-			continue
-		}
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			path += string(filepath.Separator) // so that a link to a folder is followed
-		}
-		found, err := resource.ExpandPathsToFileVisitors(nil, path, recursive, resource.FileExtensions, nil)
-		if err != nil {
-			return nil, err
-		}
-		for _, visitor := range found {
-			file := migrate.File{Name: visitor.(*resource.FileVisitor).Path}
-			file.InFolder = file.Name != path
-			// A link in a folder may lead nowhere, and is then skipped.
-			if file.Content, err = os.ReadFile(file.Name); err != nil && (!file.InFolder || !errors.Is(err, fs.ErrNotExist)) {
-				return nil, err
-			}
-			files = append(files, file)
-		}
-	}
-	return files, nil
 }

@@ -34,7 +34,7 @@ import (
 )
 
 const (
-	patience = time.Minute
+	timeout = time.Minute
 	// password must be in no output.
 	password = "hunter2"
 )
@@ -164,7 +164,7 @@ type command struct {
 }
 
 func (u user) start(stdin io.Reader, args ...string) *command {
-	ctx, cancel := context.WithTimeout(u.Context(), patience)
+	ctx, cancel := context.WithTimeout(u.Context(), timeout)
 	c := &command{t: u.T, interrupt: cancel, code: make(chan int, 1)}
 	args = append([]string{args[0], "--kubeconfig", kubeconfig, "-n", u.namespace}, args[1:]...)
 	go func() {
@@ -192,7 +192,7 @@ func (c *command) shows(parts ...string) error {
 
 func (c *command) awaits(parts ...string) {
 	c.t.Helper()
-	await.Until(c.t, patience, func() error { return c.shows(parts...) })
+	await.Until(c.t, timeout, func() error { return c.shows(parts...) })
 }
 
 // ends also checks what holds for any command: it prints no password and no control code.

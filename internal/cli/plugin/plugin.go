@@ -1,4 +1,3 @@
-// Package plugin is the commands of kubectl workqueue.
 package plugin
 
 import (
@@ -23,29 +22,43 @@ const (
 	exitInterrupted = 130
 )
 
-// A plugin is what all commands share.
+// A plugin is what all commands share: the standard streams and kubectl's connection flags.
 type plugin struct {
 	genericiooptions.IOStreams
-	flags *genericclioptions.ConfigFlags
+	kubeFlags *genericclioptions.ConfigFlags
 }
 
-// commands make the subcommands. A command's own file may add it, in init.
+func (p *plugin) warn(format string, args ...any) { say(p.ErrOut, "Warning: "+format, args...) }
+
+// commands has the function that builds each subcommand.
 var commands = []func(*plugin) *cobra.Command{
-	(*plugin).topCommand, (*plugin).whyCommand, (*plugin).suspendCommand, (*plugin).resumeCommand, (*plugin).releaseCommand,
-	(*plugin).publishCommand, (*plugin).deadCommand, (*plugin).redriveCommand, (*plugin).purgeCommand,
-	(*plugin).importCommand, (*plugin).versionCommand,
+	newTopCommand,
+	newWhyCommand,
+	newSuspendCommand,
+	newResumeCommand,
+	newPauseCommand,
+	newUnpauseCommand,
+	newReleaseCommand,
+	newPublishCommand,
+	newDeadCommand,
+	newRedriveCommand,
+	newPurgeCommand,
+	newImportCommand,
+	newVersionCommand,
 }
 
-// Run runs a command line, and gives its exit code. The end of ctx is an interrupt.
+// Run runs a command line, and returns its exit code. The end of ctx is an interrupt.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
-	p := &plugin{IOStreams: streams, flags: genericclioptions.NewConfigFlags(true)}
-	root := p.rootCommand()
+	p := &plugin{IOStreams: streams, kubeFlags: genericclioptions.NewConfigFlags(true)}
+	root := newRootCommand(p)
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return exitOK
 	}
-	for line := range strings.Lines(describe(err)) {
+
+	// An error may have several lines, and say would show its newlines and tabs as escapes.
+	for line := range strings.Lines(formatError(err)) {
 		say(p.ErrOut, "%s", strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  "))
 	}
 	if ctx.Err() != nil {
@@ -54,7 +67,8 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	return exitFailed
 }
 
-func describe(err error) string {
+// formatError words an error as kubectl does.
+func formatError(err error) string {
 	if meta.IsNoMatchError(err) {
 		return "error: this cluster has no WorkQueue resource. Install the operator, or choose another cluster with --context."
 	}
@@ -64,7 +78,7 @@ func describe(err error) string {
 	return "error: " + err.Error()
 }
 
-func (p *plugin) rootCommand() *cobra.Command {
+func newRootCommand(p *plugin) *cobra.Command {
 	root := &cobra.Command{
 		Use:               "kubectl-workqueue",
 		Short:             "See and steer WorkQueues: RabbitMQ queues and their workers",
@@ -77,19 +91,23 @@ func (p *plugin) rootCommand() *cobra.Command {
 	root.SetOut(p.Out)
 	root.SetErr(p.ErrOut)
 	root.SetFlagErrorFunc(usageError)
-	p.flags.AddFlags(root.PersistentFlags())
-	for _, command := range commands {
-		root.AddCommand(command(p))
+	p.kubeFlags.AddFlags(root.PersistentFlags())
+	for _, newCommand := range commands {
+		root.AddCommand(newCommand(p))
 	}
-	_ = root.RegisterFlagCompletionFunc("namespace", p.completeNamespaces) // it fails only for a flag that does not exist
-	_ = root.RegisterFlagCompletionFunc("context", p.completeContexts)
+	// These fail only for a flag that does not exist.
+	_ = root.RegisterFlagCompletionFunc("namespace", completeNamespaces(p))
+	_ = root.RegisterFlagCompletionFunc("context", completeContexts(p))
 	return root
 }
 
-func (p *plugin) versionCommand() *cobra.Command {
+func newVersionCommand(p *plugin) *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print the plugin's version", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
-		Run: func(*cobra.Command, []string) { say(p.Out, "%s", contract.Version) },
+		Use:               "version",
+		Short:             "Print the plugin's version",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		Run:               func(*cobra.Command, []string) { say(p.Out, "%s", contract.Version) },
 	}
 }
 
@@ -97,12 +115,18 @@ func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w\nSee '%s --help' for usage", err, cmd.CommandPath())
 }
 
-// oneName is the rule for the arguments of a command about one WorkQueue.
-func oneName(cmd *cobra.Command, args []string) error {
+// exactlyOneName checks the arguments of a command that is about one WorkQueue.
+func exactlyOneName(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 {
 		return usageError(cmd, fmt.Errorf("%s takes one name, but got %d", cmd.Name(), len(args)))
 	}
 	return nil
 }
 
-func (p *plugin) warn(format string, args ...any) { say(p.ErrOut, "Warning: "+format, args...) }
+// rootCause returns why ctx has ended, if it has, since err is then only a consequence of that.
+func rootCause(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
+	}
+	return err
+}

@@ -18,13 +18,19 @@ import (
 
 const (
 	// publishBatch is how many messages may await their confirms.
-	publishBatch = 256
-	confirmLimit = time.Minute
+	publishBatch   = 256
+	confirmTimeout = time.Minute
 )
 
-func (p *plugin) publishCommand() *cobra.Command {
-	var at addresses
-	var queue, contentType string
+type publishCommand struct {
+	plugin      *plugin
+	broker      brokerFlags
+	queue       string
+	contentType string
+}
+
+func newPublishCommand(p *plugin) *cobra.Command {
+	pc := &publishCommand{plugin: p}
 	cmd := &cobra.Command{
 		Use:   "publish NAME [MESSAGE...]",
 		Short: "Publish persistent messages, from the arguments or the lines of standard input",
@@ -32,76 +38,87 @@ func (p *plugin) publishCommand() *cobra.Command {
 			"  kubectl workqueue publish tasks --content-type application/json <tasks.jsonl\n" +
 			"  kubectl workqueue publish tasks <saved-by-purge.jsonl",
 		Args: func(cmd *cobra.Command, args []string) error {
-			return oneName(cmd, args[:min(len(args), 1)])
+			if len(args) > 1 {
+				return nil // The others are messages.
+			}
+			return exactlyOneName(cmd, args)
 		},
-		ValidArgsFunction: p.completeOneName,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, stop := context.WithCancelCause(cmd.Context())
-			defer stop(nil)
-			c, wq, err := p.open(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			if queue = cmp.Or(queue, wq.QueueName()); !slices.Contains(wq.ConsumedQueues(), queue) {
-				return fmt.Errorf("WorkQueue %q has no queue %q, only %q", wq.Name, queue, wq.ConsumedQueues())
-			}
-			conn, err := c.dialBroker(ctx, wq, at, "publish")
-			if err != nil {
-				return err
-			}
-			defer conn.close()
-			out := &publisher{conn: conn.Conn, queue: queue, abort: stop}
-			in := &feed{contentType: contentType, user: conn.client.Endpoint.Username}
-			in.start(ctx, args[1:], p.In)
-			if err := out.run(ctx, in); err != nil {
-				return fmt.Errorf("%w. The broker had confirmed %s", cmp.Or(context.Cause(ctx), err), plural(out.confirmed, "message"))
-			}
-			say(p.Out, "published %s to queue %q", plural(out.confirmed, "message"), out.queue)
-			return nil
-		},
+		ValidArgsFunction: completeOneWorkQueue(p),
+		RunE:              pc.run,
 	}
-	at.addURLFlag(cmd)
-	cmd.Flags().StringVar(&queue, "queue", "", "One of the extraQueues, in place of the main queue")
-	cmd.Flags().StringVar(&contentType, "content-type", "", "The messages' content type, such as application/json")
+	pc.broker.addURLFlag(cmd)
+	cmd.Flags().StringVar(&pc.queue, "queue", "", "One of the extraQueues, in place of the main queue")
+	cmd.Flags().StringVar(&pc.contentType, "content-type", "", "The messages' content type, such as application/json")
 	return cmd
 }
 
-type publisher struct {
+func (pc *publishCommand) run(cmd *cobra.Command, args []string) error {
+	ctx, abort := context.WithCancelCause(cmd.Context())
+	defer abort(nil)
+	c, wq, err := connectAndGet(ctx, pc.plugin, args[0])
+	if err != nil {
+		return err
+	}
+	queue := cmp.Or(pc.queue, wq.QueueName())
+	if !slices.Contains(wq.ConsumedQueues(), queue) {
+		return fmt.Errorf("WorkQueue %q has no queue %q, only %q", wq.Name, queue, wq.ConsumedQueues())
+	}
+	broker, err := connectToBroker(ctx, c, wq, pc.broker, "publish")
+	if err != nil {
+		return err
+	}
+	defer broker.close()
+
+	input := &publishInput{contentType: pc.contentType, user: broker.management.Endpoint.Username}
+	input.start(ctx, args[1:], pc.plugin.In)
+	publisher := &queuePublisher{conn: broker.amqp, queue: queue, abort: abort}
+	if err := publisher.publishAll(ctx, input); err != nil {
+		return fmt.Errorf("%w. The broker had confirmed %s", rootCause(ctx, err), plural(publisher.confirmed, "message"))
+	}
+	say(pc.plugin.Out, "published %s to queue %q", plural(publisher.confirmed, "message"), queue)
+	return nil
+}
+
+// A queuePublisher sends messages to one queue, and stops at the first batch that has a failure.
+type queuePublisher struct {
 	conn  *client.Conn
 	queue string
-	// abort ends the run's context, with the reason.
+	// abort ends the context of publishAll, with the reason.
 	abort context.CancelCauseFunc
 
 	confirmed int
 }
 
-func (p *publisher) run(ctx context.Context, in *feed) error {
+func (p *queuePublisher) publishAll(ctx context.Context, input *publishInput) error {
 	conn := p.conn.Connection
 	// Only closing the connection ends a call that waits for the broker.
-	defer context.AfterFunc(ctx, func() { rabbitmq.Hangup(conn) })()
-	blocked := conn.NotifyBlocked(make(chan amqp.Blocking, 1))
+	stop := context.AfterFunc(ctx, func() { rabbitmq.Hangup(conn) })
+	defer stop()
+	alarms := conn.NotifyBlocked(make(chan amqp.Blocking, 1))
 	go func() {
-		for alarm := range blocked {
+		for alarm := range alarms {
 			p.abort(fmt.Errorf("the broker takes no messages while it is %s; those sent last may yet be stored", alarm.Reason))
 		}
 	}()
-	out := &client.Publisher{Conn: conn, MaxBatch: publishBatch}
+
+	confirming := &client.Publisher{Conn: conn, MaxBatch: publishBatch}
 	for {
-		batch, err := in.next(ctx)
-		if len(batch) == 0 {
+		batch, err := input.nextBatch(ctx)
+		if err != nil || len(batch) == 0 {
 			return err
 		}
-		if err := p.send(out, batch); err != nil {
+		if err := p.publishBatch(confirming, batch); err != nil {
 			return err
 		}
 	}
 }
 
-func (p *publisher) send(out *client.Publisher, batch []client.Message) error {
-	late := time.AfterFunc(confirmLimit, func() {
-		p.abort(fmt.Errorf("queue %q has not answered for %s; the messages sent last may yet be stored", p.queue, confirmLimit))
+func (p *queuePublisher) publishBatch(confirming *client.Publisher, batch []client.Message) error {
+	timeout := time.AfterFunc(confirmTimeout, func() {
+		p.abort(fmt.Errorf("queue %q has not answered for %s; the messages sent last may yet be stored", p.queue, confirmTimeout))
 	})
-	defer late.Stop()
+	defer timeout.Stop()
+
 	// The messages before one that cannot be packed are still sent.
 	var outgoing []client.Outgoing
 	var packErr error
@@ -114,20 +131,20 @@ func (p *publisher) send(out *client.Publisher, batch []client.Message) error {
 		outgoing = append(outgoing, client.Outgoing{Queue: p.queue, Message: packed})
 	}
 
-	var firstErr error
-	confirmedBefore := p.confirmed
-	for i, err := range out.Publish(outgoing) {
+	var publishErr error
+	firstNumber := p.confirmed + 1
+	for i, err := range confirming.Publish(outgoing) {
 		if err == nil {
 			p.confirmed++
-		} else if firstErr == nil {
-			firstErr = p.explain(err, confirmedBefore+i+1)
+		} else if publishErr == nil {
+			publishErr = p.explain(err, firstNumber+i)
 		}
 	}
-	return cmp.Or(firstErr, packErr)
+	return cmp.Or(publishErr, packErr)
 }
 
 // explain words the error of the message with this number for the user.
-func (p *publisher) explain(err error, number int) error {
+func (p *queuePublisher) explain(err error, number int) error {
 	if closed, ok := errors.AsType[*amqp.Error](err); ok {
 		return errors.New("the broker broke off: " + closed.Reason)
 	}

@@ -34,7 +34,7 @@ func (u user) login(v *broker.Vhost) {
 
 func (u user) awaitStored(v *broker.Vhost, queue string, want int) {
 	u.Helper()
-	await.Until(u.T, patience, func() error {
+	await.Until(u.T, timeout, func() error {
 		if got, err := v.Inspect(queue); err != nil || got.Messages != want {
 			return fmt.Errorf("%q has %d messages, want %d: %w", queue, got.Messages, want, err)
 		}

@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,132 +14,177 @@ import (
 
 	"workqueue.dev/operator/internal/broker/deadletter"
 	"workqueue.dev/operator/internal/broker/failure"
+	"workqueue.dev/operator/internal/cli/savedmessage"
 )
 
-func (p *plugin) purgeCommand() *cobra.Command {
-	var t triage
-	var path string
-	var yes bool
+// saveFileMode keeps the messages, which may hold personal data, from other users.
+const saveFileMode = 0o600
+
+type purgeCommand struct {
+	plugin   *plugin
+	flags    dlqFlags
+	savePath string
+	yes      bool
+}
+
+func newPurgeCommand(p *plugin) *cobra.Command {
+	pc := &purgeCommand{plugin: p}
 	cmd := &cobra.Command{
 		Use:               "purge NAME",
 		Short:             "Remove dead messages, after showing how many and asking",
 		Example:           "  kubectl workqueue purge tasks --reason expired --save expired.jsonl",
-		Args:              oneName,
-		ValidArgsFunction: p.completeOneName,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
-			if err := t.check(cmd); err != nil {
-				return err
-			}
-			if cmd.Flags().Changed("save") && (path == "" || path == "-") {
-				return usageError(cmd, errors.New("--save needs the name of a new file"))
-			}
-			if _, err := os.Lstat(path); path != "" && !errors.Is(err, fs.ErrNotExist) {
-				return cmp.Or(err, fmt.Errorf("%s exists, and may hold the only copy of other messages. Give --save a new name", path))
-			}
-			s, err := p.startTriage(ctx, &t, args[0], purpose{verb: "purge", passesOver: t.filters(), alone: true})
-			if err != nil {
-				return err
-			}
-			defer s.close()
-			counts, err := s.countDoomed(ctx)
-			if err != nil || len(counts) == 0 {
-				return err
-			}
-			if !yes && !p.confirm(ctx, path) {
-				return errors.New("nothing was removed. Answer y, or add --yes")
-			}
-			return s.purge(ctx, counts, path)
-		},
+		Args:              exactlyOneName,
+		ValidArgsFunction: completeOneWorkQueue(p),
+		RunE:              pc.run,
 	}
-	t.addFlags(cmd, "Remove at most this many, oldest first")
-	cmd.Flags().StringVar(&path, "save", "", "First write each message to this new `file`, as a JSON line that publish reads back")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "Do not ask")
+	pc.flags.addFlags(cmd, "Remove at most this many, oldest first")
+	cmd.Flags().StringVar(&pc.savePath, "save", "", "First write each message to this new `file`, as a JSON line that publish reads back")
+	cmd.Flags().BoolVarP(&pc.yes, "yes", "y", false, "Do not ask")
 	return cmd
 }
 
-// countDoomed shows and gives how many messages each queue is to lose. No more are removed.
-func (s *sitting) countDoomed(ctx context.Context) (map[string]int, error) {
-	counts := map[string]int{}
-	_, err := s.each("matched", func(q deadQueue, sieve deadletter.Scanner) (int, error) {
-		total, err := sieve.Count(ctx, s.Conn)
-		doomed := min(total, sieve.Limit)
-		if err == nil && s.filters() {
-			doomed, err = sieve.Peek(ctx, s.Conn, 0, func(failure.Message) {})
-		}
-		if err == nil && doomed > 0 {
-			counts[q.name] = doomed
-			say(s.p.ErrOut, "To remove from queue %q: %d of %s.", q.name, doomed, plural(total, "message"))
-		}
-		return doomed, err
-	})
-	if err == nil && len(counts) == 0 {
-		s.sayNone()
+func (pc *purgeCommand) run(cmd *cobra.Command, args []string) error {
+	if err := pc.flags.complete(cmd); err != nil {
+		return err
 	}
+	if err := pc.checkSavePath(cmd); err != nil {
+		return err
+	}
+	ctx := cmd.Context()
+	access := dlqAccess{command: "purge", requeues: pc.flags.filter.isSet(), exclusive: true}
+	session, err := openDLQSession(ctx, pc.plugin, args[0], &pc.flags, access)
+	if err != nil {
+		return err
+	}
+	defer session.close()
+
+	counts, err := pc.countToRemove(ctx, session)
+	if err != nil {
+		return err
+	}
+	if len(counts) == 0 {
+		session.printNoMessages()
+		return nil
+	}
+	if !pc.yes && !pc.confirm(ctx) {
+		return errors.New("nothing was removed. Answer y, or add --yes")
+	}
+	return pc.remove(ctx, session, counts)
+}
+
+func (pc *purgeCommand) checkSavePath(cmd *cobra.Command) error {
+	if !cmd.Flags().Changed("save") {
+		return nil
+	}
+	if pc.savePath == "" || pc.savePath == "-" {
+		return usageError(cmd, errors.New("--save needs the name of a new file"))
+	}
+	_, err := os.Lstat(pc.savePath)
+	if err == nil {
+		return fmt.Errorf("%s exists, and may hold the only copy of other messages. Give --save a new name", pc.savePath)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// countToRemove prints and returns how many messages each queue is to lose, for those that lose any.
+func (pc *purgeCommand) countToRemove(ctx context.Context, session *dlqSession) (map[string]int, error) {
+	counts := map[string]int{}
+	_, err := session.scanEach("matched", func(q deadLetterQueue, scanner deadletter.Scanner) (int, error) {
+		total, err := scanner.Count(ctx, session.broker.amqp)
+		if err != nil {
+			return 0, err
+		}
+		toRemove := min(total, scanner.Limit)
+		if pc.flags.filter.isSet() {
+			toRemove, err = scanner.Peek(ctx, session.broker.amqp, 0, func(failure.Message) {})
+			if err != nil {
+				return 0, err
+			}
+		}
+		if toRemove > 0 {
+			counts[q.name] = toRemove
+			say(pc.plugin.ErrOut, "To remove from queue %q: %d of %s.", q.name, toRemove, plural(total, "message"))
+		}
+		return toRemove, nil
+	})
 	return counts, err
 }
 
-func (p *plugin) confirm(ctx context.Context, path string) bool {
-	if path == "" {
-		say(p.ErrOut, "Remove them for good, with no copy? [y/N]")
+// confirm asks the user. The end of the input, or an interrupt, counts as no.
+func (pc *purgeCommand) confirm(ctx context.Context) bool {
+	if pc.savePath == "" {
+		say(pc.plugin.ErrOut, "Remove them for good, with no copy? [y/N]")
 	} else {
-		say(p.ErrOut, "Save them to %s and remove them? [y/N]", path)
+		say(pc.plugin.ErrOut, "Save them to %s and remove them? [y/N]", pc.savePath)
 	}
-	answer := make(chan string, 1)
+	answers := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(p.In).ReadString('\n') // no answer is no
-		answer <- strings.ToLower(strings.TrimSpace(line))
+		line, _ := bufio.NewReader(pc.plugin.In).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {
-	case word := <-answer:
-		return word == "y" || word == "yes"
+	case answer := <-answers:
+		return answer == "y" || answer == "yes"
 	case <-ctx.Done():
 		return false
 	}
 }
 
-func (s *sitting) purge(ctx context.Context, counts map[string]int, path string) (err error) {
+// remove purges no more than the counts that the user has agreed to, even if more messages have come since.
+func (pc *purgeCommand) remove(ctx context.Context, session *dlqSession, counts map[string]int) error {
 	var file *os.File
-	kept := ""
-	if path != "" {
-		if file, err = createDurably(path); err != nil {
+	savedIn := ""
+	if pc.savePath != "" {
+		created, err := createSaveFile(pc.savePath)
+		if err != nil {
 			return err
 		}
-		defer file.Close()
-		kept = ", saved in " + path
+		defer created.Close()
+		file = created
+		savedIn = ", saved in " + pc.savePath
 	}
-	removed, err := s.each("removed", func(q deadQueue, sieve deadletter.Scanner) (int, error) {
-		if sieve.Limit = counts[q.name]; file == nil {
-			return sieve.Purge(ctx, s.Conn, nil)
+
+	removed, err := session.scanEach("removed", func(q deadLetterQueue, scanner deadletter.Scanner) (int, error) {
+		scanner.Limit = counts[q.name]
+		if file == nil {
+			return scanner.Purge(ctx, session.broker.amqp, nil)
 		}
-		return sieve.Purge(ctx, s.Conn, func(batch []failure.Message) error { return save(file, q.work, batch) })
+		return scanner.Purge(ctx, session.broker.amqp, func(batch []failure.Message) error { return saveBatch(file, q.workQueue, batch) })
 	})
 	if err != nil {
-		return fmt.Errorf("%w. It had removed %s%s", err, plural(removed, "message"), kept)
+		return fmt.Errorf("%w. It had removed %s%s", err, plural(removed, "message"), savedIn)
 	}
-	say(s.p.Out, "%s purged: removed %s%s", reference(s.wq), plural(removed, "message"), kept)
+	say(pc.plugin.Out, "%s purged: removed %s%s", qualifiedName(session.wq), plural(removed, "message"), savedIn)
 	return nil
 }
 
-func createDurably(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+// createSaveFile fails if the file exists.
+func createSaveFile(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, saveFileMode)
 	if err != nil {
 		return nil, err
 	}
-	// A new name is on disk only once its folder is. Not every system can sync one.
+	// A new file's name is on disk only once its folder is synced. Not every system can do that.
 	if folder, err := os.Open(filepath.Dir(path)); err == nil {
-		_, _ = folder.Sync(), folder.Close()
+		_ = folder.Sync()
+		_ = folder.Close()
 	}
 	return file, nil
 }
 
-// save returns once the batch is on disk.
-func save(file *os.File, queue string, batch []failure.Message) error {
-	lines := bufio.NewWriter(file)
+// saveBatch returns nil only once the batch is on disk, because the messages are then removed.
+func saveBatch(file *os.File, workQueue string, batch []failure.Message) error {
+	buffered := bufio.NewWriter(file)
 	for _, m := range batch {
-		if err := writeJSONLine(lines, savedOf(queue, m)); err != nil {
+		if err := writeJSONLine(buffered, savedmessage.NewLine(workQueue, m)); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(lines.Flush(), file.Sync())
+	if err := buffered.Flush(); err != nil {
+		return err
+	}
+	return file.Sync()
 }

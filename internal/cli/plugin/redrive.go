@@ -1,12 +1,10 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,127 +16,169 @@ import (
 	"workqueue.dev/operator/internal/broker/deadletter"
 )
 
-// pollInterval is how often a command that waits for the operator looks at the status.
-const pollInterval = 250 * time.Millisecond
+// A redriveCommand has the operator redrive everything, which needs no access to the broker and
+// survives the command. It redrives a selection itself, because the operator takes no filters.
+type redriveCommand struct {
+	plugin  *plugin
+	flags   dlqFlags
+	wait    bool
+	timeout time.Duration
+}
 
-func (p *plugin) redriveCommand() *cobra.Command {
-	var t triage
-	var follow bool
-	var timeout time.Duration
+func newRedriveCommand(p *plugin) *cobra.Command {
+	r := &redriveCommand{plugin: p}
 	cmd := &cobra.Command{
 		Use:   "redrive NAME",
 		Short: "Move dead messages back to their queue",
 		Long: "Move dead messages back to their queue. The operator moves them all.\n" +
 			"With a filter, --queue, --limit or --rate, this command connects to the broker and moves them itself.",
 		Example:           "  kubectl workqueue redrive tasks --header task=mail.send --since 2h --rate 20",
-		Args:              oneName,
-		ValidArgsFunction: p.completeOneName,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := t.check(cmd); err != nil {
-				return err
-			}
-			itself := t.filters() || t.queue != "" || t.limit < unlimited || t.rate > 0
-			if itself && !follow {
-				return usageError(cmd, errors.New("--wait=false is only for a redrive of everything, which the operator does"))
-			}
-			ctx := cmd.Context()
-			if timeout > 0 {
-				var cancel context.CancelFunc
-				ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("not done after %s", timeout))
-				defer cancel()
-			}
-			if itself {
-				return p.redriveSome(ctx, &t, args[0])
-			}
-			c, wq, err := p.open(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			if err := c.requestRedrive(cmd.Context(), wq); err != nil {
-				return err
-			}
-			if !follow {
-				say(p.Out, "%s redrive requested", reference(wq))
-				return nil
-			}
-			return p.followRedrive(ctx, c, wq)
-		},
+		Args:              exactlyOneName,
+		ValidArgsFunction: completeOneWorkQueue(p),
+		RunE:              r.run,
 	}
-	t.addFlags(cmd, "Move at most this many, oldest first")
-	cmd.Flags().Float64Var(&t.rate, "rate", 0, "Move at most this many a second, to spare the workers")
-	cmd.Flags().BoolVar(&follow, "wait", true, "Show the progress until the redrive has ended")
-	cmd.Flags().DurationVar(&timeout, "timeout", 0, "Stop waiting after this long; 0 is no limit")
+	r.flags.addFlags(cmd, "Move at most this many, oldest first")
+	cmd.Flags().Float64Var(&r.flags.rate, "rate", 0, "Move at most this many a second, to spare the workers")
+	cmd.Flags().BoolVar(&r.wait, "wait", true, "Show the progress until the redrive has ended")
+	cmd.Flags().DurationVar(&r.timeout, "timeout", 0, "Stop waiting after this long; 0 is no limit")
 	return cmd
 }
 
-func (p *plugin) redriveSome(ctx context.Context, t *triage, name string) error {
-	s, err := p.startTriage(ctx, t, name, purpose{verb: "redrive", passesOver: t.filters(), alone: true})
+func (r *redriveCommand) run(cmd *cobra.Command, args []string) error {
+	if err := r.flags.complete(cmd); err != nil {
+		return err
+	}
+	ctx := cmd.Context()
+	ctxWithTimeout := ctx
+	if r.timeout > 0 {
+		var cancel context.CancelFunc
+		ctxWithTimeout, cancel = context.WithTimeoutCause(ctx, r.timeout, fmt.Errorf("not done after %s", r.timeout))
+		defer cancel()
+	}
+
+	if r.isSelective() {
+		if !r.wait {
+			return usageError(cmd, errors.New("--wait=false is only for a redrive of everything, which the operator does"))
+		}
+		return r.redriveSelected(ctxWithTimeout, args[0])
+	}
+
+	// The timeout ends only the wait, and never the request.
+	c, wq, err := connectAndGet(ctx, r.plugin, args[0])
 	if err != nil {
 		return err
 	}
-	defer s.close()
+	if err := requestRedrive(ctx, c, wq); err != nil {
+		return err
+	}
+	if !r.wait {
+		say(r.plugin.Out, "%s redrive requested", qualifiedName(wq))
+		return nil
+	}
+	return r.waitForOperator(ctxWithTimeout, c, wq)
+}
+
+func (r *redriveCommand) isSelective() bool {
+	selectsMessages := r.flags.filter.isSet() || r.flags.queue != ""
+	isLimited := r.flags.limit < unlimited || r.flags.rate > 0
+	return selectsMessages || isLimited
+}
+
+func (r *redriveCommand) redriveSelected(ctx context.Context, name string) error {
+	access := dlqAccess{command: "redrive", requeues: r.flags.filter.isSet(), exclusive: true}
+	session, err := openDLQSession(ctx, r.plugin, name, &r.flags, access)
+	if err != nil {
+		return err
+	}
+	defer session.close()
+
 	id := rand.Text()
-	moved, err := s.each("moved", func(q deadQueue, sieve deadletter.Scanner) (int, error) {
-		return sieve.Redrive(ctx, s.Conn, deadletter.RedriveOptions{WorkQueue: q.work, ID: id})
+	moved, err := session.scanEach("moved", func(q deadLetterQueue, scanner deadletter.Scanner) (int, error) {
+		return scanner.Redrive(ctx, session.broker.amqp, deadletter.RedriveOptions{WorkQueue: q.workQueue, ID: id})
 	})
 	if err != nil {
-		return fmt.Errorf("%w. It had moved %s; run it again for the rest", cmp.Or(context.Cause(ctx), err), plural(moved, "message"))
+		return fmt.Errorf("%w. It had moved %s; run it again for the rest", rootCause(ctx, err), plural(moved, "message"))
 	}
-	say(p.Out, "%s redriven: moved %s", reference(s.wq), plural(moved, "message"))
+	say(r.plugin.Out, "%s redriven: moved %s", qualifiedName(session.wq), plural(moved, "message"))
 	return nil
 }
 
-func (c cluster) requestRedrive(ctx context.Context, wq *v1alpha1.WorkQueue) error {
-	// The request would lie in wait, and surprise whoever resumes.
+// requestRedrive sets the annotation that the operator acts on.
+func requestRedrive(ctx context.Context, c cluster, wq *v1alpha1.WorkQueue) error {
+	// The request would lie in wait, and surprise whoever resumes the WorkQueue.
 	if wq.Spec.Suspend {
-		return fmt.Errorf("WorkQueue %q is suspended, so it moves nothing. First run: kubectl workqueue resume %s -n %s", wq.Name, wq.Name, wq.Namespace)
+		return fmt.Errorf("WorkQueue %q is suspended, so it moves nothing. First run: kubectl workqueue resume %s -n %s",
+			wq.Name, wq.Name, wq.Namespace)
 	}
 	patch := client.MergeFrom(wq.DeepCopy())
 	metav1.SetMetaDataAnnotation(&wq.ObjectMeta, v1alpha1.RedriveAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
-	return c.Patch(ctx, wq, patch)
+	return c.client.Patch(ctx, wq, patch)
 }
 
-func (p *plugin) followRedrive(ctx context.Context, c cluster, wq *v1alpha1.WorkQueue) error {
-	request, shown := wq.Annotations[v1alpha1.RedriveAnnotation], ""
+// waitForOperator prints the progress of the requested redrive until it is complete.
+func (r *redriveCommand) waitForOperator(ctx context.Context, c cluster, requested *v1alpha1.WorkQueue) error {
+	request := requested.Annotations[v1alpha1.RedriveAnnotation]
+	lastLine := ""
 	err := wait.PollUntilContextCancel(ctx, pollInterval, false, func(ctx context.Context) (bool, error) {
-		now, err := c.workQueue(ctx, wq.Name)
+		wq, err := c.getWorkQueue(ctx, requested.Name)
 		if err != nil {
 			return false, err
 		}
-		status, line := now.Status.Redrive, "waiting for the operator"
-		if status == nil || status.Request != request {
+		status := wq.Status.Redrive
+		if !isAbout(status, request) {
 			// A later request takes the place of one that has not begun, and moves the same messages.
-			if request = now.Annotations[v1alpha1.RedriveAnnotation]; request == "" {
+			request = wq.Annotations[v1alpha1.RedriveAnnotation]
+			if request == "" {
 				return false, errors.New("the request was taken off the WorkQueue before it began, perhaps by a GitOps tool")
 			}
 		}
-		switch {
-		case status != nil && status.Request == request && status.CompletionTime != nil:
-			say(p.Out, "%s redriven: %s", reference(now), progress(status))
+		if isAbout(status, request) && status.CompletionTime != nil {
+			say(r.plugin.Out, "%s redriven: %s", qualifiedName(wq), describeRedrive(status))
 			return true, nil
-		case now.Spec.Suspend:
-			line = "waiting for the WorkQueue to be resumed"
-		case status != nil && status.Request == request:
-			line = progress(status)
-		case status != nil && status.CompletionTime == nil:
-			line = "waiting for an earlier redrive: " + progress(status)
 		}
-		if line != shown {
-			say(p.ErrOut, "%s", line)
-			shown = line
+		if line := describeWait(wq, request); line != lastLine {
+			say(r.plugin.ErrOut, "%s", line)
+			lastLine = line
 		}
 		return false, nil
 	})
 	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("%w. The redrive goes on; see it with: kubectl workqueue why %s -n %s", context.Cause(ctx), wq.Name, wq.Namespace)
+		return fmt.Errorf("%w. The redrive goes on; see it with: kubectl workqueue why %s -n %s",
+			context.Cause(ctx), requested.Name, requested.Namespace)
 	}
 	return err
 }
 
-func progress(r *v1alpha1.Redrive) string {
-	done := fmt.Sprintf("moved %d of %s", r.Moved, plural(r.Total, "message"))
-	if r.StartTime.IsZero() && r.CompletionTime == nil {
-		done = "not begun"
+// describeWait says how a request that is not complete stands.
+func describeWait(wq *v1alpha1.WorkQueue, request string) string {
+	status := wq.Status.Redrive
+	switch {
+	case wq.Spec.Suspend:
+		return "waiting for the WorkQueue to be resumed"
+	case isAbout(status, request):
+		return describeRedrive(status)
+	case isUnfinished(status):
+		return "waiting for an earlier redrive: " + describeRedrive(status)
+	default:
+		return "waiting for the operator"
 	}
-	return strings.TrimSuffix(done+". "+r.Message, ". ")
+}
+
+func isAbout(status *v1alpha1.Redrive, request string) bool {
+	return status != nil && status.Request == request
+}
+
+func isUnfinished(status *v1alpha1.Redrive) bool {
+	return status != nil && status.CompletionTime == nil
+}
+
+func describeRedrive(status *v1alpha1.Redrive) string {
+	text := fmt.Sprintf("moved %d of %s", status.Moved, plural(status.Total, "message"))
+	if status.StartTime.IsZero() && status.CompletionTime == nil {
+		text = "not begun"
+	}
+	if status.Message != "" {
+		text += ". " + status.Message
+	}
+	return text
 }

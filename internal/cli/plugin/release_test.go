@@ -89,7 +89,7 @@ func TestReleaseLetsTheAdministratorsPolicyApplyAgain(t *testing.T) {
 	v.Do(http.MethodPut, v.Path("policies", ours.Name), ours, nil)
 	wantPolicy := func(queue, want string) {
 		t.Helper()
-		await.Until(t, patience, func() error {
+		await.Until(t, timeout, func() error {
 			var got struct{ Policy string }
 			if v.Do(http.MethodGet, v.Path("queues", queue)+"?disable_stats=true", nil, &got); got.Policy != want {
 				return fmt.Errorf("%q has the policy %q, want %q", queue, got.Policy, want)

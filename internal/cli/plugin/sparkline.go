@@ -12,34 +12,39 @@ import (
 const (
 	sparklineWidth = 20
 	unknownBacklog = -1
+	unknownBar     = '·'
 )
 
 var bars = []rune("▁▂▃▄▅▆▇█")
 
-// backlogs are the latest counts of waiting messages for each WorkQueue, oldest first.
-type backlogs map[types.UID][]int64
+// A backlogHistory has the latest counts of waiting messages for each WorkQueue, oldest first.
+type backlogHistory map[types.UID][]int64
 
-// with adds a sample for each of the WorkQueues, and forgets those that are gone.
-func (b backlogs) with(queues []v1alpha1.WorkQueue) backlogs {
-	next := make(backlogs, len(queues))
-	for _, wq := range queues {
-		next[wq.UID] = push(b[wq.UID], ptr.Deref(wq.Status.MessagesReady, unknownBacklog))
+// withSamples returns the history with a further sample for each of the WorkQueues, and without those that are gone.
+func (h backlogHistory) withSamples(workQueues []v1alpha1.WorkQueue) backlogHistory {
+	next := make(backlogHistory, len(workQueues))
+	for _, wq := range workQueues {
+		next[wq.UID] = appendSample(h[wq.UID], ptr.Deref(wq.Status.MessagesReady, unknownBacklog))
 	}
 	return next
 }
 
-// skip records a moment at which nothing could be read.
-func (b backlogs) skip() {
-	for uid, samples := range b {
-		b[uid] = push(samples, unknownBacklog)
+// addGap records a moment at which nothing could be read.
+func (h backlogHistory) addGap() {
+	for uid, samples := range h {
+		h[uid] = appendSample(samples, unknownBacklog)
 	}
 }
 
-func push(samples []int64, sample int64) []int64 {
-	return append(samples[max(len(samples)-sparklineWidth+1, 0):], sample)
+// appendSample drops the oldest sample once the sparkline is full.
+func appendSample(samples []int64, sample int64) []int64 {
+	if len(samples) == sparklineWidth {
+		samples = samples[1:]
+	}
+	return append(samples, sample)
 }
 
-// sparkline scales to the largest sample. Only an empty queue gets the lowest bar, and an unknown one none.
+// sparkline scales the bars to the largest sample. It rounds up, so that only an empty queue gets the lowest bar.
 func sparkline(samples []int64) string {
 	peak := int64(1)
 	for _, sample := range samples {
@@ -47,10 +52,12 @@ func sparkline(samples []int64) string {
 	}
 	line := make([]rune, len(samples))
 	for i, sample := range samples {
-		line[i] = '·'
-		if sample >= 0 {
-			line[i] = bars[int(math.Ceil(float64(sample)/float64(peak)*float64(len(bars)-1)))]
+		if sample < 0 {
+			line[i] = unknownBar
+			continue
 		}
+		fraction := float64(sample) / float64(peak)
+		line[i] = bars[int(math.Ceil(fraction*float64(len(bars)-1)))]
 	}
 	return string(line)
 }

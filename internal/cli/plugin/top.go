@@ -10,140 +10,190 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
 
 	"workqueue.dev/operator/api/v1alpha1"
 )
 
 const (
-	minInterval = 100 * time.Millisecond
-	// refreshLimit is how long a live table may go on showing old counts.
-	refreshLimit = 10 * time.Second
+	defaultRefreshInterval = 2 * time.Second
+	minRefreshInterval     = 100 * time.Millisecond
+	// refreshTimeout is how long a live table may go on showing old counts.
+	refreshTimeout = 10 * time.Second
 )
 
-type top struct {
-	selection
-	watch, noHeaders bool
-	interval         time.Duration
+type topCommand struct {
+	plugin    *plugin
+	selection selection
+	watch     bool
+	interval  time.Duration
+	noHeaders bool
 }
 
-func (p *plugin) topCommand() *cobra.Command {
-	var t top
+func newTopCommand(p *plugin) *cobra.Command {
+	t := &topCommand{plugin: p}
 	cmd := &cobra.Command{
 		Use:               "top [NAME...]",
 		Short:             "Show the messages and pods of WorkQueues, the longest backlog first",
 		Example:           "  kubectl workqueue top -A --watch",
-		ValidArgsFunction: p.completeNames,
-		RunE: func(cmd *cobra.Command, names []string) error {
-			if t.names = names; t.interval < minInterval {
-				return usageError(cmd, fmt.Errorf("--interval is %s, but must be at least %s", t.interval, minInterval))
-			}
-			return t.run(cmd.Context(), p)
-		},
+		ValidArgsFunction: completeWorkQueues(p),
+		RunE:              t.run,
 	}
-	t.addFlags(cmd)
-	cmd.Flags().BoolVarP(&t.watch, "watch", "w", false, "Keep the table live, with a sparkline of each backlog")
-	cmd.Flags().DurationVar(&t.interval, "interval", 2*time.Second, "With --watch, the time between refreshes, and so for each bar")
-	cmd.Flags().BoolVar(&t.noHeaders, "no-headers", false, "Print one row for each WorkQueue, with no headers and no rows for its queues")
+	t.selection.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.BoolVarP(&t.watch, "watch", "w", false, "Keep the table live, with a sparkline of each backlog")
+	flags.DurationVar(&t.interval, "interval", defaultRefreshInterval, "With --watch, the time between refreshes, and so for each bar")
+	flags.BoolVar(&t.noHeaders, "no-headers", false, "Print one row for each WorkQueue, with no headers and no rows for its queues")
 	return cmd
 }
 
-func (t top) run(ctx context.Context, p *plugin) error {
-	c, err := p.connect()
+func (t *topCommand) run(cmd *cobra.Command, names []string) error {
+	if t.interval < minRefreshInterval {
+		return usageError(cmd, fmt.Errorf("--interval is %s, but must be at least %s", t.interval, minRefreshInterval))
+	}
+	t.selection.names = names
+	ctx := cmd.Context()
+	c, err := connectToCluster(t.plugin)
 	if err != nil {
 		return err
 	}
-	queues, err := t.list(ctx, c)
-	switch {
-	case err != nil:
+	workQueues, err := t.selection.list(ctx, c)
+	if err != nil {
 		return err
+	}
+
+	switch {
 	case t.watch:
-		t.follow(ctx, c, &screen{out: p.Out}, queues)
-	case len(queues) == 0:
-		say(p.ErrOut, "%s", t.nothingFound(c))
+		t.refreshUntilInterrupted(ctx, c, workQueues)
+	case len(workQueues) == 0:
+		say(t.plugin.ErrOut, "%s", t.selection.nothingFound(c))
 	default:
-		t.draw(p.Out, queues, nil)
+		t.print(t.plugin.Out, workQueues, nil)
 	}
 	return nil
 }
 
-// follow outlasts an API server that is away, and meanwhile shows the error in place of old counts.
-func (t top) follow(ctx context.Context, c cluster, out *screen, queues []v1alpha1.WorkQueue) {
+// refreshUntilInterrupted outlasts an API server that is away, and meanwhile shows the error in place of old counts.
+func (t *topCommand) refreshUntilInterrupted(ctx context.Context, c cluster, workQueues []v1alpha1.WorkQueue) {
 	ticker := time.NewTicker(t.interval)
 	defer ticker.Stop()
-	var err error
-	for past := (backlogs{}); ctx.Err() == nil; {
+	out := &screen{out: t.plugin.Out}
+	history := backlogHistory{}
+	var listErr error
+
+	for ctx.Err() == nil {
 		var frame bytes.Buffer
 		switch {
-		case err != nil:
-			past.skip()
-			say(&frame, "%s (trying again)", describe(err))
-		case len(queues) == 0:
-			say(&frame, "%s", t.nothingFound(c))
+		case listErr != nil:
+			history.addGap()
+			say(&frame, "%s (trying again)", formatError(listErr))
+		case len(workQueues) == 0:
+			say(&frame, "%s", t.selection.nothingFound(c))
 		default:
-			past = past.with(queues)
-			t.draw(&frame, queues, past)
+			history = history.withSamples(workQueues)
+			t.print(&frame, workQueues, history)
 		}
 		out.show(frame.String())
+
 		select {
 		case <-ctx.Done():
 		case <-ticker.C:
-			limited, cancel := context.WithTimeout(ctx, refreshLimit)
-			queues, err = t.list(limited, c)
+			listCtx, cancel := context.WithTimeout(ctx, refreshTimeout)
+			workQueues, listErr = t.selection.list(listCtx, c)
 			cancel()
 		}
 	}
 }
 
-func (t top) draw(w io.Writer, queues []v1alpha1.WorkQueue, past backlogs) {
-	slices.SortStableFunc(queues, func(a, b v1alpha1.WorkQueue) int {
-		return cmp.Compare(ptr.Deref(b.Status.MessagesReady, 0), ptr.Deref(a.Status.MessagesReady, 0))
-	})
-	// What is measured comes after the other columns, so that scripts find those where they were.
-	measured := slices.ContainsFunc(queues, func(wq v1alpha1.WorkQueue) bool {
-		return wq.Status.JobDuration != "" || wq.Status.FailurePercent != nil
-	})
-	var rows [][]string
-	add := func(namespace, backlog string, measures []string, cells ...string) {
-		if t.allNamespaces {
-			cells = slices.Insert(cells, 0, namespace)
-		}
-		if measured {
-			cells = append(cells, measures...)
-		}
-		if t.watch {
-			cells = append(cells, backlog)
-		}
-		rows = append(rows, cells)
-	}
-	if !t.noHeaders {
-		add("NAMESPACE", "BACKLOG", []string{"BUSY", "JOB", "FAILED", "WAIT"}, "NAME", "WAITING", "UNACKED", "RETRYING", "DEAD", "PODS", "DESIRED", "STATUS")
-	}
-	for _, wq := range queues {
-		s := wq.Status
-		add(wq.Namespace, sparkline(past[wq.UID]), []string{count(s.BusyReplicas), timeOr(s.JobDuration), percent(s.FailurePercent), timeOr(s.WaitP95)},
-			wq.Name, count(s.MessagesReady), count(s.MessagesUnacked), count(s.MessagesRetrying), count(s.MessagesDead), count(s.Replicas), count(s.DesiredReplicas), state(&wq))
-		for _, q := range s.Queues {
-			if !t.noHeaders {
-				add("", "", []string{"", timeOr(q.JobDuration), "", ""},
-					"  "+queueLabel(q), count(q.MessagesReady), count(q.MessagesUnacked), count(q.MessagesRetrying), count(q.MessagesDead), "", "", "")
-			}
-		}
-	}
-	table(w, rows)
+// A topRow has the cells of every column that top can show.
+type topRow struct {
+	// namespace is shown with --all-namespaces.
+	namespace string
+	// always has the columns from NAME to STATUS.
+	always []string
+	// measured is shown if any WorkQueue has measurements. It comes after the others, so that a script
+	// finds those in the same place either way.
+	measured []string
+	// backlog is shown with --watch.
+	backlog string
 }
 
-// state is one word for how a WorkQueue is.
-func state(wq *v1alpha1.WorkQueue) string {
-	ready := meta.FindStatusCondition(wq.Status.Conditions, v1alpha1.ConditionReady)
-	switch {
-	case wq.DeletionTimestamp != nil:
-		return "Terminating"
-	case wq.Spec.Suspend:
-		return string(v1alpha1.ReasonSuspended)
-	case ready == nil:
-		return string(v1alpha1.ReasonPending)
+var topHeader = topRow{
+	namespace: "NAMESPACE",
+	always:    []string{"NAME", "WAITING", "UNACKED", "RETRYING", "DEAD", "PODS", "DESIRED", "STATUS"},
+	measured:  []string{"BUSY", "JOB", "FAILED", "WAIT"},
+	backlog:   "BACKLOG",
+}
+
+func workQueueRow(wq *v1alpha1.WorkQueue, history backlogHistory) topRow {
+	s := wq.Status
+	return topRow{
+		namespace: wq.Namespace,
+		always: []string{
+			wq.Name,
+			formatCount(s.MessagesReady),
+			formatCount(s.MessagesUnacked),
+			formatCount(s.MessagesRetrying),
+			formatCount(s.MessagesDead),
+			formatCount(s.Replicas),
+			formatCount(s.DesiredReplicas),
+			statusWord(wq),
+		},
+		measured: []string{
+			formatCount(s.BusyReplicas),
+			formatDuration(s.JobDuration),
+			formatPercent(s.FailurePercent),
+			formatDuration(s.WaitP95),
+		},
+		backlog: sparkline(history[wq.UID]),
 	}
-	return ready.Reason
+}
+
+// queueRow is indented under its WorkQueue's, and leaves the columns about pods empty.
+func queueRow(q v1alpha1.QueueStatus) topRow {
+	cells := queueCells(q)
+	cells[0] = "  " + cells[0]
+	return topRow{
+		always:   append(cells, "", "", ""),
+		measured: []string{"", formatDuration(q.JobDuration), "", ""},
+	}
+}
+
+func (t *topCommand) print(w io.Writer, workQueues []v1alpha1.WorkQueue, history backlogHistory) {
+	slices.SortStableFunc(workQueues, func(a, b v1alpha1.WorkQueue) int {
+		return cmp.Compare(ptr.Deref(b.Status.MessagesReady, 0), ptr.Deref(a.Status.MessagesReady, 0))
+	})
+	showMeasured := slices.ContainsFunc(workQueues, func(wq v1alpha1.WorkQueue) bool {
+		return wq.Status.JobDuration != "" || wq.Status.FailurePercent != nil
+	})
+
+	var table [][]string
+	if !t.noHeaders {
+		table = append(table, t.visibleCells(topHeader, showMeasured))
+	}
+	for _, wq := range workQueues {
+		table = append(table, t.visibleCells(workQueueRow(&wq, history), showMeasured))
+		if t.noHeaders {
+			continue
+		}
+		for _, q := range wq.Status.Queues {
+			table = append(table, t.visibleCells(queueRow(q), showMeasured))
+		}
+	}
+	printTable(w, table)
+}
+
+func (t *topCommand) visibleCells(row topRow, showMeasured bool) []string {
+	var cells []string
+	if t.selection.allNamespaces {
+		cells = append(cells, row.namespace)
+	}
+	cells = append(cells, row.always...)
+	if showMeasured {
+		cells = append(cells, row.measured...)
+	}
+	if t.watch {
+		cells = append(cells, row.backlog)
+	}
+	return cells
 }

@@ -13,12 +13,18 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 )
 
-func listFindings(w io.Writer, wq *v1alpha1.WorkQueue, now time.Time) {
-	found := findings(wq, now)
-	if len(found) == 0 {
-		found = []finding{{title: "Nothing is wrong."}}
+// A finding is something that is wrong with a WorkQueue, and what to do about it.
+type finding struct {
+	title  string
+	advice string
+}
+
+func printFindings(w io.Writer, wq *v1alpha1.WorkQueue, now time.Time) {
+	findings := diagnose(wq, now)
+	if len(findings) == 0 {
+		findings = []finding{{title: "Nothing is wrong."}}
 	}
-	for _, f := range found {
+	for _, f := range findings {
 		say(w, "")
 		say(w, "%s", f.title)
 		if f.advice != "" {
@@ -27,48 +33,87 @@ func listFindings(w io.Writer, wq *v1alpha1.WorkQueue, now time.Time) {
 	}
 }
 
-type finding struct{ title, advice string }
+func diagnose(wq *v1alpha1.WorkQueue, now time.Time) []finding {
+	var findings []finding
+	add := func(title, advice string) { findings = append(findings, finding{title: title, advice: advice}) }
+	nameAndNamespace := wq.Name + " -n " + wq.Namespace
 
-func findings(wq *v1alpha1.WorkQueue, now time.Time) (found []finding) {
-	s, address := wq.Status, wq.Name+" -n "+wq.Namespace
-	if s.ObservedGeneration < wq.Generation {
-		found = append(found, finding{"The operator has not reported on this spec yet.", "If that lasts, check that it runs, and that it watches this namespace."})
+	if wq.Status.ObservedGeneration < wq.Generation {
+		add("The operator has not reported on this spec yet.", "If that lasts, check that it runs, and that it watches this namespace.")
 	}
 	if wq.Spec.Suspend {
-		found = append(found, finding{"It is suspended: nothing is declared, scaled or retried.", "Resume it with: kubectl workqueue resume " + address})
-		if w := wq.Spec.Workers; w != nil && w.EffectiveSidecar() != nil && s.WorkersDigest == "" {
-			found = append(found, finding{"Resuming adds the sidecar in one rollout, and that first rollout is not drained.",
-				"The present pods stop as they do today. Resume while they are idle, or can bear it."})
+		add("It is suspended: nothing is declared, scaled or retried.", "Resume it with: kubectl workqueue resume "+nameAndNamespace)
+		if hasSidecar(wq) && wq.Status.WorkersDigest == "" {
+			add("Resuming adds the sidecar in one rollout, and that first rollout is not drained.",
+				"The present pods stop as they do today. Resume while they are idle, or can bear it.")
 		}
 	}
-	// Ready repeats the others, so it goes last, and is shown only where it adds something.
-	conditions := slices.Clone(s.Conditions)
-	if i := slices.IndexFunc(conditions, func(c metav1.Condition) bool { return c.Type == v1alpha1.ConditionReady }); i >= 0 {
-		conditions = slices.Concat(conditions[:i], conditions[i+1:], conditions[i:i+1])
-	}
-	for _, c := range conditions {
-		said := slices.ContainsFunc(found, func(f finding) bool { return f.advice != "" && strings.Contains(c.Message, f.advice) })
-		if notable := c.Status != metav1.ConditionTrue || !v1alpha1.Reason(c.Reason).IsNominal(); notable && c.Reason != string(v1alpha1.ReasonSuspended) && !said {
-			found = append(found, finding{fmt.Sprintf("%s is %s: %s (%s)", c.Type, c.Status, c.Reason, ago(c.LastTransitionTime.Time, now)), c.Message})
+
+	for _, c := range readyLast(wq.Status.Conditions) {
+		repeatsAFinding := slices.ContainsFunc(findings, func(f finding) bool {
+			return f.advice != "" && strings.Contains(c.Message, f.advice)
+		})
+		if needsAttention(c) && !repeatsAFinding {
+			add(fmt.Sprintf("%s is %s: %s (%s)", c.Type, c.Status, c.Reason, formatAge(c.LastTransitionTime.Time, now)), c.Message)
 		}
 	}
-	if scaling := wq.Spec.Scaling; scaling != nil && ptr.Deref(s.DesiredReplicas, 0) >= scaling.MaxReplicas && ptr.Deref(s.MessagesReady, 0) > 0 && morePodsHelp(wq) {
-		found = append(found, finding{"Messages wait, and the pods are at their limit.", "If they wait too long, raise spec.scaling.maxReplicas."})
+
+	if messagesWaitAtMaxReplicas(wq) && morePodsWouldHelp(wq) {
+		add("Messages wait, and the pods are at their limit.", "If they wait too long, raise spec.scaling.maxReplicas.")
 	}
-	if dead := ptr.Deref(s.MessagesDead, 0); dead > 0 {
-		found = append(found, finding{plural(dead, "message") + " failed for good.", "See why with: kubectl workqueue dead " + address})
+	if dead := ptr.Deref(wq.Status.MessagesDead, 0); dead > 0 {
+		add(plural(dead, "message")+" failed for good.", "See why with: kubectl workqueue dead "+nameAndNamespace)
 	}
-	return found
+	return findings
 }
 
-// morePodsHelp is false where something else holds the work up, or the operator has given its own advice.
-func morePodsHelp(wq *v1alpha1.WorkQueue) bool {
-	s := wq.Status
-	if wq.Spec.Suspend || wq.Spec.Workers.RateLimit != nil || len(s.Pods) > 0 && !slices.ContainsFunc(s.Pods, func(p v1alpha1.PodStatus) bool { return p.State == v1alpha1.PodBusy }) {
+// readyLast moves Ready to the end. It repeats the other conditions, so it is shown only if it adds something.
+func readyLast(conditions []metav1.Condition) []metav1.Condition {
+	var others, ready []metav1.Condition
+	for _, c := range conditions {
+		if c.Type == v1alpha1.ConditionReady {
+			ready = append(ready, c)
+		} else {
+			others = append(others, c)
+		}
+	}
+	return append(others, ready...)
+}
+
+func needsAttention(c metav1.Condition) bool {
+	reason := v1alpha1.Reason(c.Reason)
+	if reason == v1alpha1.ReasonSuspended {
+		return false // That has a finding of its own.
+	}
+	return c.Status != metav1.ConditionTrue || !reason.IsNominal()
+}
+
+func messagesWaitAtMaxReplicas(wq *v1alpha1.WorkQueue) bool {
+	if wq.Spec.Scaling == nil {
 		return false
 	}
-	return !slices.ContainsFunc(s.Conditions, func(c metav1.Condition) bool {
-		about := []string{v1alpha1.ConditionWorkersConfigured, v1alpha1.ConditionScalingActive, v1alpha1.ConditionFlowing}
-		return slices.Contains(about, c.Type) && !v1alpha1.Reason(c.Reason).IsNominal() && c.Reason != string(v1alpha1.ReasonSidecarOutdated)
-	})
+	atMaxReplicas := ptr.Deref(wq.Status.DesiredReplicas, 0) >= wq.Spec.Scaling.MaxReplicas
+	return atMaxReplicas && ptr.Deref(wq.Status.MessagesReady, 0) > 0
+}
+
+// morePodsWouldHelp is false if something else holds the work up, or the operator has given its own advice.
+func morePodsWouldHelp(wq *v1alpha1.WorkQueue) bool {
+	if wq.Spec.Suspend || wq.Spec.Workers.RateLimit != nil {
+		return false
+	}
+	pods := wq.Status.Pods
+	anyIsBusy := slices.ContainsFunc(pods, func(pod v1alpha1.PodStatus) bool { return pod.State == v1alpha1.PodBusy })
+	if len(pods) > 0 && !anyIsBusy {
+		return false
+	}
+
+	aboutThroughput := []string{v1alpha1.ConditionWorkersConfigured, v1alpha1.ConditionScalingActive, v1alpha1.ConditionFlowing}
+	for _, c := range wq.Status.Conditions {
+		reason := v1alpha1.Reason(c.Reason)
+		holdsWorkUp := !reason.IsNominal() && reason != v1alpha1.ReasonSidecarOutdated
+		if holdsWorkUp && slices.Contains(aboutThroughput, c.Type) {
+			return false
+		}
+	}
+	return true
 }

@@ -1,7 +1,7 @@
-package plugin
+package savedmessage
 
 import (
-	"bytes"
+	"encoding/json"
 	"maps"
 	"math"
 	"strings"
@@ -17,9 +17,11 @@ import (
 
 func TestASavedMessageKeepsWhatABrokerTestCannotSend(t *testing.T) {
 	m := client.Message{Priority: new(uint8(0)), Expiration: "5", UserID: "other", Body: []byte{}, Headers: amqp.Table{"inf": math.Inf(-1), "deep": codec.Value("A\x00\x00\x00\x00")}}
-	var line bytes.Buffer
-	check(writeJSONLine(&line, savedOf("q", failure.Read(&client.Delivery{Message: m, RoutingKey: "key"}))))
-	got, err := readSaved(line.Bytes(), "guest")
+	line, err := json.Marshal(NewLine("q", failure.Read(&client.Delivery{Message: m, RoutingKey: "key"})))
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := Parse(line, "guest")
 	m.UserID = ""
 	maps.Copy(m.Headers, amqp.Table{"x-workqueue-user-id": "other", "x-workqueue-attempt": int32(1), "x-workqueue-exchange": "", "x-workqueue-routing-key": "key"})
 	if diff := cmp.Diff(m, got); err != nil || diff != "" {
@@ -37,7 +39,7 @@ func TestADamagedSavedLineIsNamed(t *testing.T) {
 		"1,\"body\":\"\xe9\"}":                     "not UTF-8",
 		`2,"body":"a"}`:                            "this plugin reads 1",
 	} {
-		if _, err := readSaved([]byte(`{"workqueue.dev/saved":`+rest), ""); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse([]byte(`{"workqueue.dev/saved":`+rest), ""); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", rest, err, want)
 		}
 	}

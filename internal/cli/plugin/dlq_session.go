@@ -1,0 +1,183 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/broker/deadletter"
+	"workqueue.dev/operator/internal/broker/failure"
+)
+
+// progressInterval is the least time between two lines of progress, and before the first.
+const progressInterval = 2 * time.Second
+
+// A deadLetterQueue holds the failures of one work queue.
+type deadLetterQueue struct {
+	name      string
+	workQueue string
+	classic   bool
+	// hasDeliveryLimit is also true if that could not be ruled out.
+	hasDeliveryLimit bool
+}
+
+// A dlqAccess says what a command is going to do, which decides when it is refused.
+type dlqAccess struct {
+	command string
+	// requeues is for a command that takes messages and gives them back. It is refused on a queue
+	// with a delivery limit, which could drop them.
+	requeues bool
+	// exclusive is for a command that removes or holds many messages. It is refused while the operator
+	// is redriving, because it would hide them from that redrive.
+	exclusive bool
+}
+
+// A dlqSession is one command at work on the dead-letter queues of a WorkQueue.
+type dlqSession struct {
+	flags  *dlqFlags
+	wq     *v1alpha1.WorkQueue
+	queues []deadLetterQueue
+	broker brokerConn
+	errOut io.Writer
+}
+
+// openDLQSession connects to the broker, if the access is safe. The caller must close the session.
+func openDLQSession(ctx context.Context, p *plugin, name string, flags *dlqFlags, access dlqAccess) (*dlqSession, error) {
+	c, wq, err := connectAndGet(ctx, p, name)
+	if err != nil {
+		return nil, err
+	}
+	operatorIsRedriving := isUnfinished(wq.Status.Redrive) && !wq.Spec.Suspend
+	if access.exclusive && operatorIsRedriving {
+		return nil, fmt.Errorf("the operator is redriving these messages: %s\nWait for it, or stop it with: kubectl annotate wq %s -n %s %s-",
+			describeRedrive(wq.Status.Redrive), wq.Name, wq.Namespace, v1alpha1.RedriveAnnotation)
+	}
+	queues, err := flags.findQueues(wq)
+	if err != nil {
+		return nil, err
+	}
+	broker, err := connectToBroker(ctx, c, wq, flags.broker, access.command)
+	if err != nil {
+		return nil, err
+	}
+
+	for i, q := range queues {
+		risk := checkSafeToRequeue(ctx, broker, wq, q.name)
+		if risk != nil && access.requeues {
+			broker.close()
+			return nil, fmt.Errorf("not reading queue %q, because %w\nWithout filters, redrive and purge --save take its messages safely",
+				q.name, risk)
+		}
+		queues[i].hasDeliveryLimit = risk != nil
+	}
+	return &dlqSession{flags: flags, wq: wq, queues: queues, broker: broker, errOut: p.ErrOut}, nil
+}
+
+func (s *dlqSession) close() { s.broker.close() }
+
+// scanEach calls scan for one queue after another, until they have dealt with --limit messages in all.
+// It returns that number, also with an error. The verb is for the progress, as in "moved 5".
+func (s *dlqSession) scanEach(verb string, scan func(deadLetterQueue, deadletter.Scanner) (int, error)) (int, error) {
+	total := 0
+	for _, q := range s.queues {
+		scanner := s.newScanner(q, verb)
+		scanner.Limit = s.flags.limit - total
+		n, err := scan(q, scanner)
+		total += n
+		if err != nil || total == s.flags.limit {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+// peek calls show for each message that matches, with at most bodyBytes of its body.
+func (s *dlqSession) peek(ctx context.Context, bodyBytes int, show func(deadMessage)) error {
+	_, err := s.scanEach("matched", func(q deadLetterQueue, scanner deadletter.Scanner) (int, error) {
+		return scanner.Peek(ctx, s.broker.amqp, bodyBytes, func(m failure.Message) {
+			show(deadMessage{Message: m, workQueue: q.workQueue})
+		})
+	})
+	return err
+}
+
+// countAll returns the number of messages in all the queues, whether they match or not.
+func (s *dlqSession) countAll(ctx context.Context) (int, error) {
+	total := 0
+	var errs []error
+	for _, q := range s.queues {
+		n, err := s.newScanner(q, "matched").Count(ctx, s.broker.amqp)
+		total += n
+		errs = append(errs, err)
+	}
+	return total, errors.Join(errs...)
+}
+
+// newScanner returns a scanner for one queue, with no Limit yet.
+func (s *dlqSession) newScanner(q deadLetterQueue, verb string) deadletter.Scanner {
+	progress := &progressPrinter{out: s.errOut, queue: q.name, verb: verb, lastPrinted: time.Now()}
+	scanner := deadletter.Scanner{
+		Queue:            q.name,
+		Rate:             s.flags.rate,
+		Classic:          q.classic,
+		HasDeliveryLimit: q.hasDeliveryLimit,
+		ConfirmEmpty:     s.confirmEmpty,
+		Report:           progress.report,
+	}
+	if s.flags.filter.isSet() {
+		scanner.Match = s.flags.filter.matches
+	}
+	return scanner
+}
+
+// confirmEmpty asks the management API. If that is out of reach, no wait would bring an answer, so
+// the command goes on and says what it could not check.
+func (s *dlqSession) confirmEmpty(ctx context.Context, queue string) error {
+	_, accessErr := s.broker.management.RecentAccess(ctx)
+	if accessErr == nil || ctx.Err() != nil {
+		return s.broker.management.ConfirmEmpty(ctx, queue)
+	}
+	say(s.errOut, "Queue %q reads as empty, as a quorum queue without a leader also does. "+
+		"To have that checked, forward the management port too, or give --management-url. %v", queue, accessErr)
+	return nil
+}
+
+func (s *dlqSession) printNoMessages() {
+	place := fmt.Sprintf("queue %q", s.queues[0].name)
+	if len(s.queues) > 1 {
+		place = plural(len(s.queues), "queue")
+	}
+	if s.flags.filter.isSet() {
+		place += " match"
+	}
+	say(s.errOut, "No dead messages in %s.", place)
+}
+
+// A progressPrinter shows how far the scan of one queue has come. It prints nothing for one that is soon done.
+type progressPrinter struct {
+	out   io.Writer
+	queue string
+	verb  string
+
+	lastPrinted time.Time
+	lastLine    string
+}
+
+func (p *progressPrinter) report(progress deadletter.Progress) error {
+	line := fmt.Sprintf("%s: read %d of %d, %s %d", p.queue, progress.Seen, progress.Total, p.verb, progress.Done)
+	switch {
+	case progress.Waiting != nil && progress.Total == 0: // The queue has not been counted yet.
+		line = fmt.Sprintf("%s: waiting, as %v", p.queue, progress.Waiting)
+	case progress.Waiting != nil:
+		line += fmt.Sprintf("; waiting, as %v", progress.Waiting)
+	}
+	if time.Since(p.lastPrinted) >= progressInterval && line != p.lastLine {
+		say(p.out, "%s", line)
+		p.lastPrinted = time.Now()
+		p.lastLine = line
+	}
+	return nil
+}

@@ -1,0 +1,20 @@
+// Package plugin is the commands of kubectl workqueue. [Run] is its only entry point.
+//
+// Each command has a file of its name, with a struct that holds its flags, a function that builds its
+// cobra.Command, and a run method. Suspend, resume, pause and unpause are all in toggle.go. To add a
+// command, write such a file and list its function in [commands].
+//
+// The commands build on these parts:
+//
+//   - A [cluster] is the API server and the namespace. Top, why, the toggles and a plain redrive need
+//     nothing else: they read a WorkQueue's status or patch it, and the operator does the work.
+//   - A [brokerConn] is a connection to a WorkQueue's vhost. Its address and credentials come from the
+//     WorkQueue's Secret, and [brokerFlags] override them for a port-forward.
+//   - A [dlqSession] is dead, purge or a selective redrive at work on a WorkQueue's dead-letter queues.
+//     It finds those queues, checks that reading them is safe, and scans them with package deadletter.
+//
+// Import and simulate contact nothing. Their logic is in packages migrate and simulate.
+//
+// Results go to standard output, and progress and warnings to standard error. Text from the cluster or
+// the broker can hold terminal escapes, so it is printed only through the functions in output.go.
+package plugin
