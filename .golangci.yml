@@ -87,6 +87,7 @@ linters:
           - workqueue.dev/operator/internal/amqp
           - workqueue.dev/operator/internal/broker
           - workqueue.dev/operator/internal/cli
+          - workqueue.dev/operator/config/crd
           - workqueue.dev/operator/internal/operator/scaling
           - workqueue.dev/operator/internal/operator/workload
   exclusions:

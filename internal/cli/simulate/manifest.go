@@ -2,98 +2,145 @@ package simulate
 
 import (
 	"bufio"
-	"cmp"
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"time"
+	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"k8s.io/utils/ptr"
+	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/cli/crdcheck"
 )
 
-// WorkQueuesIn picks the WorkQueues from YAML or JSON, which may hold other objects and lists.
-func WorkQueuesIn(manifest io.Reader) (found []*v1alpha1.WorkQueue, err error) {
-	for documents := utilyaml.NewYAMLReader(bufio.NewReader(manifest)); ; {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			return found, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if found, err = appendWorkQueues(found, document); err != nil {
-			return nil, err
-		}
-	}
-}
+const workQueueKind = "WorkQueue"
 
-func appendWorkQueues(found []*v1alpha1.WorkQueue, document []byte) (_ []*v1alpha1.WorkQueue, err error) {
-	var object struct {
-		metav1.TypeMeta
-		Items []runtime.RawExtension `json:"items"`
-	}
-	if err := yaml.Unmarshal(document, &object); err != nil {
+// normalizeLineEnds is needed because YAML allows \r, while the library splits documents only at \n.
+var normalizeLineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// WorkQueuesIn picks the WorkQueues from YAML or JSON, which may hold other objects and lists. It is
+// as strict as kubectl apply, because a misspelt field would be priced as if it were not there.
+func WorkQueuesIn(manifest io.Reader) ([]*v1alpha1.WorkQueue, error) {
+	content, err := io.ReadAll(transform.NewReader(manifest, unicode.BOMOverride(transform.Nop)))
+	if err != nil {
 		return nil, err
 	}
-	for _, item := range object.Items {
-		if found, err = appendWorkQueues(found, item.Raw); err != nil {
+	text := normalizeLineEnds.Replace(string(content))
+	documents := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text)))
+
+	var objects []json.RawMessage
+	for {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return workQueuesAmong(objects)
+		}
+		if err != nil {
 			return nil, err
 		}
+		// Other objects are not held to that strictness. Charts often repeat a label, for one.
+		if !bytes.Contains(document, []byte(workQueueKind)) {
+			continue
+		}
+		found, err := toJSONObjects(document)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, found...)
 	}
-	if object.Kind != "WorkQueue" {
-		return found, nil
-	}
-	// A misspelt field would be priced as if it were not there.
-	wq := &v1alpha1.WorkQueue{}
-	return append(found, wq), yaml.UnmarshalStrict(document, wq)
 }
 
-// check refuses what the API server would, where the run depends on it.
-func check(wq *v1alpha1.WorkQueue) error {
-	s, w, f := wq.Spec.Scaling, wq.Spec.Workers, wq.Spec.Failures
-	if s == nil || w == nil {
-		return errors.New("it needs spec.workers and spec.scaling")
-	}
-	var all []error
-	require := func(holds bool, format string, args ...any) {
-		if !holds {
-			all = append(all, fmt.Errorf(format, args...))
+// toJSONObjects reads either YAML or a series of JSON objects, as jq prints them. The YAML parser
+// would read only the first of those.
+func toJSONObjects(document []byte) ([]json.RawMessage, error) {
+	var objects []json.RawMessage
+	decoder := json.NewDecoder(bytes.NewReader(document))
+	for {
+		var object json.RawMessage
+		err := decoder.Decode(&object)
+		switch {
+		case err == nil:
+			objects = append(objects, object)
+		case errors.Is(err, io.EOF):
+			return objects, nil
+		case len(objects) > 0 && utilyaml.IsJSONBuffer(document):
+			return nil, fmt.Errorf("after JSON object %d: %w", len(objects), err)
+		default:
+			object, err := yaml.YAMLToJSONStrict(document)
+			return []json.RawMessage{object}, err
 		}
 	}
-	within := func(field string, d v1alpha1.Duration, least, most time.Duration) {
-		require(d == "" || least <= d.Or(-1) && d.Or(-1) <= most, "spec.%s is %q; want a duration from %s to %s", field, d, least, most)
+}
+
+// workQueuesAmong also looks among the items of lists.
+func workQueuesAmong(objects []json.RawMessage) ([]*v1alpha1.WorkQueue, error) {
+	var found []*v1alpha1.WorkQueue
+	for _, object := range objects {
+		var head struct {
+			metav1.TypeMeta
+			Items []json.RawMessage `json:"items"`
+		}
+		if err := json.Unmarshal(object, &head); err != nil {
+			return nil, err
+		}
+		if head.Kind != workQueueKind {
+			items, err := workQueuesAmong(head.Items)
+			if err != nil {
+				return nil, err
+			}
+			found = append(found, items...)
+			continue
+		}
+
+		wq := &v1alpha1.WorkQueue{}
+		if err := decodeWorkQueue(object, wq); err != nil {
+			return nil, fmt.Errorf("WorkQueue %q: %w", wq.Name, err)
+		}
+		found = append(found, wq)
 	}
-	const month = 744 * time.Hour
-	require(0 <= s.MinReplicas && max(s.MinReplicas, 1) <= s.MaxReplicas && s.MaxReplicas <= 10000, "spec.scaling.maxReplicas must be from 1 to 10000, and no less than minReplicas")
-	require(ptr.Deref(s.MessagesPerPod, 1) > 0 && w.EffectiveConcurrency() > 0 && ptr.Deref(w.JobsPerPod, 1) > 0 && w.EffectivePrefetch() >= 0,
-		"messagesPerPod, concurrency and jobsPerPod must be at least 1, and prefetch at least 0")
-	require(s.MessagesPerPod == nil || s.TargetWait == "" && s.Anticipate == nil, "spec.scaling.messagesPerPod goes with neither targetWait nor anticipate")
-	require(w.EffectiveSidecar() != nil || w.RateLimit == nil && w.JobsPerPod == nil && f.Breaker == nil, "rateLimit, jobsPerPod and breaker need spec.workers.sidecar: {}")
-	within("scaling.targetWait", s.TargetWait, time.Millisecond, month)
-	within("scaling.scaleDownDelay", s.ScaleDownDelay, 0, month)
-	within("workers.drainTimeout", w.DrainTimeout, time.Second, month)
-	within("scaling.anticipate.lookback", ptr.Deref(s.Anticipate, v1alpha1.Anticipate{}).Lookback, time.Minute, 6*time.Hour)
-	within("failures.breaker.probeInterval", ptr.Deref(f.Breaker, v1alpha1.Breaker{}).ProbeInterval, 100*time.Millisecond, 24*time.Hour)
-	if w.RateLimit != nil {
-		require(w.RateLimit.Jobs > 0, "spec.workers.rateLimit.jobs must be at least 1")
-		within("workers.rateLimit.per", w.RateLimit.Per, time.Millisecond, 24*time.Hour)
+	return found, nil
+}
+
+func decodeWorkQueue(object json.RawMessage, into *v1alpha1.WorkQueue) error {
+	fieldErrs, decodeErr := strictjson.UnmarshalStrict(object, into)
+	if want := v1alpha1.GroupVersion.String(); into.APIVersion != want {
+		return fmt.Errorf("apiVersion is %q, but must be %s", into.APIVersion, want)
 	}
-	for _, delay := range f.RetryDelays {
-		within("failures.retryDelays", delay, time.Millisecond, month)
+	if len(fieldErrs) > 0 {
+		return errors.Join(fieldErrs...)
 	}
-	for _, schedule := range s.Schedules {
-		within("scaling.schedules.duration", cmp.Or(schedule.Duration, "unset"), time.Minute, month)
+	// The JSON is checked, and not only its Go form, in which an empty value looks like an absent one.
+	// The CRD also describes a value of the wrong type better than the decoder does.
+	if err := crdcheck.Validate(object); err != nil {
+		return err
 	}
-	for _, extra := range s.ExtraQueues {
-		_, err := regexp.Compile(extra.Pattern)
-		require(err == nil, "spec.scaling.extraQueues: %v", err)
-		within("scaling.extraQueues.targetWait", extra.TargetWait, time.Millisecond, month)
+	return decodeErr
+}
+
+// check refuses a WorkQueue that the API server would refuse, and one that cannot be simulated.
+func check(wq *v1alpha1.WorkQueue) error {
+	if wq.Spec.Workers == nil || wq.Spec.Scaling == nil {
+		return errors.New("it needs spec.workers and spec.scaling")
 	}
-	return errors.Join(all...)
+	object, err := json.Marshal(wq)
+	if err != nil {
+		return err
+	}
+	if err := crdcheck.Validate(object); err != nil {
+		return err
+	}
+	// The API server cannot check a pattern.
+	for i, extra := range wq.Spec.Scaling.ExtraQueues {
+		if _, err := regexp.Compile(extra.Pattern); err != nil {
+			return fmt.Errorf("spec.scaling.extraQueues[%d].pattern: %w", i, err)
+		}
+	}
+	return nil
 }
