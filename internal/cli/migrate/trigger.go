@@ -111,7 +111,8 @@ func readRabbitMQTrigger(o *object, r resolver, path string, raw json.RawMessage
 	if len(earlier) > 0 {
 		first := earlier[0].connection
 		if conn.surelyDiffersFrom(first) {
-			o.warn("%s is not carried over: it is on another broker or vhost than the first trigger, and a WorkQueue has one of each.", path)
+			o.warn("%s is not carried over: it is on another broker or vhost than the first trigger, "+
+				"and a WorkQueue has one of each.", path)
 			return nil, nil
 		}
 		if !conn.surelyMatches(first) {

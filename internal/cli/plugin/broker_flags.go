@@ -107,7 +107,8 @@ func (f *brokerFlags) applyURL(fromSecret rabbitmq.Endpoint, managementURI, vhos
 	}
 	flagNamesVhost := fromFlag.Vhost != "/"
 	if flagNamesVhost && vhost != "" && fromFlag.Vhost != vhost {
-		return rabbitmq.Endpoint{}, fmt.Errorf("--url names vhost %q, but the WorkQueue is in %q: leave the vhost out", fromFlag.Vhost, vhost)
+		return rabbitmq.Endpoint{}, fmt.Errorf("--url names vhost %q, but the WorkQueue is in %q: leave the vhost out",
+			fromFlag.Vhost, vhost)
 	}
 
 	merged, err := f.mergeURLs(fromFlag.Login.URL, fromSecret.Login.URL)

@@ -26,9 +26,10 @@ type deadCommand struct {
 func newDeadCommand(p *plugin) *cobra.Command {
 	d := &deadCommand{plugin: p}
 	cmd := &cobra.Command{
-		Use:               "dead NAME",
-		Short:             "Show or count dead messages and why they failed, and leave them where they are",
-		Example:           "  kubectl workqueue dead tasks --group-by header:task\n  kubectl workqueue dead tasks --reason rejected --since 1h",
+		Use:   "dead NAME",
+		Short: "Show or count dead messages and why they failed, and leave them where they are",
+		Example: "  kubectl workqueue dead tasks --group-by header:task\n" +
+			"  kubectl workqueue dead tasks --reason rejected --since 1h",
 		Args:              exactlyOneName,
 		ValidArgsFunction: completeOneWorkQueue(p),
 		RunE:              d.run,

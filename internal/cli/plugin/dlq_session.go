@@ -52,7 +52,8 @@ func openDLQSession(ctx context.Context, p *plugin, name string, flags *dlqFlags
 	}
 	operatorIsRedriving := isUnfinished(wq.Status.Redrive) && !wq.Spec.Suspend
 	if access.exclusive && operatorIsRedriving {
-		return nil, fmt.Errorf("the operator is redriving these messages: %s\nWait for it, or stop it with: kubectl annotate wq %s -n %s %s-",
+		return nil, fmt.Errorf("the operator is redriving these messages: %s\n"+
+			"Wait for it, or stop it with: kubectl annotate wq %s -n %s %s-",
 			describeRedrive(wq.Status.Redrive), wq.Name, wq.Namespace, v1alpha1.RedriveAnnotation)
 	}
 	queues, err := flags.findQueues(wq)

@@ -44,7 +44,8 @@ func newReleaseCommand(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "release (NAME | deployment/NAME)",
 		Short: "Take the operator's fields off a Deployment, and its policy off the queues",
-		Long: "Take the operator's variables, sidecar and hooks off a Deployment, which starts a rollout. The replicas stay as they are.\n" +
+		Long: "Take the operator's variables, sidecar and hooks off a Deployment, which starts a rollout. " +
+			"The replicas stay as they are.\n" +
 			"NAME is the WorkQueue, which may be gone. One that still exists is suspended first, or it would put everything back.\n" +
 			"With NAME the queues also leave the operator's policy, so that your own applies again. With deployment/NAME they stay.",
 		Args:              exactlyOneName,

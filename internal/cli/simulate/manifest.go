@@ -67,7 +67,7 @@ func toJSONObjects(document []byte) ([]json.RawMessage, error) {
 		err := decoder.Decode(&object)
 		switch {
 		case err == nil:
-			objects = append(objects, object)
+			objects = append(objects, withWholeNumbers(object))
 		case errors.Is(err, io.EOF):
 			return objects, nil
 		case len(objects) > 0 && utilyaml.IsJSONBuffer(document):
@@ -77,6 +77,15 @@ func toJSONObjects(document []byte) ([]json.RawMessage, error) {
 			return []json.RawMessage{object}, err
 		}
 	}
+}
+
+// withWholeNumbers makes 20 of 20.0, as reading YAML does. JSON that is not also YAML stays as it is.
+func withWholeNumbers(object json.RawMessage) json.RawMessage {
+	converted, err := yaml.YAMLToJSONStrict(object)
+	if err != nil {
+		return object
+	}
+	return converted
 }
 
 // workQueuesAmong also looks among the items of lists.

@@ -46,6 +46,7 @@ func TestEveryWorkQueueOfAManifestIsRead(t *testing.T) {
 		"CR line ends":             strings.ReplaceAll(two, "\n", "\r"),
 		"UTF-16":                   utf16,
 		"a series of JSON objects": validJSONManifest + validJSONManifest,
+		"20.0 in JSON":             strings.Repeat(strings.NewReplacer("20", "20.0", `\ud83d\ude00`, "").Replace(validJSONManifest), 2),
 		"a list":                   `{"kind": "List", "items": [` + validJSONManifest + "," + validJSONManifest + "]}",
 		"beside a repeated label":  "kind: Secret\nmetadata: {labels: {a: b, a: b}}\n---\n" + two,
 		"with a status":            two + "status: {podStartDuration: 20s}\n",
