@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,11 +37,16 @@ func forAll(t *testing.T, holds func(*rand.Rand, trial, Decision) bool) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		c := trial{Policy: randomPolicy(r), Memory: NewMemory(start, oneOf(r, 0, time.Millisecond, time.Second, time.Hour)), now: start}
 		var finished int64
+		sidecars, withReports := randomSidecars{}, r.IntN(3) > 0
 		for step := range 60 {
 			c.now = c.now.Add(oneOf(r, 0, 200*time.Millisecond, time.Second, 5*time.Second, time.Minute))
 			finished = oneOf(r, finished, finished, finished+1, finished+r.Int64N(1000), 0)
 			c.Fleet = randomFleet(r)
+			if withReports {
+				sidecars.report(r, c.Policy, c.Pods, c.now)
+			}
 			c.Counts = randomCounts(r, c.Fleet, finished, c.now)
+			c.Queues = splitCounts(r, c.Policy, c.Counts)
 			d, next := Decide(c.Policy, c.Memory, c.Counts, c.Fleet, c.now)
 			if !holds(r, c, d) {
 				t.Fatalf("seed %d, step %d: %q\n%+v\n%+v %+v\n%+v", seed, step, d.Reason, c.Policy, c.Probe, c.Listing, c.Fleet)
@@ -57,7 +63,80 @@ func randomPolicy(r *rand.Rand) Policy {
 		TargetWait: oneOf(r, time.Millisecond, 2*time.Second, time.Hour), ScaleDownDelay: oneOf(r, 0, 5*time.Second, time.Minute),
 	}
 	p.Min = min(oneOf[int32](r, 0, 0, 2), p.Max)
+	if p.MessagesPerPod == 0 {
+		p.Lookback = oneOf(r, 0, 0, time.Minute)
+	}
+	if r.IntN(3) == 0 {
+		p.ExtraQueues = []v1alpha1.QueueReference{{Name: "low", TargetWait: "10m"}, {Pattern: "^tenant"}}
+	}
+	p.Rate = oneOf(r, 0, 0, 0, 0, 5.0)
+	p.JobsPerPod = oneOf[int64](r, 0, 0, 0, 3)
+	p.Paused = r.IntN(12) == 0
 	return p
+}
+
+func queuesIn(p Policy) []v1alpha1.QueueReference {
+	return append([]v1alpha1.QueueReference{{Name: "main"}}, p.ExtraQueues...)
+}
+
+// randomSidecars has the last report of each pod, so that its counters grow as real ones do.
+type randomSidecars map[string]contract.Report
+
+// report gives most pods a report that agrees with what they hold.
+func (s randomSidecars) report(r *rand.Rand, p Policy, pods []Pod, now time.Time) {
+	for i, pod := range pods {
+		if !pod.Known || r.IntN(6) == 0 {
+			continue
+		}
+		report, running := s[pod.Name]
+		if !running || r.IntN(30) == 0 {
+			report = contract.Report{Run: fmt.Sprint(r.Int()), Prefetch: int(p.Prefetch)}
+			for _, queue := range queuesIn(p) {
+				report.Queues = append(report.Queues, contract.QueueReport{Name: queue.Name, Pattern: queue.Pattern})
+			}
+		}
+		report.Uptime = now.Sub(start)
+		report.Gate = oneOf(r, contract.GateOpen, contract.GateOpen, contract.GateOpen, contract.GateBreaker, contract.GateSpent)
+		report.Crashes += oneOf[int64](r, 0, 0, 0, 0, 0, 1)
+		report.Queues = slices.Clone(report.Queues)
+		holder := r.IntN(len(report.Queues))
+		for j := range report.Queues {
+			q := &report.Queues[j]
+			*q = afterRandomJobs(r, *q)
+			if pod.TakesWork {
+				q.Consumers = 1
+			}
+			if j == holder {
+				q.Held = pod.Unacked
+				q.Parked = oneOf(r, 0, 0, 0, q.Held/2)
+			}
+		}
+		s[pod.Name] = report
+		pods[i].Report = &report
+	}
+}
+
+func afterRandomJobs(r *rand.Rand, q contract.QueueReport) contract.QueueReport {
+	acked, rejected := oneOf[int64](r, 0, 0, 1, 20), oneOf[int64](r, 0, 0, 0, 3)
+	return contract.QueueReport{
+		Name: q.Name, Pattern: q.Pattern,
+		Delivered: q.Delivered + acked + rejected, Acked: q.Acked + acked, Rejected: q.Rejected + rejected,
+		Timed: q.Timed + acked, JobTime: q.JobTime + time.Duration(acked)*oneOf(r, time.Millisecond, time.Second, time.Minute),
+	}
+}
+
+// splitCounts puts all the messages in one of the policy's queues.
+func splitCounts(r *rand.Rand, p Policy, total Counts) (queues []QueueCounts) {
+	references := queuesIn(p)
+	holder := r.IntN(len(references))
+	for i, queue := range references {
+		counts := QueueCounts{Name: queue.Name, Pattern: queue.Pattern, Probe: &Probe{}, Listing: &Listing{}}
+		if i == holder {
+			counts.Probe, counts.Listing, counts.Finished = total.Probe, total.Listing, total.Finished
+		}
+		queues = append(queues, counts)
+	}
+	return queues
 }
 
 func randomFleet(r *rand.Rand) Fleet {
@@ -155,9 +234,26 @@ func TestMoreBacklogNeverGivesFewerPods(t *testing.T) {
 			return true
 		}
 		more := *c.Probe
-		more.Ready += oneOf[int64](r, 1, 10, 1e6)
+		added := oneOf[int64](r, 1, 10, 1e6)
+		more.Ready += added
+		c.Queues = slices.Clone(c.Queues)
+		for i, q := range c.Queues {
+			if q.Probe == c.Probe {
+				c.Queues[i].Probe = &more
+			}
+		}
 		c.Probe = &more
-		return c.decide().Replicas >= d.Replicas
+		// A rate limit lets pods go although messages wait, so the first of them can lower the count.
+		if c.Probe.Ready == added && c.Rate > 0 {
+			return true
+		}
+		want := d.Replicas
+		// Reports can show more running jobs than the pods are taken to have room for. With nothing
+		// waiting that asks for a slot each, while a backlog asks only for what its target needs.
+		if c.Probe.Ready == added && slices.ContainsFunc(c.Pods, func(pod Pod) bool { return pod.Report != nil }) {
+			want = min(want, c.Replicas)
+		}
+		return c.decide().Replicas >= want
 	})
 }
 
