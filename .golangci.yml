@@ -88,7 +88,12 @@ linters:
           - workqueue.dev/operator/internal/broker
           - workqueue.dev/operator/internal/cli
           - workqueue.dev/operator/config/crd
-          - workqueue.dev/operator/internal/operator/scaling
+          - workqueue.dev/operator/internal/operator/autoscaler
+          - workqueue.dev/operator/internal/operator/consumers
+          - workqueue.dev/operator/internal/operator/pods
+          - workqueue.dev/operator/internal/operator/queuestats
+          - workqueue.dev/operator/internal/operator/ratelimit
+          - workqueue.dev/operator/internal/sidecar/gate
           - workqueue.dev/operator/internal/operator/workload
   exclusions:
     presets: [std-error-handling, common-false-positives]

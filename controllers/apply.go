@@ -45,7 +45,7 @@ func (r *reconciler) applyWorkers(ctx context.Context, wq *v1alpha1.WorkQueue, d
 		return d, waiting, err
 	}
 	if out.status.WorkersDigest = ""; wq.Spec.Workers.EffectiveSidecar() != nil {
-		out.status.WorkersDigest = workload.WorkersDigest(wq, workload.SidecarOf(&d.Spec.Template.Spec))
+		out.status.WorkersDigest = workload.WorkersDigest(wq)
 	}
 	if patch := workload.Disowning(d, workload.WorkerContainer(wq.Spec.Workers, d)); patch != nil {
 		if err := r.client.Patch(ctx, d.DeepCopy(), client.RawPatch(types.JSONPatchType, patch)); err != nil {

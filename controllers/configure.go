@@ -12,7 +12,7 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/contract"
-	"workqueue.dev/operator/internal/operator/crew"
+	"workqueue.dev/operator/internal/operator/health"
 	"workqueue.dev/operator/internal/operator/workload"
 	"workqueue.dev/operator/internal/problem"
 )
@@ -41,8 +41,8 @@ type configInputs struct {
 
 // configure puts the spec's settings on the Deployment and in its pods, and takes them off any
 // earlier one. It gives the fleet as it is afterwards.
-func (r *reconciler) configure(ctx context.Context, wq *v1alpha1.WorkQueue, broker brokerLink, f fleet, pods crew.Crew,
-	memory *crew.Memory, last *configured, out *outcome, now time.Time,
+func (r *reconciler) configure(ctx context.Context, wq *v1alpha1.WorkQueue, broker brokerLink, f fleet,
+	monitor *health.Monitor, last *configured, out *outcome, now time.Time,
 ) (fleet, error) {
 	const kind = v1alpha1.ConditionWorkersConfigured
 	released := r.releaseOthers(ctx, wq, out)
@@ -63,14 +63,14 @@ func (r *reconciler) configure(ctx context.Context, wq *v1alpha1.WorkQueue, brok
 
 	// Pods that refer to the Secret cannot start without it.
 	var waiting, oldCredentials problem.Problem
-	err := r.deriveSecret(ctx, wq, broker, f.deployment, pods, memory, &last.orders, out, now)
+	err := r.deriveSecret(ctx, wq, broker, f.deployment, f.pods, &last.orders, out, now)
 	if err == nil {
-		told := r.tellPods(ctx, wq.Namespace, pods, &last.orders, out, now)
+		told := r.tellPods(ctx, wq.Namespace, f.pods, &last.orders, out, now)
 		f.deployment, waiting, err = r.applyWorkers(ctx, wq, f.deployment, last, out, now)
 		err = cmp.Or(err, told)
 	}
 	if err == nil {
-		oldCredentials, err = r.renewCredentials(ctx, wq, broker, f.deployment, pods, last, out, now)
+		oldCredentials, err = r.renewCredentials(ctx, wq, broker, f.deployment, f.pods, last, out, now)
 	}
 	f.changed = f.deployment.Status.ObservedGeneration < last.generation && last.inputs.deployment == f.deployment.UID
 
@@ -79,7 +79,7 @@ func (r *reconciler) configure(ctx context.Context, wq *v1alpha1.WorkQueue, brok
 	case err == nil && broker.workerLoginPending && !last.trouble.Exists():
 		out.setPending(kind, "The workers' login is being tried.")
 	case err == nil:
-		reportWorkers(wq, f, pods, last.orders.settings, broker.noWorkerLogin.And(broker.workerLoginRefused).And(last.trouble), oldCredentials, waiting, out, now)
+		reportWorkers(wq, f, monitor, last.orders.settings, broker.noWorkerLogin.And(broker.workerLoginRefused).And(last.trouble), oldCredentials, waiting, out, now)
 	case trouble.Exists():
 		out.setProblem(kind, trouble)
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
@@ -97,25 +97,26 @@ func (r *reconciler) configure(ctx context.Context, wq *v1alpha1.WorkQueue, brok
 }
 
 // reportWorkers leaves out the pods that are being replaced anyway.
-func reportWorkers(wq *v1alpha1.WorkQueue, f fleet, pods crew.Crew, settings *contract.Settings,
+func reportWorkers(wq *v1alpha1.WorkQueue, f fleet, monitor *health.Monitor, settings *contract.Settings,
 	trouble, oldCredentials, waiting problem.Problem, out *outcome, now time.Time,
 ) {
 	const kind = v1alpha1.ConditionWorkersConfigured
-	staying := pods.Among(f.staying())
-	trouble = trouble.And(workload.Health(f.deployment, f.staying())).And(staying.Disobedience(&wq.Spec, settings, now))
-	if unsteered, gated := pods.Unsteered(), crew.Gated(&wq.Spec); !trouble.Exists() && len(unsteered) > 0 && gated != "" {
-		out.setUnknown(kind, problem.New(v1alpha1.ReasonPending, "The setting %s is in force only once the rollout has replaced %s.", gated, unsteered))
+	staying := f.staying()
+	trouble = trouble.And(workload.Health(f.deployment, staying)).And(monitor.CheckSettings(staying, &wq.Spec, settings, now))
+	lacking, gated := health.WithoutSidecar(f.pods), health.GatedFields(&wq.Spec)
+	if !trouble.Exists() && len(lacking) > 0 && gated != "" {
+		out.setUnknown(kind, problem.New(v1alpha1.ReasonPending, "The setting %s is in force only once the rollout has replaced %s.", gated, lacking))
 		return
 	}
 	var caveats problem.Problem
 	if out.status.NoAckWorker {
-		caveats = pods.NoAckWarning()
+		caveats = health.NoAckWarning(f.pods)
 	}
 	caveats = caveats.
-		And(staying.Hazards(&wq.Spec, now)).
-		And(pods.Lingering(now)).
+		And(health.Hazards(staying, &wq.Spec, now)).
+		And(health.IgnoresSIGTERM(f.pods, now)).
 		And(oldCredentials).
-		And(workload.ShortGracePeriod(wq.Spec.Workers, f.deployment, f.staying())).
+		And(workload.ShortGracePeriod(wq.Spec.Workers, f.deployment, staying)).
 		And(waiting)
 	out.conclude(kind, trouble, caveats,
 		problem.New(v1alpha1.ReasonConfigured, "Deployment %q has the spec's settings.", f.deployment.Name))

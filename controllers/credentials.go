@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/operator/crew"
+	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/workload"
 	"workqueue.dev/operator/internal/problem"
 )
@@ -24,11 +24,12 @@ const idleBeforeRestart = 10 * time.Second
 
 // renewCredentials names the pods that were made before the workers' user changed, and restarts them
 // once that is safe. A connection keeps the user that it logged in as, so only a restart moves a pod over.
-func (r *reconciler) renewCredentials(ctx context.Context, wq *v1alpha1.WorkQueue, broker brokerLink, d *appsv1.Deployment, pods crew.Crew,
+func (r *reconciler) renewCredentials(ctx context.Context, wq *v1alpha1.WorkQueue, broker brokerLink, d *appsv1.Deployment, list pods.List,
 	last *configured, out *outcome, now time.Time,
 ) (problem.Problem, error) {
 	stamp := last.orders.credentialsStamp
-	old := pods.OnOldCredentials(stamp)
+	// Those that drain count too, since deleting the old user would cut off their jobs.
+	old := list.Where(func(p *pods.Pod) bool { return workload.PredatesCredentials(p, stamp) })
 	if len(old) == 0 || !workload.ReadsWorkersSecret(d) {
 		last.idleSince = time.Time{}
 		return problem.Problem{}, nil
@@ -46,22 +47,24 @@ func (r *reconciler) renewCredentials(ctx context.Context, wq *v1alpha1.WorkQueu
 	// The counts are read with the broker's Secret, so having them shows that its new user can log in.
 	workersRefused := broker.noWorkerLogin.Exists() || broker.workerLoginRefused.Exists()
 	accepted := out.status.MessagesUnacked != nil && !broker.workerLoginPending && !workersRefused
-	jobsHidden := pods.HidesJobs() || wq.Spec.Workers.EffectiveAckMode() == v1alpha1.AckAuto
+	unprotected := list.Live().Where(func(p *pods.Pod) bool { return !p.Protected })
+	// An auto-acked job can be running while the queue shows no message.
+	jobsHidden := unprotected.Any(func(p *pods.Pod) bool { return p.AutoAck }) || wq.Spec.Workers.EffectiveAckMode() == v1alpha1.AckAuto
 	byHand := fmt.Sprintf("kubectl rollout restart deployment/%s -n %s", d.Name, d.Namespace)
 
 	next := "They are being replaced."
 	var err error
 	switch {
-	case old.AllTerminating(), d.Spec.Template.Annotations[workload.CredentialsAnnotation] == stamp:
+	case len(old.Live()) == 0, d.Spec.Template.Annotations[workload.CredentialsAnnotation] == stamp:
 	case !accepted:
 		next = "They are restarted once the broker accepts the new credentials."
 	case d.Spec.Paused:
 		next = "They are not restarted while the Deployment is paused. Run kubectl rollout resume."
 	case r.upgrades.concurrent == 0:
 		next = "The operator rolls no Deployment unasked. Run: " + byHand
-	case !pods.AllProtected() && jobsHidden:
+	case len(unprotected) > 0 && jobsHidden:
 		next = "Nothing shows when their jobs end, so they are not restarted. When no job runs, run: " + byHand
-	case !pods.AllProtected() && !idle:
+	case len(unprotected) > 0 && !idle:
 		next = "They do not drain, so they are restarted once the queue is idle. If the worker finishes its jobs on SIGTERM, you can run: " + byHand
 	default:
 		var started bool

@@ -9,7 +9,6 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/topology"
 	"workqueue.dev/operator/internal/contract"
-	"workqueue.dev/operator/internal/operator/crew"
 	"workqueue.dev/operator/internal/operator/declarer"
 	"workqueue.dev/operator/internal/problem"
 )
@@ -64,15 +63,15 @@ func declare(wq *v1alpha1.WorkQueue, broker brokerLink, last *declaring, moved *
 }
 
 // reportQueue joins the declarer's outcome with what it means for the pods.
-func reportQueue(wq *v1alpha1.WorkQueue, queue declaredQueue, fleet fleet, pods crew.Crew, out *outcome) {
+func reportQueue(wq *v1alpha1.WorkQueue, queue declaredQueue, fleet fleet, out *outcome) {
 	if !queue.answered {
 		return
 	}
 	declared := out.status.Declared
-	trouble := queue.trouble.And(whileFailuresAreDropped(wq, declared, pods))
+	trouble := queue.trouble.And(whileFailuresAreDropped(wq, declared, fleet.pods))
 	caveat := queue.caveat
 	if fleet.deployment != nil {
-		caveat = caveat.And(outdatedAckTimeouts(wq, declared, pods.Among(fleet.staying())))
+		caveat = caveat.And(outdatedAckTimeouts(wq, declared, fleet.staying()))
 	}
 	fine := problem.New(v1alpha1.ReasonDeclared, "Queue %q is a durable %s queue, set up as the spec says.",
 		wq.QueueName(), strings.ToLower(string(declared.Queue(wq.QueueName()).Type)))

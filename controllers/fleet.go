@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/workload"
 	"workqueue.dev/operator/internal/problem"
 )
@@ -21,7 +22,8 @@ type fleet struct {
 	// deployment is nil if there is none that this WorkQueue may touch, which missing then explains.
 	deployment *appsv1.Deployment
 	missing    problem.Problem
-	pods       []workload.Pod
+	// pods are in the order of their names. trackPods completes them.
+	pods pods.List
 	// unconfigured is true if pods that started now would lack the spec's settings.
 	unconfigured bool
 	// changed is true if the Deployment has a new template that its status does not show yet.
@@ -29,7 +31,7 @@ type fleet struct {
 }
 
 // staying are the pods that no rollout is about to replace.
-func (f fleet) staying() []workload.Pod { return workload.Staying(f.deployment, f.pods, f.changed) }
+func (f fleet) staying() pods.List { return workload.Staying(f.deployment, f.pods, f.changed) }
 
 // hasPods counts those that are still to be made, and those that drain.
 func (f fleet) hasPods() bool {
@@ -63,6 +65,6 @@ func (r *reconciler) findFleet(ctx context.Context, wq *v1alpha1.WorkQueue, queu
 			f.pods = append(f.pods, workload.ReadPod(pod, worker, wq.Spec.Workers.JobsPerPod != nil, now))
 		}
 	}
-	slices.SortFunc(f.pods, func(a, b workload.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(f.pods, func(a, b *pods.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	return f, nil
 }

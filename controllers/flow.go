@@ -11,48 +11,56 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/operator/crew"
+	"workqueue.dev/operator/internal/operator/health"
+	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/poller"
 	"workqueue.dev/operator/internal/operator/workload"
 	"workqueue.dev/operator/internal/problem"
 )
 
 // keepFlowing replaces the pods that take no work, and says why work does not get done where that is no help.
-func (r *reconciler) keepFlowing(ctx context.Context, wq *v1alpha1.WorkQueue, fleet fleet, pods activity, seen poller.Observation,
-	memory *crew.Memory, out *outcome, now time.Time,
+func (r *reconciler) keepFlowing(ctx context.Context, wq *v1alpha1.WorkQueue, fleet fleet, workers pods.State, seen poller.Observation,
+	usual health.Durations, monitor *health.Monitor, out *outcome, now time.Time,
 ) error {
 	const kind = v1alpha1.ConditionFlowing
 	if fleet.deployment == nil || wq.Spec.Suspend {
 		out.unset(kind)
 		return nil
 	}
-	work := crew.Work{
-		Spec: &wq.Spec, Counts: seen.Counts, Replicas: *fleet.deployment.Spec.Replicas, CannotGrow: workload.CannotGrow(fleet.deployment, fleet.staying()),
-		JobTime: out.status.JobDuration.Or(0), StartTime: out.status.PodStartDuration.Or(0),
+	in := health.Input{
+		Now:        now,
+		Spec:       &wq.Spec,
+		State:      workers,
+		Counts:     seen.Counts,
+		Replicas:   *fleet.deployment.Spec.Replicas,
+		CannotGrow: workload.CannotGrow(fleet.deployment, fleet.staying()),
+		Usual:      usual,
 	}
-	stuck, caveat, sure := memory.Flow(pods.crew, work, now)
+	flow := monitor.CheckFlow(in)
 	if probe := seen.Counts.Probe; probe != nil && probe.Ready > 0 {
 		out.again(consumerPeriod)
 	}
-	switch unpaused := pods.crew.Unpaused(pods.broker); {
+	switch unpaused := health.Unpaused(workers); {
 	case wq.Spec.Workers.Paused && len(unpaused) > 0:
 		out.setUnknown(kind, problem.New(v1alpha1.ReasonPending, "The pause is not known to be in force in %s.", unpaused))
 	case wq.Spec.Workers.Paused:
 		out.set(kind, metav1.ConditionFalse, problem.New(v1alpha1.ReasonPaused,
 			"No pod takes a new message. Go on with: kubectl workqueue unpause %s -n %s", wq.Name, wq.Namespace))
-	case !stuck.Exists() && !sure && out.isStuck():
-		// A restart of the operator, or a gap in the counts, mends nothing.
+	case !flow.Stuck.Exists() && !flow.Confirmed && out.isStuck():
+		// A restart of the operator, or a gap in the counts, fixes nothing.
 		out.restate(kind)
-	case !stuck.Exists() && seen.Counts.Probe == nil && seen.Unreachable.Exists():
+	case !flow.Stuck.Exists() && seen.Counts.Probe == nil && seen.Unreachable.Exists():
 		out.setUnknown(kind, problem.New(v1alpha1.ReasonCountsUnknown, "Whether messages wait is not known."))
 	default:
-		out.conclude(kind, stuck, caveat, problem.New(v1alpha1.ReasonFlowing, "No message waits for longer than a job and a pod's start explain."))
+		out.conclude(kind, flow.Stuck, flow.Caveat,
+			problem.New(v1alpha1.ReasonFlowing, "No message waits for longer than a job and a pod's start explain."))
 	}
-	return r.replace(ctx, wq.Namespace, memory.Replace(pods.crew, work, now), out)
+	return r.replace(ctx, wq.Namespace, monitor.PodsToReplace(in), out)
 }
 
-func (r *reconciler) replace(ctx context.Context, namespace string, pods []crew.Replacement, out *outcome) error {
-	for _, pod := range pods {
+func (r *reconciler) replace(ctx context.Context, namespace string, replacements []health.Replacement, out *outcome) error {
+	for _, replacement := range replacements {
+		pod := replacement.Pod
 		err := r.client.Delete(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod.Name}},
 			client.Preconditions{UID: &pod.UID}, client.DisableReadYourWritesConsistency)
 		if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
@@ -60,8 +68,8 @@ func (r *reconciler) replace(ctx context.Context, namespace string, pods []crew.
 		} else if err != nil {
 			return err
 		}
-		ctrl.LoggerFrom(ctx).Info("Replaced a pod", "pod", pod.Name, "spent", pod.Spent)
-		if !pod.Spent {
+		ctrl.LoggerFrom(ctx).Info("Replaced a pod", "pod", pod.Name, "spent", replacement.Exhausted)
+		if !replacement.Exhausted {
 			out.event(corev1.EventTypeWarning, "Replaced", "Deleted pod %s, which held no message and took none while messages waited.", pod.Name)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/operator/crew"
+	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/problem"
 )
 
@@ -25,7 +25,7 @@ var startsNoPod = problem.New(v1alpha1.ReasonFailuresNotKept,
 	"No pod is started until failed messages are kept, and pods that already run stay. To run without keeping them, set spec.failures.action to Discard.")
 
 // whileFailuresAreDropped says what the operator and the sidecars do about a queue that drops its failures.
-func whileFailuresAreDropped(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, pods crew.Crew) problem.Problem {
+func whileFailuresAreDropped(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, list pods.List) problem.Problem {
 	dropped := slices.ContainsFunc(declared.All(), func(queue v1alpha1.DeclaredQueue) bool { return queue.InForce.Failures.Dropped() })
 	if !dropped || wq.Spec.Failures.Action == v1alpha1.FailureDiscard {
 		return problem.Problem{}
@@ -38,10 +38,8 @@ func whileFailuresAreDropped(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared
 		return measures
 	}
 	var held int64
-	for _, pod := range pods {
-		if pod.Report != nil {
-			held += pod.Report.Total().HeldRejects
-		}
+	for _, pod := range list {
+		held += pod.HeldRejects
 	}
 	return measures.And(problem.New(v1alpha1.ReasonFailuresNotKept,
 		"Failures were not kept when last checked, so the sidecars leave rejected messages unacknowledged. They hold %d.", held))
@@ -49,15 +47,15 @@ func whileFailuresAreDropped(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared
 
 // outdatedAckTimeouts names the pods whose consumers keep an earlier ack timeout. A sidecar restarts
 // its consumers by itself.
-func outdatedAckTimeouts(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, staying crew.Crew) problem.Problem {
+func outdatedAckTimeouts(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, staying pods.List) problem.Problem {
 	for _, queue := range declared.All() {
 		changed := queue.InForce.AckTimeoutChangeTime
 		if changed == nil {
 			continue
 		}
-		var outdated crew.Crew
+		var outdated pods.List
 		for _, pod := range staying {
-			if !pod.Sidecar.Exists() && startedBefore(pod, changed.Time) {
+			if !pod.HasSidecar() && startedBefore(pod, changed.Time) {
 				outdated = append(outdated, pod)
 			}
 		}
@@ -79,7 +77,7 @@ func outdatedAckTimeouts(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, st
 
 // startedBefore goes by readiness where it can, since a pod may wait long for its node or its image,
 // and its container may have been restarted.
-func startedBefore(pod crew.Member, moment time.Time) bool {
+func startedBefore(pod *pods.Pod, moment time.Time) bool {
 	if pod.ReadySince.IsZero() {
 		return pod.TakesWork && pod.CreatedAt.Before(moment)
 	}

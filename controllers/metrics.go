@@ -9,8 +9,9 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/retry"
-	"workqueue.dev/operator/internal/operator/crew"
-	"workqueue.dev/operator/internal/operator/scaling"
+	"workqueue.dev/operator/internal/operator/autoscaler"
+	"workqueue.dev/operator/internal/operator/autoscaler/config"
+	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/session"
 )
 
@@ -54,28 +55,32 @@ func (m *moves) count(to retry.Destination) {
 // A snapshot is what the last pass found.
 type snapshot struct {
 	status            *v1alpha1.WorkQueueStatus
-	policy            scaling.Policy
+	policy            config.Policy
 	expectedWait      *time.Duration
 	session           *session.Session
 	countedAt         time.Time
 	suspended, paused bool
 	waits             waits
 	// jobs is nil without a sidecar.
-	jobs *crew.Jobs
+	jobs *pods.Jobs
 }
 
 // publish leaves what a reconcile found for the next scrape.
-func (last *state) publish(wq *v1alpha1.WorkQueue, decision scaling.Decision, broker brokerLink) {
-	s := &snapshot{status: last.status.DeepCopy(), expectedWait: decision.ExpectedWait, session: broker.session, countedAt: last.countedAt}
+func (last *state) publish(wq *v1alpha1.WorkQueue, scaled autoscaler.Result, broker brokerLink) {
+	s := &snapshot{status: last.status.DeepCopy(), expectedWait: scaled.Decision.ExpectedWait, session: broker.session, countedAt: last.countedAt}
 	if before := last.snapshot.Load(); before != nil {
 		s.waits = before.waits
 	}
-	s.waits.add(decision.Waits)
-	if s.suspended = wq.Spec.Suspend; wq.Spec.Workers != nil && wq.Spec.Workers.EffectiveSidecar() != nil {
-		s.paused, s.jobs = wq.Spec.Workers.Paused, new(last.crew.Total())
+	if scaled.Snapshot != nil {
+		s.waits.add(scaled.Snapshot.Waits)
+	}
+	s.suspended = wq.Spec.Suspend
+	if wq.Spec.Workers != nil && wq.Spec.Workers.EffectiveSidecar() != nil {
+		s.paused = wq.Spec.Workers.Paused
+		s.jobs = new(last.tracker.TotalJobs())
 	}
 	if wq.Spec.Scaling != nil {
-		s.policy = scaling.PolicyOf(&wq.Spec)
+		s.policy = config.PolicyOf(&wq.Spec)
 	}
 	last.snapshot.Store(s)
 }
@@ -160,7 +165,7 @@ func (s series) ofWorkers(last *snapshot) {
 	s.addFlag(suspendedMetric, last.suspended)
 	if jobs := last.jobs; jobs != nil {
 		s.addFlag(pausedMetric, last.paused)
-		for result, count := range map[string]int64{"done": jobs.Done, "failed": jobs.Failed, "crashed": jobs.Crashed, "set_aside": jobs.SetAside} {
+		for result, count := range map[string]int64{"done": jobs.Done, "failed": jobs.Failed, "crashed": jobs.Crashed, "set_aside": jobs.DeadLettered} {
 			s.add(jobsMetric, prometheus.CounterValue, float64(count), result)
 		}
 	}

@@ -3,7 +3,7 @@ package controllers
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"workqueue.dev/operator/internal/operator/scaling"
+	"workqueue.dev/operator/internal/operator/autoscaler/metrics"
 )
 
 var (
@@ -18,9 +18,10 @@ type waits struct {
 	seconds float64
 }
 
-func (w *waits) add(started []scaling.Wait) {
+func (w *waits) add(started []metrics.Wait) {
 	for _, wait := range started {
-		w.jobs, w.seconds = w.jobs+uint64(wait.Jobs), w.seconds+wait.Time.Seconds()*float64(wait.Jobs)
+		w.jobs += uint64(wait.Jobs)
+		w.seconds += wait.Time.Seconds() * float64(wait.Jobs)
 		for i, bound := range waitBounds {
 			if wait.Time.Seconds() <= bound {
 				w.within[i] += uint64(wait.Jobs)

@@ -7,7 +7,7 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/operator/poller"
-	"workqueue.dev/operator/internal/operator/scaling"
+	"workqueue.dev/operator/internal/operator/queuestats"
 	"workqueue.dev/operator/internal/problem"
 )
 
@@ -80,7 +80,7 @@ func reportCounts(wq *v1alpha1.WorkQueue, seen poller.Observation, out *outcome)
 	}
 }
 
-func messagesOf(probe *scaling.Probe, listing *scaling.Listing) (ready, unacked *int64) {
+func messagesOf(probe *queuestats.Probe, listing *queuestats.Listing) (ready, unacked *int64) {
 	// Without the listing, a probe's 0 may be that of a quorum queue with no leader.
 	if probe != nil && (listing != nil || probe.Ready > 0) {
 		ready = new(probe.Ready)

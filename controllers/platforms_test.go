@@ -29,7 +29,7 @@ func (w *world) awaitPodWithSidecar(deployment string) corev1.Pod {
 		var pods corev1.PodList
 		must(w.t, api.List(w.t.Context(), &pods, client.InNamespace(w.ns), client.MatchingLabels{"app": deployment}))
 		for _, found = range pods.Items {
-			if workload.SidecarOf(&found.Spec).Exists() {
+			if workload.SidecarImage(&found.Spec) != "" {
 				return nil
 			}
 		}

@@ -72,17 +72,18 @@ func (r *reconciler) reconcile(ctx context.Context, wq *v1alpha1.WorkQueue, last
 	queue := declare(wq, broker, &last.declaring, &last.moves, out)
 	redrive(wq, broker, &last.moves, out)
 	seen := observe(wq, broker, fleet, &last.countedAt, out, now)
-	pods := r.watchPods(wq, fleet, seen, &last.crew, out, now)
-	reportQueue(wq, queue, fleet, pods.crew, out)
+	workers := r.trackPods(wq, fleet, seen, &last.tracker, out, now)
+	reportQueue(wq, queue, fleet, out)
 
 	// A write that fails holds up none of the others.
-	fleet, configureErr := r.configure(ctx, wq, broker, fleet, pods.crew, &last.crew, &last.configured, out, now)
-	decision, scaleErr := r.scale(ctx, wq, queue, fleet, pods.forScaling(fleet), seen, &last.scaler, out, now)
-	flowErr := r.keepFlowing(ctx, wq, fleet, pods, seen, &last.crew, out, now)
-	checkConsumers(wq, queue, fleet, pods, seen, out, now)
+	fleet, configureErr := r.configure(ctx, wq, broker, fleet, &last.health, &last.configured, out, now)
+	scaled, scaleErr := r.scale(ctx, wq, queue, fleet, workers, seen, &last.health, &last.scaler, out, now)
+	learnDurations(wq, workers, scaled, &last.durations, out)
+	flowErr := r.keepFlowing(ctx, wq, fleet, workers, seen, last.durations, &last.health, out, now)
+	checkConsumers(wq, queue, fleet, workers.Broker, seen, out, now)
 
 	out.summarize()
-	last.publish(wq, decision, broker)
+	last.publish(wq, scaled, broker)
 	return errors.Join(configureErr, scaleErr, flowErr, r.writeStatus(ctx, wq, &last.writes, out, now))
 }
 

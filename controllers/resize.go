@@ -16,7 +16,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"workqueue.dev/operator/internal/operator/scaling"
+	"workqueue.dev/operator/internal/operator/autoscaler/decision"
 	"workqueue.dev/operator/internal/operator/workload"
 )
 
@@ -39,8 +39,8 @@ func (s *scaler) replicas(d *appsv1.Deployment) int32 {
 	return *d.Spec.Replicas
 }
 
-func (r *reconciler) resize(ctx context.Context, fleet fleet, decision scaling.Decision, s *scaler, out *outcome, now time.Time) error {
-	d, from, to := fleet.deployment, s.replicas(fleet.deployment), decision.Replicas
+func (r *reconciler) resize(ctx context.Context, fleet fleet, decided decision.Decision, s *scaler, out *outcome, now time.Time) error {
+	d, from, to := fleet.deployment, s.replicas(fleet.deployment), decided.Replicas
 	if from == to {
 		return nil
 	}
@@ -48,7 +48,7 @@ func (r *reconciler) resize(ctx context.Context, fleet fleet, decision scaling.D
 		ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: d.Name, UID: d.UID}, Spec: autoscalingv1.ScaleSpec{Replicas: to},
 	}
 	if to < from {
-		if err := r.markForRemoval(ctx, fleet, decision.Remove); err != nil {
+		if err := r.markForRemoval(ctx, fleet, decided.Remove); err != nil {
 			return err
 		}
 		// Growing is right whatever has changed since. Shrinking is not, if a rollout has begun.
@@ -65,8 +65,8 @@ func (r *reconciler) resize(ctx context.Context, fleet fleet, decision scaling.D
 		s.rivalry = s.rivalry.Overwrote(workload.ReplicasManager(d), now)
 	}
 	s.written, out.status.LastScaleTime = writtenScale{to, scale.ResourceVersion}, out.timestamp()
-	ctrl.LoggerFrom(ctx).Info("Scaled the Deployment", "deployment", d.Name, "from", from, "to", to, "decision", decision.Reason)
-	out.event(corev1.EventTypeNormal, "Scaled", "From %d to %d, for: %s", from, to, decision.Reason)
+	ctrl.LoggerFrom(ctx).Info("Scaled the Deployment", "deployment", d.Name, "from", from, "to", to, "decision", decided.Reason)
+	out.event(corev1.EventTypeNormal, "Scaled", "From %d to %d, for: %s", from, to, decided.Reason)
 	return nil
 }
 
@@ -76,7 +76,7 @@ func (r *reconciler) markForRemoval(ctx context.Context, fleet fleet, names []st
 	var last client.ObjectKey
 	for _, pod := range fleet.pods {
 		cost := "null"
-		if remove := slices.Contains(names, pod.Name); pod.Terminating || remove == pod.Marked {
+		if remove := slices.Contains(names, pod.Name); pod.Terminating || remove == pod.MarkedForRemoval {
 			continue
 		} else if remove {
 			cost = `"` + workload.RemoveFirst + `"`

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -19,7 +18,8 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/contract"
-	"workqueue.dev/operator/internal/operator/crew"
+	"workqueue.dev/operator/internal/operator/pods"
+	"workqueue.dev/operator/internal/operator/ratelimit"
 	"workqueue.dev/operator/internal/operator/workload"
 	"workqueue.dev/operator/internal/problem"
 )
@@ -41,6 +41,8 @@ type orders struct {
 	// changedAt is when this process last changed the settings.
 	changedAt time.Time
 	touched   map[types.UID]touch
+	// rates remembers which shares of the rate limit the pods may be using.
+	rates ratelimit.Allocator
 }
 
 type touch struct {
@@ -50,8 +52,8 @@ type touch struct {
 
 // deriveSecret keeps the workers' login and settings. The Secret is the Deployment's, so that they
 // keep working when the WorkQueue is gone.
-func (r *reconciler) deriveSecret(ctx context.Context, wq *v1alpha1.WorkQueue, broker brokerLink, d *appsv1.Deployment, pods crew.Crew,
-	memory *crew.Memory, last *orders, out *outcome, now time.Time,
+func (r *reconciler) deriveSecret(ctx context.Context, wq *v1alpha1.WorkQueue, broker brokerLink, d *appsv1.Deployment, list pods.List,
+	last *orders, out *outcome, now time.Time,
 ) error {
 	if err := r.readOrders(ctx, d, last); err != nil {
 		return err
@@ -65,7 +67,9 @@ func (r *reconciler) deriveSecret(ctx context.Context, wq *v1alpha1.WorkQueue, b
 	}
 	var shares map[string]float64
 	if limit := wq.Spec.Workers.RateLimit; limit != nil {
-		if shares = memory.Shares(pods, wq.Spec.Workers, last.settings, now); len(pods) > 0 {
+		rate := ratelimit.Limit{PerSecond: limit.PerSecond(), Concurrency: int64(wq.Spec.Workers.EffectiveConcurrency())}
+		shares = last.rates.Shares(list, rate, last.settings, now)
+		if len(list) > 0 {
 			out.again(time.Second)
 		}
 	}
@@ -134,16 +138,16 @@ func revisionOf(settings *contract.Settings) string {
 
 // tellPods changes an annotation on each pod that may lack the settings. The kubelet then refreshes
 // its files at once, and not within a minute or two.
-func (r *reconciler) tellPods(ctx context.Context, namespace string, pods crew.Crew, last *orders, out *outcome, now time.Time) error {
+func (r *reconciler) tellPods(ctx context.Context, namespace string, list pods.List, last *orders, out *outcome, now time.Time) error {
 	revision := revisionOf(last.settings)
 	maps.DeleteFunc(last.touched, func(uid types.UID, _ touch) bool {
-		return !slices.ContainsFunc(pods, func(pod crew.Member) bool { return pod.UID == uid })
+		return !list.Any(func(pod *pods.Pod) bool { return pod.UID == uid })
 	})
-	for _, pod := range pods {
+	for _, pod := range list {
 		before := last.touched[pod.UID]
 		behind := pod.Report != nil && pod.Report.Revision != revision ||
 			pod.Report == nil && pod.CreatedAt.Before(last.changedAt) && before.count < silentTouches
-		if revision == "" || pod.Terminating || !pod.Sidecar.Steered() || !behind {
+		if revision == "" || pod.Terminating || !pod.HasSidecar() || !behind {
 			continue
 		}
 		if due := before.at.Add(firstRetouch << min(before.count, 10)); now.Before(due) {

@@ -68,7 +68,7 @@ func (f *fleet) runWorkers(worker func(context.Context, *sidecarPod)) *node {
 		defer n.podsMu.Unlock()
 		pod := event.Object.(*corev1.Pod)
 		switch p, touched := n.running[pod.Name], pod.Annotations[workload.SettingsAnnotation]; {
-		case f.t.Context().Err() != nil, !workload.SidecarOf(&pod.Spec).Exists():
+		case f.t.Context().Err() != nil, workload.SidecarImage(&pod.Spec) == "":
 		case event.Type == watch.Added:
 			ctx, kill := context.WithCancel(f.t.Context())
 			p = &sidecarPod{Pod: sidecartest.NewPod(f.t, f.URL()), name: pod.Name, kill: kill}

@@ -11,7 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/operator/crew"
+	"workqueue.dev/operator/internal/operator/health"
+	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/session"
 	"workqueue.dev/operator/internal/operator/workload"
 )
@@ -28,7 +29,9 @@ type state struct {
 	logins     logins
 	declaring  declaring
 	configured configured
-	crew       crew.Memory
+	tracker    pods.Tracker
+	health     health.Monitor
+	durations  health.Durations
 	scaler     scaler
 	writes     statusWrites
 
@@ -42,21 +45,37 @@ func newState(wq *v1alpha1.WorkQueue, now time.Time) *state {
 	if c := meta.FindStatusCondition(s.status.Conditions, v1alpha1.ConditionQueueDeclared); c != nil && s.status.Declared != nil {
 		s.declaring.generation = c.ObservedGeneration
 	}
-	// A status from before there was a digest still tells whether its spec is the one in force.
-	if c := meta.FindStatusCondition(s.status.Conditions, v1alpha1.ConditionWorkersConfigured); s.status.WorkersDigest == "" && wq.Spec.Workers != nil &&
-		wq.Spec.Workers.Sidecar != nil && c != nil && c.ObservedGeneration == wq.Generation && !wq.Spec.Suspend && crew.Gated(&wq.Spec) == "" {
-		s.status.WorkersDigest = workload.WorkersDigest(wq, workload.Sidecar{ByFlags: true})
+	if specWasConfigured(wq) {
+		s.status.WorkersDigest = workload.WorkersDigest(wq)
 	}
+	s.durations = health.Durations{Job: s.status.JobDuration.Or(0), PodStart: s.status.PodStartDuration.Or(0)}
 	flowing := meta.FindStatusCondition(s.status.Conditions, v1alpha1.ConditionFlowing)
 	timedOut := flowing != nil && flowing.Reason == string(v1alpha1.ReasonAckTimeoutExceeded)
 	if timedOut && flowing.ObservedGeneration == wq.Generation && wq.Spec.Workers != nil {
-		s.crew.RecallAckTimeouts(&wq.Spec, now)
+		s.health.NoteAckTimeout(&wq.Spec, now)
 	}
 	// No operator has written this status yet.
 	if s.status.ObservedGeneration <= 0 {
 		s.status.Redrive = redriveAtCreation(wq)
 	}
 	return s
+}
+
+// specWasConfigured tells whether the stored status shows that the present spec.workers has been
+// dealt with. A Deployment whose sidecar is outdated then waits its turn, whichever release wrote the status.
+func specWasConfigured(wq *v1alpha1.WorkQueue) bool {
+	configured := meta.FindStatusCondition(wq.Status.Conditions, v1alpha1.ConditionWorkersConfigured)
+	if configured == nil || configured.ObservedGeneration != wq.Generation {
+		return false
+	}
+	if wq.Spec.Workers == nil || wq.Spec.Workers.EffectiveSidecar() == nil || wq.Spec.Suspend {
+		return false
+	}
+	if wq.Status.WorkersDigest == "" {
+		// A release that wrote no digest did not know the gate's fields either.
+		return health.GatedFields(&wq.Spec) == ""
+	}
+	return configured.Reason == string(v1alpha1.ReasonSidecarOutdated)
 }
 
 // states needs no lock for a state itself, since a WorkQueue has one pass at a time.

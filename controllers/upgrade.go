@@ -34,7 +34,7 @@ type progress struct {
 
 // needsTurn tells whether a new sidecar would restart pods that nobody has asked to change.
 func (r *reconciler) needsTurn(wq *v1alpha1.WorkQueue, d *appsv1.Deployment, digest string) bool {
-	return workload.Outdated(d, r.sidecar) && *d.Spec.Replicas > 0 && digest == workload.WorkersDigest(wq, workload.SidecarOf(&d.Spec.Template.Spec))
+	return workload.Outdated(d, r.sidecar) && *d.Spec.Replicas > 0 && digest == workload.WorkersDigest(wq)
 }
 
 // awaitTurn says why the Deployment must wait, if it must. The caller holds the lock.
@@ -91,8 +91,8 @@ func (r *reconciler) isBeingUpgraded(pod *corev1.Pod, d *appsv1.Deployment) bool
 	if pod.Annotations[workload.CredentialsAnnotation] != template.Annotations[workload.CredentialsAnnotation] {
 		return true
 	}
-	sidecar := workload.SidecarOf(&pod.Spec)
-	return sidecar.Exists() && sidecar != workload.SidecarOf(&template.Spec) && !workload.Outdated(d, r.sidecar)
+	image := workload.SidecarImage(&pod.Spec)
+	return image != "" && image != workload.SidecarImage(&template.Spec) && !workload.Outdated(d, r.sidecar)
 }
 
 // byRollout finds, under the key rollingOut, the Deployments in which a rollout of the operator's may be under way.
@@ -100,7 +100,7 @@ const byRollout, rollingOut = "rollout", "rolling out"
 
 func rolloutKeys(d *appsv1.Deployment) []string {
 	template := &d.Spec.Template
-	takesTurns := workload.SidecarOf(&template.Spec).Exists() || template.Annotations[workload.CredentialsAnnotation] != ""
+	takesTurns := workload.SidecarImage(&template.Spec) != "" || template.Annotations[workload.CredentialsAnnotation] != ""
 	if takesTurns && (workload.RollingOut(d) || d.Status.ObservedGeneration < d.Generation) {
 		return []string{rollingOut}
 	}

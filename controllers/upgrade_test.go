@@ -43,7 +43,7 @@ func (u upgradable) upgrade(concurrent int) {
 func (u upgradable) wantUpgraded(want int) (names []string) {
 	u.t.Helper()
 	check := func() error {
-		names = slices.DeleteFunc(slices.Clone(u.names), func(name string) bool { return workload.SidecarOf(new(u.podSpec(name))).Image != "new" })
+		names = slices.DeleteFunc(slices.Clone(u.names), func(name string) bool { return workload.SidecarImage(new(u.podSpec(name))) != "new" })
 		return equal("the Deployments with the new sidecar", len(names), want)
 	}
 	u.until(check)
@@ -77,17 +77,29 @@ func TestWithNoUpgradesUnaskedADeploymentWaitsUntilItIsAtZeroOrItsWorkersChange(
 	u.wantUpgraded(2)
 }
 
-func TestWhatAPodWithTheFirstSidecarCannotDoIsNotShownAsInForce(t *testing.T) {
+func TestWhatAPodWithoutTheSidecarCannotDoIsNotShownAsInForce(t *testing.T) {
 	t.Parallel()
 	w := newNamespace(t, rabbit.NewVhost(t))
 	w.applyManifest(deployment("worker"))
-	w.kubectl(deployment("worker")+"      initContainers:\n      - {name: workqueue-sidecar, image: old, restartPolicy: Always, args: [serve, --queue=tasks]}\n",
-		"apply", "--server-side", "--field-manager="+v1alpha1.FieldManager, "--filename=-")
-	w.until(func() error { return equal("the pods", len(w.pods()), 2) })
+	w.until(func() error { return equal("the pods", len(w.pods()), 1) })
 	w.apply(tasks, "workers: {targetRef: {name: worker}, sidecar: {}, paused: true}")
 	w.served()
 	w.awaitCondition(tasks, v1alpha1.ConditionFlowing, metav1.ConditionUnknown, v1alpha1.ReasonPending, "not known to be in force")
 	w.awaitCondition(tasks, v1alpha1.ConditionWorkersConfigured, metav1.ConditionUnknown, v1alpha1.ReasonPending, "paused", "rollout")
 	w.kubectl("", "patch", "deployment", "worker", "--patch", `{"spec":{"progressDeadlineSeconds":1}}`)
 	w.awaitEvent(corev1.EventTypeWarning, string(v1alpha1.ReasonRolloutStuck), "paused is not in force")
+}
+
+func TestNoArgumentOfAnEarlierSidecarSurvivesUnderTheNewImage(t *testing.T) {
+	t.Parallel()
+	w := newNamespace(t, rabbit.NewVhost(t))
+	w.applyManifest(deployment("worker"))
+	w.kubectl(deployment("worker")+"      initContainers:\n      - {name: workqueue-sidecar, image: old, restartPolicy: Always, args: [serve, --queue=tasks]}\n",
+		"apply", "--server-side", "--field-manager="+v1alpha1.FieldManager, "--filename=-")
+	w.apply(tasks, "workers: {targetRef: {name: worker}, sidecar: {}}")
+	w.served("--sidecar-image=new")
+	w.until(func() error { return equal("the image", workload.SidecarImage(new(w.podSpec("worker"))), "new") })
+	if args := w.podSpec("worker").InitContainers[0].Args; slices.Contains(args, "--queue=tasks") {
+		t.Errorf("the new sidecar is started with %q", args)
+	}
 }

@@ -12,7 +12,7 @@ import (
 	"workqueue.dev/operator/internal/cli/simulate/trace"
 )
 
-func anticipating(podStart, target time.Duration) setup {
+func anticipating(podStart, target time.Duration) scenario {
 	s := usual(podStart)
 	s.policy.TargetWait, s.policy.ScaleDownDelay, s.policy.Lookback = target, 30*time.Second, v1alpha1.DefaultLookback
 	s.PodSpacing, s.WarmUp, s.Tail = 100*time.Millisecond, 6*time.Minute, time.Hour

@@ -9,6 +9,7 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/cli/simulate/trace"
+	"workqueue.dev/operator/internal/contract"
 )
 
 func atOnce(n int, job trace.Job) []trace.Job { return slices.Repeat([]trace.Job{job}, n) }
@@ -24,11 +25,11 @@ func TestTheMeasuredWaitAndStartAreTheRealOnes(t *testing.T) {
 		"waves":   poisson(2, 3*time.Minute, wave, around(2)),
 		"batches": bursts(3, 3*time.Minute, 60, flat(80)),
 	} {
-		for how, change := range map[string]func(*setup){
-			"reports":         func(*setup) {},
-			"no reports":      func(s *setup) { s.unreachable = true },
-			"a prefetch of 4": func(s *setup) { s.policy.Prefetch = 4 },
-			"slow starts":     func(s *setup) { s.PodStart = 25 * time.Second },
+		for how, change := range map[string]func(*scenario){
+			"reports":         func(*scenario) {},
+			"no reports":      func(s *scenario) { s.unreachable = true },
+			"a prefetch of 4": func(s *scenario) { s.policy.Prefetch = 4 },
+			"slow starts":     func(s *scenario) { s.PodStart = 25 * time.Second },
 		} {
 			t.Run(name+", "+how, func(t *testing.T) {
 				t.Parallel()
@@ -58,12 +59,12 @@ func TestJobsFromZeroAreTimedWithinATenth(t *testing.T) {
 }
 
 func TestAMissedTargetNamesTheFieldThatHelps(t *testing.T) {
-	for field, change := range map[string]func(*setup){
-		"spec.scaling.anticipate:": func(s *setup) { s.PodStart = 30 * time.Second },
-		"spec.scaling.maxReplicas": func(s *setup) { s.policy.Max = 3 },
-		"spec.workers.rateLimit":   func(s *setup) { s.policy.Rate = 2 },
-		"spec.workers.prefetch":    func(s *setup) { s.policy.Prefetch, s.PodSpacing = 100, time.Second },
-		"":                         func(*setup) {},
+	for field, change := range map[string]func(*scenario){
+		"spec.scaling.anticipate:": func(s *scenario) { s.PodStart = 30 * time.Second },
+		"spec.scaling.maxReplicas": func(s *scenario) { s.policy.Max = 3 },
+		"spec.workers.rateLimit":   func(s *scenario) { s.policy.Rate = 2 },
+		"spec.workers.prefetch":    func(s *scenario) { s.policy.Prefetch, s.PodSpacing = 100, time.Second },
+		"":                         func(*scenario) {},
 	} {
 		s := usual(2 * time.Second)
 		change(&s)
@@ -88,7 +89,10 @@ func TestTheRateLimitLeavesNoPodIdle(t *testing.T) {
 func TestFailingJobsAddNoPods(t *testing.T) {
 	for _, breaker := range []int{0, 5} {
 		s := usual(3 * time.Second)
-		s.breaker, s.probe, s.retryDelays = breaker, 10*time.Second, []time.Duration{5 * time.Second}
+		s.retryDelays = []time.Duration{5 * time.Second}
+		if breaker > 0 {
+			s.breaker = &contract.Breaker{Failures: breaker, Probe: 10 * time.Second}
+		}
 		jobs := poisson(1, 2*time.Minute, flat(2), around(1))
 		for _, job := range poisson(2, 30*time.Second, func(at float64) float64 { return 1 + at }, flat(0.5)) {
 			jobs = append(jobs, trace.Job{At: job.At + 2*time.Minute, Takes: job.Takes, Rejects: 2})

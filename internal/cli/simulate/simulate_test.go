@@ -10,18 +10,47 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/cli/simulate/trace"
-	"workqueue.dev/operator/internal/operator/scaling"
+	"workqueue.dev/operator/internal/operator/autoscaler/config"
 )
 
 var podStarts = []time.Duration{3 * time.Second, 30 * time.Second, 120 * time.Second}
 
-// usual has the spec's defaults.
-func usual(podStart time.Duration) setup {
-	return setup{
-		policy:     scaling.Policy{Max: 40, Concurrency: 1, Prefetch: 1, TargetWait: 5 * time.Second, ScaleDownDelay: time.Minute, DrainTimeout: 30 * time.Minute},
-		Conditions: Conditions{Begin: time.Unix(1e9, 0), PodStart: podStart, PodStop: 2 * time.Second, Tail: time.Hour},
-		queues:     []v1alpha1.QueueReference{{Name: "tasks"}}, sidecar: true,
+// A scenario is a setup, and what goes wrong in it.
+type scenario struct {
+	setup
+	// The broker's counter resets, and the operator restarts, with these periods if they are not 0.
+	resetEvery, restartEvery time.Duration
+	// unreachable pods drain, but do not report.
+	unreachable bool
+	// phase shifts the broker's statistics, by a multiple of step.
+	phase time.Duration
+}
+
+func simulate(s scenario, jobs []trace.Job) Result {
+	s.podsReport = s.hasSidecar && !s.unreachable
+	run := newSimulation(&s.setup, jobs)
+	run.stats.collectedAt = -s.phase
+	c := run.cluster
+	isDue := func(period time.Duration) bool { return period > 0 && c.now > 0 && c.now%period == 0 }
+	for !c.isOver() {
+		run.step()
+		if isDue(s.resetEvery) {
+			clear(c.acks)
+		}
+		if isDue(s.restartEvery) {
+			run.operator = newOperator(c, new(run.operator.status(c.setup)))
+		}
 	}
+	return c.result
+}
+
+// usual has the spec's defaults.
+func usual(podStart time.Duration) scenario {
+	return scenario{setup: setup{
+		policy:     config.Policy{Max: 40, Concurrency: 1, Prefetch: 1, TargetWait: 5 * time.Second, ScaleDownDelay: time.Minute, DrainTimeout: 30 * time.Minute},
+		Conditions: Conditions{Begin: time.Unix(1e9, 0), PodStart: podStart, PodStop: 2 * time.Second, Tail: time.Hour},
+		queues:     []v1alpha1.QueueReference{{Name: "tasks"}}, hasSidecar: true,
+	}}
 }
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
@@ -65,7 +94,7 @@ func (r Result) between(from, to time.Duration) []int32 {
 func (r Result) lateP95() time.Duration { return Percentile(r.Waits[0][len(r.Waits[0])/2:], 95) }
 
 // play also checks what every run must show.
-func play(t *testing.T, s setup, jobs []trace.Job) Result {
+func play(t *testing.T, s scenario, jobs []trace.Job) Result {
 	t.Helper()
 	r := simulate(s, jobs)
 	if last := r.Changes[len(r.Changes)-1]; len(r.Waits[0]) != len(jobs) || last.Replicas != 0 {
@@ -75,7 +104,7 @@ func play(t *testing.T, s setup, jobs []trace.Job) Result {
 	return r
 }
 
-func forEachPodStart(t *testing.T, check func(t *testing.T, s setup, seed uint64)) {
+func forEachPodStart(t *testing.T, check func(t *testing.T, s scenario, seed uint64)) {
 	for _, podStart := range podStarts {
 		for seed := range uint64(3) {
 			t.Run(fmt.Sprintf("start %s seed %d", podStart, seed), func(t *testing.T) {
@@ -89,7 +118,7 @@ func forEachPodStart(t *testing.T, check func(t *testing.T, s setup, seed uint64
 }
 
 func TestAHundredMessagesASecondKeepTenToFourteenPods(t *testing.T) {
-	forEachPodStart(t, func(t *testing.T, s setup, seed uint64) {
+	forEachPodStart(t, func(t *testing.T, s scenario, seed uint64) {
 		r := play(t, s, poisson(seed, 10*time.Minute, flat(100), around(0.1)))
 		if got := r.between(5*time.Minute, 10*time.Minute); slices.Min(got) < 10 || slices.Max(got) > 14 || len(got) > 3 {
 			t.Errorf("replicas went %v", got)
@@ -98,7 +127,7 @@ func TestAHundredMessagesASecondKeepTenToFourteenPods(t *testing.T) {
 }
 
 func TestSteadyLoadDoesNotOscillate(t *testing.T) {
-	forEachPodStart(t, func(t *testing.T, s setup, seed uint64) {
+	forEachPodStart(t, func(t *testing.T, s scenario, seed uint64) {
 		// Reports give the exact job time, so there are fewer spare pods and a chance backlog gets more.
 		for unreachable, most := range map[bool]int32{true: 18, false: 20} {
 			s.unreachable = unreachable
@@ -112,7 +141,7 @@ func TestSteadyLoadDoesNotOscillate(t *testing.T) {
 }
 
 func TestABurstGetsItsPodsOnceAndGivesThemBack(t *testing.T) {
-	forEachPodStart(t, func(t *testing.T, s setup, seed uint64) {
+	forEachPodStart(t, func(t *testing.T, s scenario, seed uint64) {
 		jobs := poisson(seed, time.Second, flat(600), around(2))
 		r, pods := play(t, s, jobs), float64(s.policy.Max)
 		if best := s.PodStart + seconds(workIn(jobs)/pods); r.WaitP95() > best || r.PodsCreated != int(pods) {
@@ -125,10 +154,10 @@ func TestABurstGetsItsPodsOnceAndGivesThemBack(t *testing.T) {
 }
 
 // allowance is the target and, since what outruns the spare pods waits for new ones, part of a start.
-func (s setup) allowance() time.Duration { return max(s.policy.TargetWait, s.PodStart*2/5) }
+func (s scenario) allowance() time.Duration { return max(s.policy.TargetWait, s.PodStart*2/5) }
 
 func TestARampIsFollowedUpAndDown(t *testing.T) {
-	forEachPodStart(t, func(t *testing.T, s setup, seed uint64) {
+	forEachPodStart(t, func(t *testing.T, s scenario, seed uint64) {
 		jobs := poisson(seed, time.Hour, func(at float64) float64 { return 1 + 12*math.Sin(math.Pi*at/3600) }, around(2))
 		if r := play(t, s, jobs); r.WaitP95() > s.allowance() || r.PodSeconds > 1.5*workIn(jobs) {
 			t.Errorf("want a p95 wait within %s, for at most 1.5 pod-seconds a second of work", s.allowance())
@@ -137,7 +166,7 @@ func TestARampIsFollowedUpAndDown(t *testing.T) {
 }
 
 func TestHeavyTailsAreServed(t *testing.T) {
-	forEachPodStart(t, func(t *testing.T, s setup, seed uint64) {
+	forEachPodStart(t, func(t *testing.T, s scenario, seed uint64) {
 		jobs := poisson(seed, 30*time.Minute, flat(3), func(u float64) float64 { return min(0.8/math.Pow(1-u, 1/1.3), 300) })
 		if r := play(t, s, jobs); r.lateP95() > s.allowance() || r.PodSeconds > 2.5*workIn(jobs) {
 			t.Errorf("want a p95 wait within %s, for at most 2.5 pod-seconds a second of work", s.allowance())
@@ -161,13 +190,13 @@ func TestJobsOfAnyLengthAreTimedAndServed(t *testing.T) {
 }
 
 func TestALoadOfTenPodsIsServedWhateverElseHappens(t *testing.T) {
-	for name, change := range map[string]func(*setup){
-		"the counter resets":    func(s *setup) { s.resetEvery, s.unreachable = 47*time.Second, true },
-		"the operator restarts": func(s *setup) { s.restartEvery = 97 * time.Second },
+	for name, change := range map[string]func(*scenario){
+		"the counter resets":    func(s *scenario) { s.resetEvery, s.unreachable = 47*time.Second, true },
+		"the operator restarts": func(s *scenario) { s.restartEvery = 97 * time.Second },
 		// The time of auto-acked jobs is learned only from a backlog.
-		"auto-ack":         func(s *setup) { s.policy.AutoAck, s.PodStart, s.unreachable = true, time.Minute, true },
-		"five slots a pod": func(s *setup) { s.policy.Concurrency, s.policy.Prefetch = 5, 5 },
-		"a prefetch of 3":  func(s *setup) { s.policy.Prefetch = 3 },
+		"auto-ack":         func(s *scenario) { s.policy.AutoAck, s.PodStart, s.unreachable = true, time.Minute, true },
+		"five slots a pod": func(s *scenario) { s.policy.Concurrency, s.policy.Prefetch = 5, 5 },
+		"a prefetch of 3":  func(s *scenario) { s.policy.Prefetch = 3 },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -1,7 +1,6 @@
 package consumers
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -31,10 +30,14 @@ func NewIndex(listed []rabbitmq.Channel) Index {
 			if stated, ok := c.Arguments[contract.ArgPrefetch].Int(); ok {
 				consumer.Prefetch = stated
 			}
-			channel.Pod, channel.Consumers = cmp.Or(c.Arguments[contract.ArgPod].Text(), channel.Pod), append(channel.Consumers, consumer)
+			if pod := c.Arguments[contract.ArgPod].Text(); pod != "" {
+				channel.Pod = pod
+			}
+			channel.Consumers = append(channel.Consumers, consumer)
 			x.byQueue[c.Queue] = append(x.byQueue[c.Queue], i)
 		}
-		if namespace, _, _ := strings.Cut(channel.Pod, "/"); channel.Polls {
+		if channel.Polls {
+			namespace, _, _ := strings.Cut(channel.Pod, "/")
 			x.pollers[namespace] = append(x.pollers[namespace], i)
 		}
 		x.channels[i] = channel

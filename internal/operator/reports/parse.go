@@ -44,14 +44,20 @@ func Parse(line []byte, pod string) (*contract.Report, error) {
 		q := &r.Queues[i]
 		q.AskedArguments = q.AskedArguments[:min(len(q.AskedArguments), maxArguments)]
 		for j := range q.AskedArguments {
-			clean(&q.AskedArguments[j])
+			q.AskedArguments[j] = clean(q.AskedArguments[j])
 		}
 	}
-	clean(&r.Run, &r.Revision, &r.Unusable, &r.Refusal, &r.HandlerTrouble, (*string)(&r.Gate))
+	r.Run = clean(r.Run)
+	r.Revision = clean(r.Revision)
+	r.Unusable = clean(r.Unusable)
+	r.Refusal = clean(r.Refusal)
+	r.HandlerTrouble = clean(r.HandlerTrouble)
+	r.Gate = contract.Gate(clean(string(r.Gate)))
 	return &r, nil
 }
 
-// validate names a field that cannot be true. JobTime is not checked, because it may have overflowed
+// validate names a field that cannot be true. It is the only range check, which the pod tracker
+// relies on. JobTime is not checked, because it may have overflowed
 // in a very busy pod, and only the difference between two reports is used.
 func validate(r *contract.Report) error {
 	if r.Run == "" {
@@ -95,16 +101,17 @@ func checkRange(field string, value, most int64) error {
 	return nil
 }
 
-func clean(texts ...*string) {
-	for _, text := range texts {
-		*text = strings.Map(func(r rune) rune {
-			if strconv.IsGraphic(r) {
-				return r
-			}
-			return ' '
-		}, *text)
-		if len(*text) > maxText {
-			*text = strings.ToValidUTF8((*text)[:maxText-3], "") + "..."
+// clean makes a pod's text safe to quote: printable, and no longer than maxText.
+func clean(text string) string {
+	text = strings.Map(func(r rune) rune {
+		if strconv.IsGraphic(r) {
+			return r
 		}
+		return ' '
+	}, text)
+	if len(text) > maxText {
+		const ellipsis = "..."
+		return strings.ToValidUTF8(text[:maxText-len(ellipsis)], "") + ellipsis
 	}
+	return text
 }

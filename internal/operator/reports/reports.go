@@ -1,4 +1,8 @@
 // Package reports follows the sidecars' report streams, and holds the latest report of each pod.
+//
+// A [Listener] keeps one HTTP request open to each pod, whose answer has a report on each line. [Parse]
+// range-checks each one. The controller takes the latest reports when it reconciles, and is woken only
+// for the few changes that cannot wait. What the reports mean is for package pods to judge.
 package reports
 
 import (
@@ -7,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -26,8 +29,12 @@ const (
 	// silence is how long a pod may send nothing before it is unknown.
 	silence = 2*contract.ReportPeriod + 2*time.Second
 	// A sidecar that is starting is tried again soon, and one that is blocked seldom.
-	firstPause, longestPause = 100 * time.Millisecond, 10 * time.Second
-	maxHeaderBytes           = 4 << 10
+	firstPause   = 100 * time.Millisecond
+	longestPause = 10 * time.Second
+
+	maxHeaderBytes = 4 << 10
+	// bufferBytes holds a usual report. There are two such buffers for each pod.
+	bufferBytes = 1 << 10
 	// burst allows for the reports that pile up while the operator is kept from running.
 	burst = 100
 )
@@ -64,10 +71,7 @@ type refusal struct{ reason string }
 
 func (r *refusal) Error() string { return r.reason }
 
-func refuse(reason string) error {
-	clean(&reason)
-	return &refusal{reason}
-}
+func refuse(reason string) error { return &refusal{reason: clean(reason)} }
 
 // NewListener dials nothing until it is given pods.
 func NewListener(dial Dial, log logr.Logger, changed func(owner types.NamespacedName)) *Listener {
@@ -78,20 +82,25 @@ func NewListener(dial Dial, log logr.Logger, changed func(owner types.Namespaced
 func (l *Listener) Follow(owner types.NamespacedName, sources []Source) map[string]*contract.Report {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	before, after, reports := l.streams[owner], map[Source]*stream{}, map[string]*contract.Report{}
+	unwanted := l.streams[owner]
+	wanted := map[Source]*stream{}
+	reports := map[string]*contract.Report{}
 	for _, source := range sources {
-		s := before[source]
-		if delete(before, source); s == nil {
+		s := unwanted[source]
+		delete(unwanted, source)
+		if s == nil {
 			ctx, end := context.WithCancel(context.Background())
 			s = &stream{end: end}
 			go l.listen(ctx, owner, source, s)
 		}
-		after[source], reports[source.Name] = s, s.latest.Load()
+		wanted[source] = s
+		reports[source.Name] = s.latest.Load()
 	}
-	for s := range maps.Values(before) {
+	for _, s := range unwanted {
 		s.end()
 	}
-	if l.streams[owner] = after; len(after) == 0 {
+	l.streams[owner] = wanted
+	if len(wanted) == 0 {
 		delete(l.streams, owner)
 	}
 	return reports
@@ -112,7 +121,8 @@ func (l *Listener) Refusals(owner types.NamespacedName) map[string]string {
 
 func (l *Listener) listen(ctx context.Context, owner types.NamespacedName, source Source, s *stream) {
 	store := func(report *contract.Report) {
-		if before := s.latest.Swap(report); ctx.Err() == nil && gistOf(before) != gistOf(report) {
+		before := s.latest.Swap(report)
+		if ctx.Err() == nil && summarize(before) != summarize(report) {
 			l.changed(owner)
 		}
 	}
@@ -152,17 +162,20 @@ func (l *Listener) read(ctx context.Context, source Source, pod string, store fu
 
 	// The allowance is renewed for each report, so nothing that a pod sends grows without bound.
 	allowance := &io.LimitedReader{R: conn, N: maxHeaderBytes}
-	answer, err := http.ReadResponse(bufio.NewReaderSize(allowance, 1024), nil) //nolint:bodyclose // that would read it to its end
+	answer, err := http.ReadResponse(bufio.NewReaderSize(allowance, bufferBytes), nil) //nolint:bodyclose // that would read it to its end
 	if err != nil {
 		return err
-	} else if answer.StatusCode != http.StatusOK {
+	}
+	if answer.StatusCode != http.StatusOK {
 		return errors.New(answer.Status)
 	}
-	lines, pace := bufio.NewScanner(answer.Body), rate.NewLimiter(2*rate.Every(contract.ReportGap), burst)
-	lines.Buffer(make([]byte, 1024), contract.MaxReportBytes)
-	for allowance.N = 2 * contract.MaxReportBytes; lines.Scan(); allowance.N = 2 * contract.MaxReportBytes {
+	lines := bufio.NewScanner(answer.Body)
+	lines.Buffer(make([]byte, bufferBytes), contract.MaxReportBytes)
+	pace := rate.NewLimiter(2*rate.Every(contract.ReportGap), burst)
+	for {
+		allowance.N = 2 * contract.MaxReportBytes
 		// After a failed read the scanner hands over what it has, which is only a part of a report.
-		if lines.Err() != nil {
+		if !lines.Scan() || lines.Err() != nil {
 			break
 		}
 		if !pace.Allow() {
@@ -181,24 +194,30 @@ func (l *Listener) read(ctx context.Context, source Source, pod string, store fu
 	return lines.Err()
 }
 
-// A gist is what of a report the operator acts on at once.
-type gist struct {
-	known, consumes, done bool
-	revision              string
-	gate                  contract.Gate
+// A summary is the part of a report whose change the operator acts on at once.
+type summary struct {
+	known    bool
+	consumes bool
+	// done is true once a pod has finished the last of its jobsPerPod.
+	done     bool
+	revision string
+	gate     contract.Gate
 }
 
-func gistOf(report *contract.Report) gist {
+func summarize(report *contract.Report) summary {
 	if report == nil {
-		return gist{}
+		return summary{}
 	}
 	total := report.Total()
-	g := gist{known: true, consumes: total.Consumers > 0 || total.Polls > 0, revision: report.Revision, gate: report.Gate}
-	switch g.gate {
-	case contract.GateRate:
-		g.gate = contract.GateOpen // it changes with every job
-	case contract.GateSpent:
-		g.done = total.Held == 0
+	gate := report.Gate
+	if gate == contract.GateRate {
+		gate = contract.GateOpen // the two alternate with every job
 	}
-	return g
+	return summary{
+		known:    true,
+		consumes: total.Consumers > 0 || total.Polls > 0,
+		done:     gate == contract.GateSpent && total.Held == 0,
+		revision: report.Revision,
+		gate:     gate,
+	}
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/pods"
 )
 
 // CredentialsAnnotation holds the time at which the workers' broker user last changed. The operator
@@ -42,7 +43,7 @@ func userOf(login contract.Login) string {
 
 // PredatesCredentials tells whether the pod may have logged in as the user from before the change
 // with this stamp. A pod that carries the stamp is newer, whatever the clocks say.
-func (p Pod) PredatesCredentials(stamp string) bool {
+func PredatesCredentials(p *pods.Pod, stamp string) bool {
 	changedAt, err := time.Parse(time.RFC3339Nano, stamp)
 	if err != nil || p.CredentialsStamp == stamp {
 		return false

@@ -15,6 +15,7 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/problem"
 )
 
@@ -78,9 +79,9 @@ func gracePeriodSeconds(b *builder) *int64 {
 // ShortGracePeriod names the pods that get less time to terminate than the drainTimeout, although the
 // operator has asked for all of it. Only the pods show that, since admission changes them and not
 // their template.
-func ShortGracePeriod(workers *v1alpha1.Workers, d *appsv1.Deployment, staying []Pod) problem.Problem {
+func ShortGracePeriod(workers *v1alpha1.Workers, d *appsv1.Deployment, staying pods.List) problem.Problem {
 	drainTimeout := workers.EffectiveDrainTimeout()
-	short := keep(staying, func(pod Pod) bool { return pod.GracePeriod < drainTimeout })
+	short := staying.Where(func(pod *pods.Pod) bool { return pod.GracePeriod < drainTimeout })
 	if len(short) == 0 {
 		return problem.Problem{}
 	}
@@ -89,7 +90,7 @@ func ShortGracePeriod(workers *v1alpha1.Workers, d *appsv1.Deployment, staying [
 	if rolloutStopped || manifestOf(d).statesGracePeriod() {
 		return problem.Problem{}
 	}
-	shortest := slices.MinFunc(short, func(a, b Pod) int { return cmp.Compare(a.GracePeriod, b.GracePeriod) })
+	shortest := slices.MinFunc(short, func(a, b *pods.Pod) int { return cmp.Compare(a.GracePeriod, b.GracePeriod) })
 	return problem.New(v1alpha1.ReasonGracePeriodLowered,
 		"Pod %s has a termination grace period of %s, less than the drainTimeout of %s, so a longer job is cut off when the pod is removed. "+
 			"The cluster lowers the period, as GKE Autopilot does. Run the pods where it allows more, or set spec.workers.drainTimeout to %s if jobs end within that.",

@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,52 +9,26 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"workqueue.dev/operator/internal/operator/consumers"
+	"workqueue.dev/operator/internal/operator/pods"
 )
 
 // RemoveFirst is the deletion cost of a pod that should be the one to go.
 const RemoveFirst = "-1000000"
 
 const (
-	// schedulingPatience lets the pods of a scale-down or a rollout make room.
-	schedulingPatience = 15 * time.Second
-	// A container that has crashed this often, the last time this recently, is in a loop even while it runs.
-	crashes, crashMemory = 2, time.Minute
+	// schedulingTimeout lets the pods of a scale-down or a rollout make room.
+	schedulingTimeout = 15 * time.Second
+	// A container that has crashed crashesForLoop times, the last within crashMemory, is in a loop even while it runs.
+	crashesForLoop = 2
+	crashMemory    = time.Minute
 	// restartMemory is how long a sidecar's restart is shown.
 	restartMemory = 15 * time.Minute
 )
 
-// The reasons for which a container waits when all is well.
-var starting = []string{"", "ContainerCreating", "PodInitializing"}
-
-// A Pod is what matters of a worker pod.
-type Pod struct {
-	consumers.Pod
-	UID       types.UID
-	CreatedAt time.Time
-	Template  string
-	Sidecar   Sidecar
-	// Drains is true if its worker gets SIGTERM only after the sidecar's drain. Hasty are the other
-	// containers that do not wait for it.
-	Drains bool
-	Hasty  []string
-	// Marked is true if its deletion cost is RemoveFirst.
-	Marked bool
-	// Failing is why it cannot work, or "". Crashing is true if that is a loop of crashes.
-	Failing  string
-	Crashing bool
-	// Exited is true while its worker has ended without an error, and waits to be started again.
-	Exited bool
-	// SidecarEnded is how its sidecar was lately restarted, or "".
-	SidecarEnded string
-	// GracePeriod is how long it really gets to terminate, which admission may have set below its template's.
-	GracePeriod time.Duration
-	// CredentialsStamp is the value of its CredentialsAnnotation, or "".
-	CredentialsStamp string
-}
+// startingReasons are those for which a container waits when all is well.
+var startingReasons = []string{"", "ContainerCreating", "PodInitializing"}
 
 // DeploymentOf names a pod's Deployment, or is "". A ReplicaSet's name is its Deployment's and a hash.
 func DeploymentOf(pod *corev1.Pod) string {
@@ -67,85 +40,167 @@ func DeploymentOf(pod *corev1.Pod) string {
 	return ""
 }
 
-// ReadPod works on a whole pod, and on one that TrimPod has cut down. With oneShot, a worker may exit when it is done.
-func ReadPod(pod *corev1.Pod, worker string, oneShot bool, now time.Time) Pod {
-	p := Pod{
-		Pod: consumers.Pod{Name: pod.Name, Terminating: pod.DeletionTimestamp != nil},
-		UID: pod.UID, CreatedAt: pod.CreationTimestamp.Time, Sidecar: SidecarOf(&pod.Spec),
-		Template: pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], Marked: pod.Annotations[corev1.PodDeletionCost] == RemoveFirst,
-		GracePeriod:      time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second,
+// ReadPod takes what the pod tracker needs from a whole pod, or from one that TrimPod has cut down.
+// worker names the worker's container. With mayExit, that may end when it has done its jobs.
+func ReadPod(pod *corev1.Pod, worker string, mayExit bool, now time.Time) *pods.Pod {
+	graceSeconds := ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	p := &pods.Pod{
+		Name:             pod.Name,
+		UID:              pod.UID,
+		CreatedAt:        pod.CreationTimestamp.Time,
+		Terminating:      pod.DeletionTimestamp != nil,
+		Template:         pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey],
+		SidecarImage:     SidecarImage(&pod.Spec),
+		GracePeriod:      time.Duration(graceSeconds) * time.Second,
+		MarkedForRemoval: pod.Annotations[corev1.PodDeletionCost] == RemoveFirst,
 		CredentialsStamp: pod.Annotations[CredentialsAnnotation],
-	}
-	for _, c := range pod.Spec.Containers {
-		switch {
-		case !p.Sidecar.Exists():
-		case c.Name == worker:
-			p.Drains = awaitsDrain(c)
-		case !awaitsDrain(c):
-			p.Hasty = append(p.Hasty, c.Name)
-		}
 	}
 	for _, ip := range pod.Status.PodIPs {
 		p.IPs = append(p.IPs, ip.IP)
 	}
-	for _, c := range pod.Status.Conditions {
-		if isReady(c) {
-			if p.ReadySince = c.LastTransitionTime.Time; p.ReadySince.IsZero() {
-				p.ReadySince = pod.CreationTimestamp.Time
-			}
-		} else if isUnscheduled(c) && now.Sub(c.LastTransitionTime.Time) >= schedulingPatience {
-			p.Failing = "cannot be scheduled: " + strings.TrimSuffix(c.Message, ".")
+	if p.HasSidecar() {
+		readDrainHooks(p, pod.Spec.Containers, worker)
+	}
+	readConditions(p, pod.Status.Conditions, now)
+
+	for _, container := range pod.Status.InitContainerStatuses {
+		if container.Name == SidecarName {
+			p.SidecarEnded = recentRestart(container, now)
+		}
+		// An init container that has ended well has done its work, at whatever try.
+		if ended := container.State.Terminated; ended == nil || ended.ExitCode != 0 {
+			readFailure(p, container, now)
 		}
 	}
-	for i, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		last := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
-		if c.Name == SidecarName && c.RestartCount > 0 && last != nil && now.Sub(last.FinishedAt.Time) < restartMemory {
-			p.SidecarEnded = fmt.Sprintf("%s, exit code %d", last.Reason, last.ExitCode)
-		}
-		switch {
-		case last != nil && last.ExitCode == 0 && oneShot && c.Name == worker:
-			p.Exited = c.State.Running == nil
-		case c.State.Terminated != nil && last.ExitCode == 0 && i < len(pod.Status.InitContainerStatuses):
-			// An init container has done its work, at whatever try.
-		case last != nil && c.State.Running == nil && c.RestartCount+1 >= crashes,
-			last != nil && c.RestartCount >= crashes && now.Sub(last.FinishedAt.Time) < crashMemory:
-			p.Failing, p.Crashing = fmt.Sprintf("keeps crashing in container %q (%s, exit code %d)", c.Name, last.Reason, last.ExitCode), true
-		case isStuck(c):
-			p.Failing = fmt.Sprintf("cannot start container %q (%s)", c.Name, c.State.Waiting.Reason)
+	for _, container := range pod.Status.ContainerStatuses {
+		ended := lastEnd(container)
+		endedWell := ended != nil && ended.ExitCode == 0
+		if container.Name == worker && mayExit && endedWell {
+			p.Exited = container.State.Running == nil
+		} else {
+			readFailure(p, container, now)
 		}
 	}
 	return p
 }
 
-// TrimPod drops all that ReadPod and DeploymentOf do not read.
-func TrimPod(pod *corev1.Pod) {
-	kept := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion}}
-	defer func() { *pod = kept }()
-	if DeploymentOf(pod) == "" {
-		return
-	}
-	kept.CreationTimestamp, kept.DeletionTimestamp, kept.OwnerReferences = pod.CreationTimestamp, pod.DeletionTimestamp, pod.OwnerReferences
-	kept.Labels = map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]}
-	if pod.Annotations[corev1.PodDeletionCost] == RemoveFirst {
-		kept.Annotations = map[string]string{corev1.PodDeletionCost: RemoveFirst}
-	}
-	if stamp := pod.Annotations[CredentialsAnnotation]; stamp != "" {
-		metav1.SetMetaDataAnnotation(&kept.ObjectMeta, CredentialsAnnotation, stamp)
-	}
-	kept.Spec.TerminationGracePeriodSeconds = pod.Spec.TerminationGracePeriodSeconds
-	for _, c := range keep(pod.Spec.InitContainers, isSidecar) {
-		kept.Spec.InitContainers = append(kept.Spec.InitContainers, corev1.Container{Name: c.Name, Image: c.Image, Args: keep(c.Args, isQueueFlag)})
-		for _, c := range pod.Spec.Containers {
-			kept.Spec.Containers = append(kept.Spec.Containers, corev1.Container{Name: c.Name, Lifecycle: c.Lifecycle})
+func readDrainHooks(p *pods.Pod, containers []corev1.Container, worker string) {
+	for _, container := range containers {
+		switch {
+		case container.Name == worker:
+			p.Drains = awaitsDrain(container)
+		case !awaitsDrain(container):
+			p.SkipsDrain = append(p.SkipsDrain, container.Name)
 		}
 	}
-	troubled := func(c corev1.ContainerStatus) bool {
-		return c.RestartCount > 0 || isStuck(c) || c.State.Terminated != nil && !c.Ready
+}
+
+func readConditions(p *pods.Pod, conditions []corev1.PodCondition, now time.Time) {
+	for _, condition := range conditions {
+		since := condition.LastTransitionTime.Time
+		switch {
+		case isReady(condition) && since.IsZero():
+			p.ReadySince = p.CreatedAt
+		case isReady(condition):
+			p.ReadySince = since
+		case isUnscheduled(condition) && now.Sub(since) >= schedulingTimeout:
+			p.Failing = "cannot be scheduled: " + strings.TrimSuffix(condition.Message, ".")
+		}
 	}
-	kept.Status = corev1.PodStatus{
-		Phase: pod.Status.Phase, PodIPs: pod.Status.PodIPs,
-		Conditions:            keep(pod.Status.Conditions, func(c corev1.PodCondition) bool { return isReady(c) || isUnscheduled(c) }),
-		InitContainerStatuses: keep(pod.Status.InitContainerStatuses, troubled), ContainerStatuses: keep(pod.Status.ContainerStatuses, troubled),
+}
+
+func readFailure(p *pods.Pod, container corev1.ContainerStatus, now time.Time) {
+	switch {
+	case isInCrashLoop(container, now):
+		p.Failing = fmt.Sprintf("keeps crashing in container %q (%s)", container.Name, describeEnd(lastEnd(container)))
+		p.Crashing = true
+	case isStuck(container):
+		p.Failing = fmt.Sprintf("cannot start container %q (%s)", container.Name, container.State.Waiting.Reason)
+	}
+}
+
+func isInCrashLoop(container corev1.ContainerStatus, now time.Time) bool {
+	ended := lastEnd(container)
+	switch {
+	case ended == nil:
+		return false
+	case container.State.Running == nil:
+		return container.RestartCount+1 >= crashesForLoop // its last crash has not led to a restart yet
+	}
+	return container.RestartCount >= crashesForLoop && now.Sub(ended.FinishedAt.Time) < crashMemory
+}
+
+// recentRestart says how a container ended if it was lately restarted, or is "".
+func recentRestart(container corev1.ContainerStatus, now time.Time) string {
+	ended := lastEnd(container)
+	if container.RestartCount == 0 || ended == nil || now.Sub(ended.FinishedAt.Time) >= restartMemory {
+		return ""
+	}
+	return describeEnd(ended)
+}
+
+// lastEnd is nil for a container that has never ended.
+func lastEnd(container corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+	if container.State.Terminated != nil {
+		return container.State.Terminated
+	}
+	return container.LastTerminationState.Terminated
+}
+
+func describeEnd(ended *corev1.ContainerStateTerminated) string {
+	return fmt.Sprintf("%s, exit code %d", ended.Reason, ended.ExitCode)
+}
+
+// TrimPod drops all that ReadPod and DeploymentOf do not read, so that the cache stays small.
+func TrimPod(pod *corev1.Pod) {
+	kept := corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion},
+	}
+	if DeploymentOf(pod) != "" {
+		copyMetadata(&kept.ObjectMeta, &pod.ObjectMeta)
+		kept.Spec = trimSpec(&pod.Spec)
+		kept.Status = trimStatus(&pod.Status)
+	}
+	*pod = kept
+}
+
+func copyMetadata(to, from *metav1.ObjectMeta) {
+	to.CreationTimestamp = from.CreationTimestamp
+	to.DeletionTimestamp = from.DeletionTimestamp
+	to.OwnerReferences = from.OwnerReferences
+	metav1.SetMetaDataLabel(to, appsv1.DefaultDeploymentUniqueLabelKey, from.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+	if from.Annotations[corev1.PodDeletionCost] == RemoveFirst {
+		metav1.SetMetaDataAnnotation(to, corev1.PodDeletionCost, RemoveFirst)
+	}
+	if stamp := from.Annotations[CredentialsAnnotation]; stamp != "" {
+		metav1.SetMetaDataAnnotation(to, CredentialsAnnotation, stamp)
+	}
+}
+
+func trimSpec(spec *corev1.PodSpec) corev1.PodSpec {
+	kept := corev1.PodSpec{TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds}
+	image := SidecarImage(spec)
+	if image == "" {
+		return kept
+	}
+	kept.InitContainers = []corev1.Container{{Name: SidecarName, Image: image}}
+	for _, container := range spec.Containers {
+		kept.Containers = append(kept.Containers, corev1.Container{Name: container.Name, Lifecycle: container.Lifecycle})
+	}
+	return kept
+}
+
+func trimStatus(status *corev1.PodStatus) corev1.PodStatus {
+	isTroubled := func(c corev1.ContainerStatus) bool {
+		hasStopped := c.State.Terminated != nil && !c.Ready
+		return c.RestartCount > 0 || isStuck(c) || hasStopped
+	}
+	return corev1.PodStatus{
+		Phase:                 status.Phase,
+		PodIPs:                status.PodIPs,
+		Conditions:            keep(status.Conditions, func(c corev1.PodCondition) bool { return isReady(c) || isUnscheduled(c) }),
+		InitContainerStatuses: keep(status.InitContainerStatuses, isTroubled),
+		ContainerStatuses:     keep(status.ContainerStatuses, isTroubled),
 	}
 }
 
@@ -168,5 +223,5 @@ func isUnscheduled(c corev1.PodCondition) bool {
 }
 
 func isStuck(c corev1.ContainerStatus) bool {
-	return c.State.Waiting != nil && !slices.Contains(starting, c.State.Waiting.Reason)
+	return c.State.Waiting != nil && !slices.Contains(startingReasons, c.State.Waiting.Reason)
 }

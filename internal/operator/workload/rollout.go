@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/problem"
 )
 
@@ -16,40 +17,32 @@ func RollingOut(d *appsv1.Deployment) bool {
 	return hasOldPods(d) && !d.Spec.Paused && !pastDeadline(d)
 }
 
-// Mixed tells whether the pods come from more than one template.
-func Mixed(pods []Pod) bool {
-	var template string
-	for _, pod := range pods {
-		if pod.Terminating {
-			continue
-		} else if template != "" && pod.Template != template {
-			return true
-		}
-		template = pod.Template
-	}
-	return false
+// MixedTemplates tells whether the live pods come from more than one template.
+func MixedTemplates(list pods.List) bool {
+	live := list.Live()
+	return live.Any(func(p *pods.Pod) bool { return p.Template != live[0].Template })
 }
 
 // Staying leaves out the pods that are terminating, and those that a rollout is about to replace.
 // With changed, the Deployment's status is still that of its last template.
-func Staying(d *appsv1.Deployment, pods []Pod, changed bool) []Pod {
-	pods = keep(pods, func(pod Pod) bool { return !pod.Terminating })
+func Staying(d *appsv1.Deployment, list pods.List, changed bool) pods.List {
+	live := list.Live()
 	switch {
 	case d.Spec.Paused, !changed && !RollingOut(d):
-		return pods
-	case changed, d.Status.UpdatedReplicas == 0, !Mixed(pods):
-		return nil
+		return live
+	case changed, d.Status.UpdatedReplicas == 0, !MixedTemplates(live):
+		return nil // no pod of the new template exists yet
 	}
-	newest := slices.MaxFunc(pods, func(a, b Pod) int { return a.CreatedAt.Compare(b.CreatedAt) })
-	return keep(pods, func(pod Pod) bool { return pod.Template == newest.Template })
+	newest := slices.MaxFunc(live, func(a, b *pods.Pod) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return live.Where(func(p *pods.Pod) bool { return p.Template == newest.Template })
 }
 
 // CannotGrow is why more replicas would give no more working pods, or "".
-func CannotGrow(d *appsv1.Deployment, staying []Pod) string {
+func CannotGrow(d *appsv1.Deployment, staying pods.List) string {
 	switch {
 	case condition(d, appsv1.DeploymentReplicaFailure).Status == corev1.ConditionTrue:
 		return "pods cannot be made"
-	case slices.ContainsFunc(staying, func(pod Pod) bool { return pod.Failing != "" && !pod.Crashing }):
+	case staying.Any(func(p *pods.Pod) bool { return p.Failing != "" && !p.Crashing }):
 		return "pods cannot start"
 	case Crashing(staying):
 		return "pods keep crashing"
@@ -57,20 +50,21 @@ func CannotGrow(d *appsv1.Deployment, staying []Pod) string {
 	return ""
 }
 
-// Crashing tells whether most pods are in a loop of crashes.
-func Crashing(staying []Pod) bool {
-	return 2*len(keep(staying, func(pod Pod) bool { return pod.Crashing })) > len(staying)
+// Crashing tells whether most pods are in a crash loop.
+func Crashing(staying pods.List) bool {
+	return staying.Majority(func(p *pods.Pod) bool { return p.Crashing }) != nil
 }
 
 // Health is what keeps a configured Deployment from having working pods.
-func Health(d *appsv1.Deployment, staying []Pod) (found problem.Problem) {
-	failing := keep(staying, func(pod Pod) bool { return pod.Failing != "" })
+func Health(d *appsv1.Deployment, staying pods.List) (found problem.Problem) {
+	failing := staying.Where(func(p *pods.Pod) bool { return p.Failing != "" })
 	if len(failing) > 0 {
 		var others string
 		if len(failing) > 1 {
 			others = fmt.Sprintf(", and %d more are failing", len(failing)-1)
 		}
-		found = problem.New(v1alpha1.ReasonPodsFailing, "Pod %s %s%s. See kubectl describe pod.", failing[0].Name, failing[0].Failing, others)
+		found = problem.New(v1alpha1.ReasonPodsFailing, "Pod %s %s%s. See kubectl describe pod.",
+			failing[0].Name, failing[0].Failing, others)
 	} else if c := condition(d, appsv1.DeploymentReplicaFailure); c.Status == corev1.ConditionTrue {
 		found = problem.New(v1alpha1.ReasonPodsFailing, "Deployment %q cannot make pods: %s.", d.Name, c.Message)
 	}
@@ -81,7 +75,8 @@ func Health(d *appsv1.Deployment, staying []Pod) (found problem.Problem) {
 			"Deployment %q is paused, so its pods have older settings. Scaling goes on. Run kubectl rollout resume.", d.Name))
 	case pastDeadline(d):
 		found = found.And(problem.New(v1alpha1.ReasonRolloutStuck,
-			"The rollout of Deployment %q has passed its deadline, so some pods have older settings. Scaling goes on. Mend or undo the rollout.", d.Name))
+			"The rollout of Deployment %q has passed its deadline, so some pods have older settings. "+
+				"Scaling goes on. Mend or undo the rollout.", d.Name))
 	}
 	return found
 }

@@ -10,6 +10,7 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/pods"
 )
 
 func TestInAGuaranteedPodTheSidecarsRequestsEqualItsLimitsUnlessBothAreStated(t *testing.T) {
@@ -37,14 +38,14 @@ containers: [{name: app}]`)
 }
 
 func TestAGracePeriodIsShortOnlyIfItIsBelowTheDrainTimeout(t *testing.T) {
-	pods := []Pod{readPod(t, false, "spec: {terminationGracePeriodSeconds: 600}")}
+	list := pods.List{readPod(t, false, "spec: {terminationGracePeriodSeconds: 600}")}
 	for workers, want := range map[string]bool{
 		"sidecar: {}":                      true,
 		"{sidecar: {}, drainTimeout: 10m}": false,
 		"drainTimeout: 11m":                true,
 		"{}":                               false,
 	} {
-		if got := ShortGracePeriod(parse[v1alpha1.Workers](t, "%s", workers), &appsv1.Deployment{}, pods); got.Exists() != want {
+		if got := ShortGracePeriod(parse[v1alpha1.Workers](t, "%s", workers), &appsv1.Deployment{}, list); got.Exists() != want {
 			t.Errorf("with %s: got %q", workers, got.Message)
 		}
 	}
@@ -70,16 +71,16 @@ func TestAPodPredatesTheCredentialsUnlessItIsLaterOrHasTheirStamp(t *testing.T) 
 	changedAt := time.Unix(1e9, 0)
 	stamp := CredentialsStamp(changedAt)
 	for name, c := range map[string]struct {
-		pod   Pod
+		pod   pods.Pod
 		stamp string
 		want  bool
 	}{
-		"the user has never changed": {Pod{CreatedAt: changedAt}, "", false},
-		"earlier":                    {Pod{CreatedAt: changedAt.Add(-time.Hour)}, stamp, true},
-		"restarted by hand":          {Pod{CreatedAt: changedAt.Add(time.Minute)}, stamp, false},
-		"earlier by another clock":   {Pod{CreatedAt: changedAt.Add(-time.Minute), CredentialsStamp: stamp}, stamp, false},
+		"the user has never changed": {pods.Pod{CreatedAt: changedAt}, "", false},
+		"earlier":                    {pods.Pod{CreatedAt: changedAt.Add(-time.Hour)}, stamp, true},
+		"restarted by hand":          {pods.Pod{CreatedAt: changedAt.Add(time.Minute)}, stamp, false},
+		"earlier by another clock":   {pods.Pod{CreatedAt: changedAt.Add(-time.Minute), CredentialsStamp: stamp}, stamp, false},
 	} {
-		if got := c.pod.PredatesCredentials(c.stamp); got != c.want {
+		if got := PredatesCredentials(&c.pod, c.stamp); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/pods"
 )
 
 func parse[T any](t *testing.T, text string, args ...any) *T {
@@ -73,7 +74,7 @@ func TestSettingsReadBackUnlessSomebodyEditedThem(t *testing.T) {
 }
 
 // readPod also checks that the cache keeps all that is read.
-func readPod(t *testing.T, oneShot bool, text string, args ...any) Pod {
+func readPod(t *testing.T, oneShot bool, text string, args ...any) *pods.Pod {
 	t.Helper()
 	pod := parse[corev1.Pod](t, "metadata: {labels: {pod-template-hash: h}, ownerReferences: [{kind: ReplicaSet, name: w-h, controller: true}]}\n"+text, args...)
 	whole := ReadPod(pod, "app", oneShot, time.Time{})
@@ -92,9 +93,9 @@ func TestAHookThatWaitsForTheDrainIsKnownInEachForm(t *testing.T) {
 		"sleep: {seconds: 5}":                                               false,
 	} {
 		pod := readPod(t, false, `spec:
-  initContainers: [{name: workqueue-sidecar, image: old, args: [serve, --queue=a]}]
+  initContainers: [{name: workqueue-sidecar, image: old}]
   containers: [{name: proxy}, {name: app, lifecycle: {preStop: {%s}}}]`, hook)
-		if pod.Drains != want || fmt.Sprint(pod.Hasty) != "[proxy]" || pod.Sidecar.Steered() {
+		if pod.Drains != want || fmt.Sprint(pod.SkipsDrain) != "[proxy]" || !pod.HasSidecar() {
 			t.Errorf("with %s: %+v", hook, pod)
 		}
 	}
@@ -114,7 +115,7 @@ func TestAWorkerThatExitsWellIsFailingUnlessItDoesOneJobAndGoes(t *testing.T) {
 }
 
 func TestPodsThatARolloutReplacesAreNotJudged(t *testing.T) {
-	pods := []Pod{{Template: "old"}, {Template: "new", CreatedAt: time.Unix(1, 0)}}
+	list := pods.List{{Template: "old"}, {Template: "new", CreatedAt: time.Unix(1, 0)}}
 	for _, c := range []struct {
 		deployment string
 		changed    bool
@@ -126,7 +127,7 @@ func TestPodsThatARolloutReplacesAreNotJudged(t *testing.T) {
 		{"{spec: {paused: true}, status: {replicas: 2, updatedReplicas: 1}}", false, 2},
 		{"status: {replicas: 2, updatedReplicas: 1, conditions: [{type: Progressing, status: 'False'}]}", false, 2},
 	} {
-		if got := Staying(parse[appsv1.Deployment](t, "%s", c.deployment), pods, c.changed); len(got) != c.want || c.want > 0 && got[len(got)-1].Template != "new" {
+		if got := Staying(parse[appsv1.Deployment](t, "%s", c.deployment), list, c.changed); len(got) != c.want || c.want > 0 && got[len(got)-1].Template != "new" {
 			t.Errorf("%+v gives %+v", c, got)
 		}
 	}

@@ -1,0 +1,178 @@
+package decision
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"workqueue.dev/operator/internal/operator/autoscaler/config"
+	"workqueue.dev/operator/internal/operator/autoscaler/metrics"
+)
+
+const (
+	// A reason names at most maxNamedQueues, and none whose slots would show as 0.0.
+	maxNamedQueues  = 4
+	negligibleSlots = 0.05
+
+	untilJobTimeIsLearned = "a slot each until the job time is learned"
+)
+
+// scalesByWait is false until some job time is known, and in the mode that needs none.
+func scalesByWait(p *config.Policy, s *metrics.Snapshot) bool {
+	return p.MessagesPerPod == 0 && s.KnowsJobTime()
+}
+
+// podsForAll is the pods that would leave no message waiting.
+func podsForAll(s *metrics.Snapshot) int32 {
+	return podsFor(float64(s.Capacity.Waiting+s.Capacity.Running), s.Capacity.SlotsPerPod)
+}
+
+// demand is the first step of a decision: the pods that the present work calls for.
+func demand(p *config.Policy, s *metrics.Snapshot) step {
+	c := &s.Capacity
+	if c.Waiting+c.Unacked+c.Running == 0 && s.Counts.Listing != nil {
+		return step{pods: 0, why: "nothing waiting or running"}
+	}
+	if p.MessagesPerPod > 0 {
+		return demandByMessages(p, s)
+	}
+	jobs := fmt.Sprintf("%d waiting and %d running", c.Waiting, c.Running)
+	perPod := describeSlots(p, s)
+	if c.Waiting == 0 {
+		return step{pods: podsForAll(s), why: jobs + perPod}
+	}
+	if !s.KnowsJobTime() {
+		return step{pods: podsForAll(s), why: jobs + perPod + ", " + untilJobTimeIsLearned}
+	}
+
+	var forBacklog float64
+	var terms string
+	if len(s.Queues) == 1 {
+		forBacklog = slotsForBacklog(p, s, &s.Queues[0])
+		terms = ", " + describeTarget(p, s, &s.Queues[0])
+	} else {
+		var eachQueue string
+		forBacklog, eachQueue = slotsForAllQueues(p, s)
+		terms = " (" + eachQueue + ")"
+	}
+	load := ", no new arrivals"
+	if s.Load > 0 {
+		load = fmt.Sprintf(", load %.1f, %.1f spare", s.Load, s.Spare)
+	}
+	// The pods must both clear the backlog in time, and keep up with the arrivals.
+	slots := max(forBacklog+s.Spare, s.Load)
+	return step{pods: podsFor(slots, c.SlotsPerPod), why: jobs + terms + load + perPod}
+}
+
+func demandByMessages(p *config.Policy, s *metrics.Snapshot) step {
+	c := &s.Capacity
+	unacked := strconv.FormatInt(c.Unacked, 10)
+	if s.Counts.Listing == nil {
+		unacked = "an unknown number"
+	}
+	return step{
+		pods: podsFor(float64(c.Waiting+c.Unacked), p.MessagesPerPod),
+		why:  fmt.Sprintf("%d waiting and %s unacked, %d a pod", c.Waiting, unacked, p.MessagesPerPod),
+	}
+}
+
+// slotsForBacklog is the slots that reach a queue's last waiting message within its target.
+func slotsForBacklog(p *config.Policy, s *metrics.Snapshot, queue *metrics.Queue) float64 {
+	available := queue.Target - startAllowance(p, s, queue)
+	return float64(queue.Waiting) * queue.SlotSeconds / available.Seconds()
+}
+
+// startAllowance is the part of a target that is left for new pods to start in. With a forecast, warm pods cover that.
+func startAllowance(p *config.Policy, s *metrics.Snapshot, queue *metrics.Queue) time.Duration {
+	if p.Lookback > 0 || s.PodStart > config.HopelessStart*queue.Target {
+		return 0
+	}
+	return min(s.PodStart, queue.Target/config.StartAllowanceDivisor)
+}
+
+// slotsForAllQueues adds up the slots that each queue needs for its own target, and describes the sum.
+func slotsForAllQueues(p *config.Policy, s *metrics.Snapshot) (total float64, description string) {
+	var parts []string
+	for i := range s.Queues {
+		queue := &s.Queues[i]
+		slots, terms := slotsForQueue(p, s, i), describeTarget(p, s, queue)
+		if onePod := float64(s.Capacity.SlotsPerPod); queue.Counts.SingleActive && slots > onePod {
+			slots = onePod
+			terms = "a single active consumer"
+		}
+		total += slots
+		if slots >= negligibleSlots {
+			parts = append(parts, fmt.Sprintf("%.1f slots for %d waiting in %s, %s", slots, queue.Waiting, formatQueue(queue), terms))
+		}
+	}
+	if len(parts) == 0 {
+		return total, "all within their targets"
+	}
+	if len(parts) > maxNamedQueues {
+		parts = append(parts[:maxNamedQueues], "more")
+	}
+	return total, strings.Join(parts, " + ")
+}
+
+func slotsForQueue(p *config.Policy, s *metrics.Snapshot, index int) float64 {
+	queue := &s.Queues[index]
+	oneEach := float64(queue.Waiting) + queue.Running
+	if queue.JobSeconds == 0 {
+		return oneEach
+	}
+	slots := min(max(slotsForBacklog(p, s, queue), queue.Load), oneEach)
+	if blocksAnotherQueue(s.Queues, index) {
+		// The slots that its jobs have taken are of no use to that one.
+		return max(slots, queue.Running)
+	}
+	return slots
+}
+
+// blocksAnotherQueue tells whether a queue's jobs last longer than another's waiting messages may wait.
+func blocksAnotherQueue(queues []metrics.Queue, index int) bool {
+	for i := range queues {
+		other := &queues[i]
+		if i != index && other.Waiting > 0 && queues[index].JobSeconds > other.Target.Seconds() {
+			return true
+		}
+	}
+	return false
+}
+
+// backlogSeconds is the slot-seconds of work that wait. It is not known while a queue without a job time has messages.
+func backlogSeconds(s *metrics.Snapshot) (seconds float64, known bool) {
+	for i := range s.Queues {
+		queue := &s.Queues[i]
+		if queue.Waiting > 0 && queue.JobSeconds == 0 {
+			return 0, false
+		}
+		seconds += float64(queue.Waiting) * queue.SlotSeconds
+	}
+	return seconds, true
+}
+
+func describeSlots(p *config.Policy, s *metrics.Snapshot) string {
+	switch slots := s.Capacity.SlotsPerPod; {
+	case slots < p.Concurrency:
+		return fmt.Sprintf(", prefetch leaves a pod %d of its %d slots", slots, p.Concurrency)
+	case slots > 1:
+		return fmt.Sprintf(", %d slots a pod", slots)
+	}
+	return ""
+}
+
+func describeTarget(p *config.Policy, s *metrics.Snapshot, queue *metrics.Queue) string {
+	if queue.JobSeconds == 0 {
+		return untilJobTimeIsLearned
+	}
+	text := formatSeconds(queue.JobSeconds) + " a job"
+	if queue.SlotSeconds > queue.JobSeconds {
+		text += " and " + formatSeconds(queue.SlotSeconds-queue.JobSeconds) + " for a new pod"
+	}
+	text += ", target " + formatDuration(queue.Target)
+	if allowance := startAllowance(p, s, queue); allowance > 0 {
+		text += " less " + formatDuration(allowance) + " for starts"
+	}
+	return text
+}

@@ -1,0 +1,83 @@
+package decision
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"workqueue.dev/operator/internal/operator/autoscaler/config"
+	"workqueue.dev/operator/internal/operator/autoscaler/metrics"
+)
+
+var noCeiling = step{pods: math.MaxInt32}
+
+// A limit is a ceiling above which pods would do no good.
+type limit struct {
+	ceiling step
+	// cause means nothing with noCeiling.
+	cause Cause
+}
+
+// stopsGrowth tells whether no further pod would help, for whatever purpose.
+func (l limit) stopsGrowth() bool { return l.cause == CausePause || l.cause.IsFault() }
+
+// explainsBacklog tells whether messages wait by design, so that a backlog is no reason to keep pods.
+func (l limit) explainsBacklog() bool {
+	return l.cause == CausePause || l.cause == CauseRateLimit || l.cause == CauseSingleActive
+}
+
+func findLimit(p *config.Policy, s *metrics.Snapshot) limit {
+	present := max(s.Deployment.Replicas, 1)
+	allSingleActive := !slices.ContainsFunc(s.Queues, func(q metrics.Queue) bool { return !q.Counts.SingleActive })
+	switch {
+	case p.Paused:
+		return limit{cause: CausePause, ceiling: step{pods: 0, why: "paused"}}
+	case s.Deployment.Crashing:
+		return limit{cause: CausePodsCannotRun, ceiling: step{pods: present, why: "no pod is added while most keep crashing"}}
+	case 2*s.Capacity.OpenBreakers > s.Capacity.TakingPods:
+		return limit{cause: CauseFailures, ceiling: step{pods: present, why: "no pod is added while most breakers are open"}}
+	case s.MostJobsFail:
+		return limit{cause: CauseFailures, ceiling: step{pods: present, why: "no pod is added while most jobs fail"}}
+	case allSingleActive:
+		return limit{cause: CauseSingleActive, ceiling: step{pods: int32(len(s.Queues)), why: "the queue has a single active consumer"}}
+	case p.Rate > 0:
+		return limit{cause: CauseRateLimit, ceiling: podsForRate(p, s)}
+	}
+	return limit{ceiling: noCeiling}
+}
+
+// podsForRate is the pods that the rate limit keeps busy.
+func podsForRate(p *config.Policy, s *metrics.Snapshot) step {
+	allIdle := s.Capacity.Waiting+s.Capacity.Running == 0
+	var longestJob float64
+	for i := range s.Queues {
+		queue := &s.Queues[i]
+		seconds := queue.SlotSeconds
+		if seconds == 0 {
+			seconds = queue.RunningSeconds // until a job has ended, its age stands for its time
+		}
+		if allIdle || queue.Waiting > 0 || queue.Running > 0 {
+			longestJob = max(longestJob, seconds)
+		}
+	}
+	return step{
+		pods: max(podsFor(p.Rate*longestJob*config.RateHeadroom, s.Capacity.SlotsPerPod), 1),
+		why:  fmt.Sprintf("the rate limit of %.4g a second keeps no more busy", p.Rate),
+	}
+}
+
+// urgentMessages is the waiting messages that are a reason to keep every pod.
+func urgentMessages(s *metrics.Snapshot, limit limit) int64 {
+	// Under a rate limit any pod could be handed a message at any time, so only one that drains may go.
+	mayInterrupt := limit.cause == CauseRateLimit && !s.Capacity.AllProtected
+	if limit.explainsBacklog() && !mayInterrupt {
+		return 0
+	}
+	return s.Capacity.Waiting
+}
+
+// isSaturated tells whether there is work for every slot.
+func isSaturated(s *metrics.Snapshot, limit limit) bool {
+	slots := max(int64(s.Deployment.Replicas)*s.Capacity.SlotsPerPod, 1)
+	return limit.cause != CauseSingleActive && urgentMessages(s, limit)+s.Capacity.Running >= slots
+}

@@ -1,0 +1,96 @@
+package decision
+
+import (
+	"fmt"
+	"math"
+
+	"workqueue.dev/operator/internal/operator/autoscaler/config"
+	"workqueue.dev/operator/internal/operator/autoscaler/forecast"
+	"workqueue.dev/operator/internal/operator/autoscaler/metrics"
+)
+
+// size is the pods that are of use, before any hold or bound. It also returns Decision.Demand.
+func size(p *config.Policy, s *metrics.Snapshot, limit limit) (chain steps, demanded int32) {
+	first := demand(p, s)
+	chain = steps{first}
+	if scalesByWait(p, s) {
+		demanded = podsForAll(s)
+		chain = chain.atMost(step{pods: demanded, why: "a slot each is enough"}, podsThatStartInTime(p, s))
+		if s.Now.Sub(s.History.ActiveAt) < p.ScaleDownDelay {
+			chain = chain.atLeast(podsForLoad(s, max(s.History.PeakDemand, demanded)))
+		}
+	} else {
+		demanded = min(first.pods, limit.ceiling.pods)
+		peak := max(s.History.PeakDemand, demanded)
+		chain = chain.atLeast(step{pods: min(peak, s.Deployment.Replicas), why: "needed within the last " + formatDuration(p.ScaleDownDelay)})
+	}
+	chain = chain.atLeast(forecastFloors(s.Forecast)...)
+	chain = chain.atMost(limit.ceiling)
+	if limit.stopsGrowth() {
+		return chain, demanded
+	}
+
+	// Pods that take no work count as replicas, so others are added in their place.
+	if idle := s.Capacity.IdlePods; idle > 0 && s.Capacity.Waiting > 0 {
+		extra := min(idle, chain.pods()) // only as many again, in case the new ones take none either
+		chain = chain.atLeast(step{pods: min(chain.pods(), p.Max) + extra, why: "no work is taken by " + formatPods(idle)})
+	}
+	needed := min(first.pods, podsForAll(s), limit.ceiling.pods)
+	if retired := int32(len(onlyHoldingRejects(s.Pods).Where(takesNoFurtherJob))); retired > 0 && needed > 0 {
+		chain = chain.atLeast(step{pods: min(needed, p.Max) + retired, why: "only rejected messages are held by " + formatPods(retired)})
+	}
+	return chain, demanded
+}
+
+// podsThatStartInTime is a ceiling that leaves out the pods which would start only after the backlog has gone.
+func podsThatStartInTime(p *config.Policy, s *metrics.Snapshot) step {
+	c := &s.Capacity
+	var arriving, longestJob float64
+	for i := range s.Queues {
+		arriving += s.Queues[i].SustainedLoad
+		longestJob = max(longestJob, s.Queues[i].SlotSeconds)
+	}
+	// This is how long the present pods can work on the backlog before a new one is up. Their jobs may all have just begun.
+	seconds := s.PodStart.Seconds() - longestJob
+	backlog, known := backlogSeconds(s)
+	podsAreWorking := s.Deployment.Replicas > 0 && c.IdlePods == 0
+	if !known || seconds <= 0 || !podsAreWorking {
+		return noCeiling
+	}
+
+	// Chance can add √load to the arrivals.
+	growth := (arriving + math.Sqrt(arriving) - float64(c.Slots)) * seconds
+	// Pods that are starting already will be up sooner than a new one, by as long as they have been starting.
+	doneByStarting := float64(c.SlotsPerPod) * max(c.StartProgress.Seconds()-longestJob*float64(c.StartingPods), 0)
+	jobsLeft := max(backlog+growth-doneByStarting, 0) / longestJob
+	return step{
+		pods: s.Deployment.Replicas + min(podsFor(jobsLeft, c.SlotsPerPod), p.Max),
+		why:  "more would start after the backlog has gone",
+	}
+}
+
+// podsForLoad is a floor that keeps the pods which the load needs, and the spare ones if they were used lately.
+// It never adds a pod.
+func podsForLoad(s *metrics.Snapshot, usedLately int32) step {
+	replicas, perPod := s.Deployment.Replicas, s.Capacity.SlotsPerPod
+	keep := min(podsFor(s.Load+s.Spare, perPod), max(usedLately, podsFor(s.Load, perPod)))
+	// Pods that are all used stay through the whole swing, so that a steady load gives a steady count.
+	wholeSwing := s.Spare / config.SpareShare
+	if usedLately >= replicas && replicas <= podsFor(s.Load+wholeSwing, perPod) {
+		keep = replicas
+	}
+	return step{pods: min(keep, replicas), why: fmt.Sprintf("load %.1f, and %.1f spare", s.Load, s.Spare)}
+}
+
+func forecastFloors(f forecast.Forecast) []step {
+	var floors []step
+	if warm := f.Warm; warm.Pods > 0 {
+		latePercent := math.Ceil(100 * warm.LateWithFewer)
+		why := fmt.Sprintf("%d standing (%d would have made %.0f%% late)", warm.Pods, warm.Pods-1, latePercent)
+		floors = append(floors, step{pods: warm.Pods, why: why})
+	}
+	if f.BurstPods > 0 {
+		floors = append(floors, step{pods: f.BurstPods, why: "ready for a burst that comes every " + formatDuration(f.BurstPeriod)})
+	}
+	return floors
+}

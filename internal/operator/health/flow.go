@@ -1,0 +1,202 @@
+package health
+
+import (
+	"fmt"
+	"strings"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/pods"
+	"workqueue.dev/operator/internal/problem"
+)
+
+// A flowCheck looks for one reason why work does not get done. live are the pods that are not terminating.
+type flowCheck func(in Input, live pods.List, timers *progress) problem.Problem
+
+// flowChecks go from the most specific cause to the most general symptom.
+var flowChecks = []flowCheck{
+	workerRefused,
+	handlerUnavailable,
+	breakersOpen,
+	allJobsFail,
+	workerCrashing,
+	queueLeftOut,
+	notConsuming,
+	stalled,
+}
+
+func whyStuck(in Input, timers *progress) problem.Problem {
+	live := in.State.Pods.Live()
+	for _, check := range flowChecks {
+		if found := check(in, live, timers); found.Exists() {
+			return found
+		}
+	}
+	return problem.Problem{}
+}
+
+func workerRefused(in Input, live pods.List, _ *progress) problem.Problem {
+	haveTried := live.Where(func(p *pods.Pod) bool { return p.Report != nil && (p.Report.Refusal != "" || p.TakesWork) })
+	refused := haveTried.Majority(func(p *pods.Pod) bool {
+		persists := p.Report.Refusals > 1 || lasted(p.TroubledSince, reconnectTime, in.Now)
+		return !p.TakesWork && persists
+	})
+	if refused == nil {
+		return problem.Problem{}
+	}
+	return problem.New(v1alpha1.ReasonWorkerRefused,
+		"The broker refuses the worker in pod %s: %s. Mend what it names in the worker or its login.",
+		refused[0].Name, asClause(refused[0].Report.Refusal))
+}
+
+func handlerUnavailable(in Input, live pods.List, _ *progress) problem.Problem {
+	troubled := live.Majority(func(p *pods.Pod) bool {
+		return p.Report != nil && p.Report.HandlerTrouble != "" && lasted(p.TroubledSince, startTimeout(in)/2, in.Now)
+	})
+	if troubled == nil || in.Now.Sub(in.State.Outcomes.SucceededAt) < reconnectTime {
+		return problem.Problem{}
+	}
+	return problem.New(v1alpha1.ReasonHandlerUnavailable, "The handler in pod %s takes no job: %s. No attempt is spent meanwhile.",
+		troubled[0].Name, asClause(troubled[0].Report.HandlerTrouble))
+}
+
+func breakersOpen(in Input, live pods.List, _ *progress) problem.Problem {
+	breaker := in.Spec.Failures.Breaker
+	working := live.Where(func(p *pods.Pod) bool { return p.Reported && p.TakesWork })
+	open := working.Majority(func(p *pods.Pod) bool { return p.Gate == contract.GateBreaker })
+	if breaker == nil || open == nil {
+		return problem.Problem{}
+	}
+	return problem.New(v1alpha1.ReasonBreakerOpen,
+		"Jobs keep failing, so most pods try only one every %s, and go on by themselves once one succeeds. "+
+			"See the workers' log, and what their jobs depend on.",
+		breaker.ProbeInterval.Or(v1alpha1.DefaultProbeInterval))
+}
+
+func allJobsFail(in Input, _ pods.List, _ *progress) problem.Problem {
+	if !in.State.Outcomes.AllFail {
+		return problem.Problem{}
+	}
+	return problem.New(v1alpha1.ReasonJobsFailing, "Every job fails: at least the last %d did. See the workers' log.%s",
+		pods.FailuresForAlarm, breakerAdvice(in))
+}
+
+// manyJobsFail is a caveat. It is left out where a check above says the same more strongly.
+func manyJobsFail(in Input) problem.Problem {
+	outcomes := in.State.Outcomes
+	saidAlready := outcomes.AllFail || breakersOpen(in, in.State.Pods.Live(), nil).Exists()
+	if !outcomes.HalfFail || saidAlready {
+		return problem.Problem{}
+	}
+	return problem.New(v1alpha1.ReasonJobsFailing, "Most of the last minute's jobs failed. See the workers' log.%s", breakerAdvice(in))
+}
+
+func breakerAdvice(in Input) string {
+	if in.Spec.Failures.Breaker != nil {
+		return ""
+	}
+	return " If something that they depend on is down, set spec.workers.paused, or spec.failures.breaker, " +
+		"to spare the messages their retries."
+}
+
+func workerCrashing(in Input, live pods.List, timers *progress) problem.Problem {
+	if !lasted(timers.stillSince, shortestStall/2, in.Now) {
+		return problem.Problem{}
+	}
+	if looping := live.Majority(func(p *pods.Pod) bool { return p.Crashing }); looping != nil {
+		return problem.New(v1alpha1.ReasonWorkerCrashing, "No job ends, and pod %s %s. See kubectl logs --previous %[1]s.",
+			looping[0].Name, looping[0].Failing)
+	}
+	if in.State.Outcomes.Recent.Crashed > 1 {
+		return problem.New(v1alpha1.ReasonWorkerCrashing,
+			"No job ends, and workers keep going away in the middle of one. See their log, with kubectl logs --previous.")
+	}
+	return problem.Problem{}
+}
+
+// queueLeftOut finds a queue that stands still while the others may flow.
+func queueLeftOut(in Input, _ pods.List, timers *progress) problem.Problem {
+	for _, queue := range in.Counts.Queues {
+		if lasted(timers.unconsumedSince[queue.Name], startTimeout(in), in.Now) {
+			return problem.New(v1alpha1.ReasonNotConsuming,
+				"Messages wait in queue %q, but the workers consume only others. Have them consume it, or take it out of the spec.",
+				queue.Name)
+		}
+	}
+	return problem.Problem{}
+}
+
+// notConsuming finds messages that wait while no pod holds any.
+func notConsuming(in Input, live pods.List, timers *progress) problem.Problem {
+	timeout := startTimeout(in) + rateLimitGap(in)
+	if live.Any(func(p *pods.Pod) bool { return p.TakesWork && p.AutoAck }) {
+		timeout = jobTimeout(in, false) // such a pod may be running a job that shows nowhere
+	}
+	standsStill := lasted(timers.stillSince, timeout, in.Now) && lasted(timers.emptySince, reconnectTime, in.Now)
+	if !in.messagesWait() || !standsStill {
+		return problem.Problem{}
+	}
+	return problem.New(v1alpha1.ReasonNotConsuming, "Messages wait, and no pod takes any. %s", whyNotConsuming(in, live))
+}
+
+func whyNotConsuming(in Input, live pods.List) string {
+	switch {
+	case in.Replicas == 0 && in.Spec.Scaling == nil:
+		return "The Deployment has no replicas. Give it some, or set spec.scaling."
+	case in.CannotGrow != "":
+		return fmt.Sprintf("The Deployment's %s: see the condition WorkersConfigured.", in.CannotGrow)
+	case !live.Any((*pods.Pod).Ready):
+		return "No pod is ready. See kubectl describe pod."
+	case live.Any(func(p *pods.Pod) bool { return p.HeldRejects > 0 }):
+		return "The pods hold rejected messages, which the broker would drop. See the condition QueueDeclared."
+	case live.Any(func(p *pods.Pod) bool { return p.TakesWork }):
+		return "The pods ask for messages, but get none. See that they consume the queues in which those wait."
+	}
+	return "The pods are ready, but ask for no message. See their log, and that they consume this queue."
+}
+
+// stalled finds pods that hold messages while no job ends.
+func stalled(in Input, live pods.List, timers *progress) problem.Problem {
+	var starved pods.List
+	if in.Spec.Workers.Handler == nil {
+		starved = live.Where(func(p *pods.Pod) bool { return p.Held > 0 }).Majority(getsLessThanItAskedFor)
+	}
+	timeout := jobTimeout(in, starved != nil)
+	if !in.messagesWait() {
+		// A long job then holds nothing up. Only a report tells it from a message that is kept for later.
+		if !live.Any(func(p *pods.Pod) bool { return p.Reported && p.Held > p.Deferred }) {
+			return problem.Problem{}
+		}
+		timeout = max(timeout, in.Spec.Workers.EffectiveDrainTimeout())
+	}
+	if !lasted(timers.stillSince, timeout, in.Now) || !lasted(timers.holdingSince, timeout, in.Now) {
+		return problem.Problem{}
+	}
+	found := problem.New(v1alpha1.ReasonStalled,
+		"Pods hold messages, but no job has ended for longer than one should take. No pod is stopped for that.")
+	if starved == nil {
+		return found.And(problem.New(v1alpha1.ReasonStalled, "See the workers' log: they may hang, or never ack."))
+	}
+	report := starved[0].Report
+	asked := "no limit"
+	if !askedForNoLimit(report) {
+		asked = fmt.Sprint("a prefetch of ", *report.AskedPrefetch)
+	}
+	return found.And(problem.New(v1alpha1.ReasonStalled,
+		"The worker asked for %s, and %d is enforced. If it acks in batches or keeps messages for later, raise spec.workers.prefetch. "+
+			"If it leaves a failed message unacked, make it reject that.", asked, report.Prefetch))
+}
+
+func getsLessThanItAskedFor(p *pods.Pod) bool {
+	if !p.Reported || p.Report.Prefetch == 0 {
+		return false
+	}
+	return askedForNoLimit(p.Report) || *p.Report.AskedPrefetch > p.Report.Prefetch
+}
+
+func askedForNoLimit(report *contract.Report) bool {
+	return report.AskedPrefetch == nil || *report.AskedPrefetch == 0
+}
+
+// asClause fits a pod's words into a sentence of ours.
+func asClause(text string) string { return strings.TrimRight(text, ". ") }

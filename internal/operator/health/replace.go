@@ -1,0 +1,74 @@
+package health
+
+import (
+	"time"
+
+	"workqueue.dev/operator/internal/operator/pods"
+)
+
+// A Replacement is a pod that should make way for a new one.
+type Replacement struct {
+	Pod *pods.Pod
+	// Exhausted is true if it has done its jobsPerPod, which is routine. Otherwise it takes no work.
+	Exhausted bool
+}
+
+// replaceable finds the pods that have done their jobsPerPod, and those that take no work.
+func replaceable(in Input) (exhausted, idle []Replacement) {
+	for _, pod := range in.State.Pods.Live().Where(holdsNothing) {
+		// A no-ack worker may still be running its last job, until it exits.
+		lastJobEnded := !pod.NoAck || pod.Exited
+		switch {
+		case pod.Exhausted() && lastJobEnded:
+			exhausted = append(exhausted, Replacement{Pod: pod, Exhausted: true})
+		case takesNoWork(pod, in):
+			idle = append(idle, Replacement{Pod: pod})
+		}
+	}
+	return exhausted, idle
+}
+
+// holdsNothing takes only the pod's own word for it. Held rejects count too: they would go to the
+// next pod and be rejected again, which counts toward their delivery limit.
+func holdsNothing(pod *pods.Pod) bool {
+	if pod.Report == nil || pod.Bypasses {
+		return false
+	}
+	return pod.Held == 0 && pod.HeldRejects == 0
+}
+
+// takesNoWork tells whether a new pod is likely to do better than this one.
+func takesNoWork(pod *pods.Pod, in Input) bool {
+	mayBeWorking := !pod.Known || pod.TakesWork || pod.NoAck
+	switch {
+	case pod.Exited:
+		return true // it found the queue empty, and the kubelet would keep it waiting for minutes
+	case !pod.Ready() || mayBeWorking || pod.Report.HandlerTrouble != "":
+		return false
+	case pod.WorkedAt.After(pod.ReadySince):
+		return lasted(pod.WorkedAt, resubscribeTimeout, in.Now)
+	case pod.Report.Refusal != "":
+		return false // a new pod would be refused as well
+	}
+	// One that has yet to work may only be slow to start.
+	return lasted(pod.ReadySince, 2*startTimeout(in), in.Now)
+}
+
+// A replacementBackOff spaces out the rounds of replacing idle pods, until a job gets done.
+type replacementBackOff struct {
+	// delay is 0 before the first round.
+	delay       time.Duration
+	lastRoundAt time.Time
+}
+
+func (b *replacementBackOff) isOver(now time.Time) bool { return now.Sub(b.lastRoundAt) >= b.delay }
+
+func (b *replacementBackOff) reset() { b.delay = 0 }
+
+func (b *replacementBackOff) extend(now time.Time) {
+	if b.delay == 0 {
+		b.delay = firstBackOff
+	}
+	b.delay = min(2*b.delay, longestBackOff)
+	b.lastRoundAt = now
+}

@@ -1,0 +1,165 @@
+package pods
+
+import (
+	"slices"
+	"time"
+
+	"workqueue.dev/operator/internal/contract"
+)
+
+// A pod's counters have no upper bound, but what one report adds to them has, so that no claim can
+// overflow the sums. Both bounds are far beyond any real pod.
+const (
+	maxCountGrowth = 1 << 40
+	maxTimeGrowth  = time.Duration(1 << 56)
+)
+
+// Jobs counts how jobs have ended.
+type Jobs struct {
+	// Done were acked, and Failed were rejected.
+	Done   int64
+	Failed int64
+	// Crashed counts the times that a worker died holding work, and DeadLettered the messages that were rejected for that.
+	Crashed      int64
+	DeadLettered int64
+	// Timed of the done jobs took Time in all.
+	Timed int64
+	Time  time.Duration
+}
+
+func (j *Jobs) add(more Jobs) {
+	j.Done += more.Done
+	j.Failed += more.Failed
+	j.Crashed += more.Crashed
+	j.DeadLettered += more.DeadLettered
+	j.Timed += more.Timed
+	if sum := j.Time + more.Time; sum > j.Time { // it stops short of an overflow
+		j.Time = sum
+	}
+}
+
+// FailurePercent is nil if no job has ended.
+func (j *Jobs) FailurePercent() *int32 {
+	ended := j.Done + j.Failed
+	if ended == 0 {
+		return nil
+	}
+	return new(int32((100*j.Failed + ended/2) / ended))
+}
+
+// A QueueDelta is what happened to the messages of one queue, or of one pattern, between two observations.
+// One with neither a name nor a pattern is for messages whose queue is not known.
+type QueueDelta struct {
+	Name    string
+	Pattern string
+	// Delivered leaves out the messages that were given back unstarted.
+	Delivered int64
+	// Ended has no crashes, which belong to no queue.
+	Ended Jobs
+}
+
+// A reportDelta is the difference between two reports of one pod.
+type reportDelta struct {
+	queues []QueueDelta
+	// ended adds up the queues, and has the crashes.
+	ended Jobs
+	// These say whether the counter of that name has grown.
+	polled      bool
+	delivered   bool
+	ackTimedOut bool
+}
+
+// subtract is the only place where reports are differenced. before is nil for a pod's first report.
+func subtract(before, after *contract.Report) reportDelta {
+	if before == nil || before.Run != after.Run {
+		before = &contract.Report{} // each run of a sidecar counts from zero
+	}
+	var delta reportDelta
+	delta.ended.Crashed = growth(before.Crashes, after.Crashes)
+	delta.ended.DeadLettered = growth(before.SetAside, after.SetAside)
+
+	earlier, later := before.Queues, after.Queues
+	if wereRegrouped(earlier, later) {
+		earlier = []contract.QueueReport{before.Total()}
+		later = []contract.QueueReport{after.Total()}
+	}
+	for _, is := range later {
+		var was contract.QueueReport
+		if i := slices.IndexFunc(earlier, func(q contract.QueueReport) bool { return sameQueue(q, is) }); i >= 0 {
+			was = earlier[i]
+		}
+		queue := subtractQueue(was, is)
+		delta.queues = append(delta.queues, queue)
+		delta.ended.add(queue.Ended)
+		delta.polled = delta.polled || is.Polls > was.Polls
+		delta.delivered = delta.delivered || is.Delivered > was.Delivered
+		delta.ackTimedOut = delta.ackTimedOut || is.AckTimeouts > was.AckTimeouts
+	}
+	return delta
+}
+
+func subtractQueue(was, is contract.QueueReport) QueueDelta {
+	delta := QueueDelta{
+		Name:      is.Name,
+		Pattern:   is.Pattern,
+		Delivered: growth(was.Delivered, is.Delivered) - growth(was.Returned, is.Returned),
+		Ended:     Jobs{Done: growth(was.Acked, is.Acked), Failed: growth(was.Rejected, is.Rejected)},
+	}
+	// The difference is right even if JobTime has overflowed between the two reports.
+	elapsed := is.JobTime - was.JobTime
+	timed := growth(was.Timed, is.Timed)
+	if timed > 0 && elapsed >= 0 && elapsed <= maxTimeGrowth {
+		delta.Ended.Timed = timed
+		delta.Ended.Time = elapsed
+	}
+	return delta
+}
+
+// wereRegrouped tells whether counts may have moved between entries, so that only the totals can be compared.
+// A sidecar adds up the queues that its settings no longer list in an entry without a name.
+func wereRegrouped(earlier, later []contract.QueueReport) bool {
+	if len(earlier) == 0 || slices.EqualFunc(earlier, later, sameQueue) {
+		return false
+	}
+	nameless := func(q contract.QueueReport) bool { return q.Name == "" && q.Pattern == "" }
+	return slices.ContainsFunc(earlier, nameless) || slices.ContainsFunc(later, nameless)
+}
+
+func sameQueue(a, b contract.QueueReport) bool { return a.Name == b.Name && a.Pattern == b.Pattern }
+
+func growth(from, to int64) int64 { return min(max(to-from, 0), maxCountGrowth) }
+
+// changes adds up the deltas of all pods in one observation.
+type changes struct {
+	queues  []QueueDelta
+	crashes int64
+}
+
+func (c *changes) add(delta reportDelta) {
+	// However many crashes one pod claims, they can at most replace the outcomes that are remembered.
+	c.crashes += min(delta.ended.Crashed, weighedOutcomes)
+	for _, queue := range delta.queues {
+		c.addQueue(queue)
+	}
+}
+
+// addJobTimes takes only how long the jobs took.
+func (c *changes) addJobTimes(delta reportDelta) {
+	for _, queue := range delta.queues {
+		times := Jobs{Timed: queue.Ended.Timed, Time: queue.Ended.Time}
+		c.addQueue(QueueDelta{Name: queue.Name, Pattern: queue.Pattern, Ended: times})
+	}
+}
+
+func (c *changes) addQueue(more QueueDelta) {
+	if more.Delivered == 0 && more.Ended == (Jobs{}) {
+		return
+	}
+	i := slices.IndexFunc(c.queues, func(q QueueDelta) bool { return q.Name == more.Name && q.Pattern == more.Pattern })
+	if i < 0 {
+		c.queues = append(c.queues, more)
+		return
+	}
+	c.queues[i].Delivered += more.Delivered
+	c.queues[i].Ended.add(more.Ended)
+}

@@ -1,0 +1,127 @@
+package pods
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
+)
+
+// A Pod is the state of one worker pod.
+type Pod struct {
+	// The first group of fields comes from Kubernetes, and is the tracker's input.
+
+	Name      string
+	UID       types.UID
+	IPs       []string
+	CreatedAt time.Time
+	// ReadySince is zero for a pod that is not ready.
+	ReadySince  time.Time
+	Terminating bool
+	// Template is the hash of the pod template that it was made from.
+	Template string
+	// SidecarImage is "" for a pod without the sidecar.
+	SidecarImage string
+	// Drains is true if its worker gets SIGTERM only after the sidecar's drain.
+	Drains bool
+	// SkipsDrain names the other containers that get SIGTERM at once.
+	SkipsDrain []string
+	// GracePeriod is how long it really gets to terminate, which admission may have set below its template's.
+	GracePeriod time.Duration
+	// MarkedForRemoval is true if it has the deletion cost that makes its ReplicaSet remove it first.
+	MarkedForRemoval bool
+	// Failing is why it cannot work, or "". Crashing is true if the reason is a crash loop.
+	Failing  string
+	Crashing bool
+	// Exited is true while its worker has ended without an error, and waits to be started again.
+	Exited bool
+	// SidecarEnded is how its sidecar ended if that was lately restarted, or "".
+	SidecarEnded string
+	// CredentialsStamp says which change of the workers' user the pod was made after, or is "".
+	CredentialsStamp string
+
+	// The tracker fills in the rest. These are what the sidecar says, and are zero without a fresh report.
+
+	// Report must not be changed.
+	Report *contract.Report
+	Gate   contract.Gate
+	// Consumers are those that the worker believes it has.
+	Consumers int64
+	// Deferred are the held messages that the worker has put off until later.
+	Deferred int64
+	// HeldRejects are rejected messages that the sidecar keeps unacked, since the broker would drop them.
+	HeldRejects int64
+	// ReportRefusal is why the operator refused the pod's last report, or "".
+	ReportRefusal string
+
+	// These say how far the report can be trusted.
+
+	// UsesSidecar is true if its work is known to pass through the sidecar.
+	UsesSidecar bool
+	// Bypasses is true if it has a sidecar, but takes work on a connection of its own.
+	Bypasses bool
+	// Reported is true if the next group comes from its report, and false if from the broker's view.
+	Reported bool
+
+	// These say what the pod does at the broker.
+
+	// Known is false if it may do more than this group shows.
+	Known bool
+	// TakesWork is true if it consumes or polls.
+	TakesWork bool
+	// Held is its unacked messages, without HeldRejects.
+	Held int64
+	// AutoAck is true if its jobs do not show as held. NoAck is true if the worker itself asked for that.
+	AutoAck bool
+	NoAck   bool
+	// Protected is true if removing it interrupts no job.
+	Protected bool
+
+	// These come from its earlier reports. Each is zero if it does not apply.
+
+	// WorkedAt is when it last took work through its sidecar.
+	WorkedAt time.Time
+	// TroubledSince is when the broker began to refuse it, or its handler began to fail.
+	TroubledSince time.Time
+	// DrainedSince is when its drain ended.
+	DrainedSince time.Time
+}
+
+// Ready tells whether Kubernetes takes the pod to be ready.
+func (p *Pod) Ready() bool { return !p.ReadySince.IsZero() }
+
+// HasSidecar tells whether the pod can follow the settings and send reports.
+func (p *Pod) HasSidecar() bool { return p.SidecarImage != "" }
+
+// ReportsJobs tells whether its reports show when each job begins and ends. With no-ack, nothing shows the end.
+func (p *Pod) ReportsJobs() bool { return p.Reported && !p.NoAck }
+
+// Exhausted tells whether it has taken its jobsPerPod, and so takes no more.
+func (p *Pod) Exhausted() bool { return p.Reported && p.Gate == contract.GateSpent }
+
+// Status says what the pod does. queueUnacked is the broker's count for all pods, or nil if that is unknown.
+func (p *Pod) Status(queueUnacked *int64) v1alpha1.PodStatus {
+	status := v1alpha1.PodStatus{Name: p.Name, State: v1alpha1.PodUnknown, Source: v1alpha1.SourceBroker}
+	// The queue's count is newer than the broker's view of a pod, but older than a report.
+	nothingHeld := queueUnacked != nil && *queueUnacked == 0
+	if p.Reported {
+		status.Source = v1alpha1.SourceReport
+		nothingHeld = false
+	}
+	yetToConnect := p.Report != nil && p.WorkedAt.IsZero() && !p.TakesWork
+	switch {
+	case p.Terminating:
+		status.State = v1alpha1.PodDraining
+	case p.Held > 0 && !nothingHeld:
+		status.State = v1alpha1.PodBusy
+	case p.Failing != "" && !p.TakesWork:
+		status.State = v1alpha1.PodFailing
+	case !p.Ready() || yetToConnect:
+		status.State = v1alpha1.PodStarting
+	case !p.AutoAck && (p.Known || nothingHeld):
+		status.State = v1alpha1.PodIdle
+	}
+	return status
+}

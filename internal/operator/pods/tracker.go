@@ -1,0 +1,247 @@
+package pods
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"workqueue.dev/operator/internal/contract"
+)
+
+const (
+	// pollMemory is how long a worker that uses basic.get may go without, and still count as taking work.
+	pollMemory = time.Minute
+	// provenTemplatesKept covers a few rollouts that overlap, or are undone.
+	provenTemplatesKept = 4
+)
+
+// Sources are the inputs of one observation.
+type Sources struct {
+	// Pods have their fields from Kubernetes. The tracker fills in the others.
+	Pods List
+	// Reports are the fresh ones, and Refusals say why a pod's last was refused. Both are by the pod's name.
+	Reports  map[string]*contract.Report
+	Refusals map[string]string
+	Broker   BrokerView
+	// Gated is true if the spec may make a sidecar cancel a willing worker's consumers, as a pause does.
+	Gated bool
+	// WasNoAck is the last State.NoAckWorker. It is an input so that the status can carry it over a restart.
+	WasNoAck bool
+}
+
+// A State is what is known of a Deployment's pods at one moment.
+type State struct {
+	Pods   List
+	Broker BrokerView
+	// NoAckWorker is true if the worker consumes with no-ack, or did when it was last seen.
+	NoAckWorker bool
+	// Deltas are what the reports have counted since the last observation. A queue without news has none.
+	Deltas   []QueueDelta
+	Outcomes Outcomes
+}
+
+// A Tracker follows the pods of one Deployment. Its zero value is ready for use.
+type Tracker struct {
+	startedAt time.Time
+	// observations counts the calls of Observe, so that the histories of pods that have gone can be found.
+	observations int
+	histories    map[types.UID]*history
+	// provenTemplates are the pod templates whose workers have been seen to work through the sidecar.
+	provenTemplates []string
+	outcomes        outcomeLog
+}
+
+// A history is what one pod's earlier reports said.
+type history struct {
+	lastObservation int
+	// report is the last one, however old, and total adds up its queues.
+	report *contract.Report
+	total  contract.QueueReport
+
+	polledAt      time.Time
+	workedAt      time.Time
+	troubledSince time.Time
+	drainedSince  time.Time
+}
+
+// Observe joins the sources. It completes the pods that it is given, and returns them in the state.
+func (t *Tracker) Observe(sources Sources, now time.Time) State {
+	if t.startedAt.IsZero() {
+		t.startedAt = now
+		t.histories = map[types.UID]*history{}
+	}
+	t.observations++
+
+	var news changes
+	for _, pod := range sources.Pods {
+		pod.Report = sources.Reports[pod.Name]
+		pod.ReportRefusal = sources.Refusals[pod.Name]
+		past := t.historyOf(pod)
+		if pod.Report != nil {
+			t.readReport(pod.Report, past, &news, now)
+		}
+		copyFromHistory(pod, past)
+		t.checkPath(pod, sources.Broker.ByPod[pod.Name])
+	}
+	// One pod can prove the template of all, so none is judged until all have been read.
+	for _, pod := range sources.Pods {
+		t.judge(pod, sources, now)
+	}
+	if len(t.histories) > len(sources.Pods) {
+		maps.DeleteFunc(t.histories, func(_ types.UID, h *history) bool { return h.lastObservation != t.observations })
+	}
+
+	t.outcomes.weigh(news, now)
+	return State{
+		Pods:        sources.Pods,
+		Broker:      sources.Broker,
+		NoAckWorker: isNoAckWorker(sources),
+		Deltas:      news.queues,
+		Outcomes:    t.outcomes.summarize(now),
+	}
+}
+
+// TotalJobs counts the jobs that have ended since the operator started.
+func (t *Tracker) TotalJobs() Jobs { return t.outcomes.total }
+
+func (t *Tracker) historyOf(pod *Pod) *history {
+	past := t.histories[pod.UID]
+	if past == nil {
+		past = &history{}
+		t.histories[pod.UID] = past
+	}
+	past.lastObservation = t.observations
+	return past
+}
+
+// readReport counts what is new in a pod's report, and brings the pod's history up to date.
+func (t *Tracker) readReport(report *contract.Report, past *history, news *changes, now time.Time) {
+	var delta reportDelta
+	if report != past.report {
+		if past.report == nil && report.Uptime > now.Sub(t.startedAt) {
+			// These counters are from before the operator started. They tell how long jobs take, but not when they ran.
+			news.addJobTimes(subtract(nil, report))
+		} else {
+			delta = subtract(past.report, report)
+			news.add(delta)
+		}
+		past.report = report
+		past.total = report.Total()
+		t.outcomes.record(delta, past.total.NoAck, now)
+	}
+
+	total := &past.total
+	polled := delta.polled || total.Polls > 0 && past.polledAt.IsZero()
+	if polled {
+		past.polledAt = now
+	}
+	tookDelivery := delta.delivered || total.Delivered > 0 && past.workedAt.IsZero()
+	isWorking := total.Consumers > 0 || total.Held > 0
+	if isWorking || polled || tookDelivery {
+		past.workedAt = now
+	}
+	past.troubledSince = Since(past.troubledSince, report.Refusal != "" || report.HandlerTrouble != "", now)
+	past.drainedSince = Since(past.drainedSince, report.Gate == contract.GateDrained, now)
+}
+
+func copyFromHistory(pod *Pod, past *history) {
+	pod.WorkedAt = past.workedAt
+	pod.TroubledSince = past.troubledSince
+	pod.DrainedSince = past.drainedSince
+	if pod.Report == nil {
+		pod.Gate = ""
+		pod.Consumers = 0
+		pod.Deferred = 0
+		pod.HeldRejects = 0
+		return
+	}
+	pod.Gate = pod.Report.Gate
+	pod.Consumers = int64(past.total.Consumers)
+	pod.Deferred = past.total.Parked
+	pod.HeldRejects = past.total.HeldRejects
+}
+
+// checkPath finds out whether the pod's work goes through its sidecar or around it.
+func (t *Tracker) checkPath(pod *Pod, usage Usage) {
+	worksAtBroker := pod.HasSidecar() && usage.TakesWork()
+	// Just after a sidecar's restart, the broker may still show the work of the one before.
+	sidecarSawNoWork := pod.Report != nil && pod.WorkedAt.IsZero() && pod.Report.Uptime > ConnectTimeout/2
+	pod.Bypasses = worksAtBroker && (usage.Anonymous || sidecarSawNoWork)
+
+	provesTemplate := !pod.Bypasses && (worksAtBroker || !pod.WorkedAt.IsZero())
+	if provesTemplate && !slices.Contains(t.provenTemplates, pod.Template) {
+		t.provenTemplates = append(t.provenTemplates, pod.Template)
+		if len(t.provenTemplates) > provenTemplatesKept {
+			t.provenTemplates = t.provenTemplates[1:]
+		}
+	}
+}
+
+// judge says what the pod does: from its report if that can be trusted, and else from the broker's view.
+func (t *Tracker) judge(pod *Pod, sources Sources, now time.Time) {
+	pod.UsesSidecar = !pod.Bypasses && slices.Contains(t.provenTemplates, pod.Template)
+	pod.Reported = pod.UsesSidecar && pod.Report != nil
+	if pod.Reported {
+		judgeFromReport(pod, t.histories[pod.UID], now)
+	} else {
+		judgeFromBroker(pod, sources)
+	}
+	pod.Protected = pod.Drains && pod.UsesSidecar && !pod.NoAck
+}
+
+func judgeFromReport(pod *Pod, past *history, now time.Time) {
+	pod.Known = true
+	pod.TakesWork = pod.Consumers > 0 || now.Sub(past.polledAt) < pollMemory
+	pod.Held = past.total.Held
+	pod.NoAck = past.total.NoAck
+	pod.AutoAck = past.total.NoAck
+}
+
+func judgeFromBroker(pod *Pod, sources Sources) {
+	broker := sources.Broker
+	usage := broker.ByPod[pod.Name]
+	pod.TakesWork = usage.TakesWork()
+	pod.Held = usage.Unacked
+	pod.AutoAck = slices.ContainsFunc(usage.Consumers, usesAutoAck)
+	pod.NoAck = slices.ContainsFunc(usage.Consumers, usesNoAck)
+
+	// A pod that the broker does not show may be idle, or its consumers may be hidden in one of two ways.
+	mayBeUnmatched := !pod.UsesSidecar && broker.Unmatched.Any()
+	mayBeGated := sources.Gated && pod.HasSidecar()
+	mayBeHidden := mayBeUnmatched || mayBeGated
+	pod.Known = broker.Known && (pod.TakesWork || !mayBeHidden)
+
+	// A no-ack worker goes on with the messages in its buffer while the broker does not show it, or
+	// shows it under another address.
+	mayBeNoAck := sources.WasNoAck || broker.Unmatched.NoAck && !pod.Known
+	if mayBeNoAck && pod.Ready() && !pod.TakesWork {
+		pod.AutoAck = true
+		pod.NoAck = true
+	}
+}
+
+// isNoAckWorker tells whether the worker consumes with no-ack. While no pod shows how it consumes,
+// which includes all the time at zero pods, the last answer stands.
+func isNoAckWorker(sources Sources) bool {
+	list, unmatched := sources.Pods, sources.Broker.Unmatched
+	switch {
+	case list.Any(func(p *Pod) bool { return p.TakesWork }):
+		return list.Any(func(p *Pod) bool { return p.TakesWork && p.NoAck })
+	case unmatched.Consumers > 0 && list.Any(func(p *Pod) bool { return !p.Known && p.Ready() }):
+		return unmatched.NoAck
+	}
+	return sources.WasNoAck || list.Any(func(p *Pod) bool { return p.NoAck })
+}
+
+// Since returns when a condition began to hold, given the last answer. It is zero while the condition does not hold.
+func Since(last time.Time, holds bool, now time.Time) time.Time {
+	switch {
+	case !holds:
+		return time.Time{}
+	case last.IsZero():
+		return now
+	}
+	return last
+}
