@@ -44,9 +44,14 @@ func workerRefused(in Input, live pods.List, _ *progress) problem.Problem {
 	if refused == nil {
 		return problem.Problem{}
 	}
+	pod, refusal := refused[0].Name, asClause(refused[0].Report.Refusal)
+	// The sidecar uses these words when it could not connect, so the broker has said nothing.
+	if _, why, unreachable := strings.Cut(refusal, "cannot reach the broker: "); unreachable {
+		return problem.New(v1alpha1.ReasonWorkerRefused,
+			"Pod %s cannot reach the broker: %s. Check that the broker is up, and that the network lets the pods reach it.", pod, why)
+	}
 	return problem.New(v1alpha1.ReasonWorkerRefused,
-		"The broker refuses the worker in pod %s: %s. Mend what it names in the worker or its login.",
-		refused[0].Name, asClause(refused[0].Report.Refusal))
+		"The broker refuses the worker in pod %s: %s. Fix what it names in the worker or its credentials.", pod, refusal)
 }
 
 func handlerUnavailable(in Input, live pods.List, _ *progress) problem.Problem {

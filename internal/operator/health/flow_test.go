@@ -140,3 +140,11 @@ func TestWithNothingWaitingOnlyAJobBeyondTheDrainTimeoutIsAStallAndAParkedMessag
 	s.pass(time.Second, func() { s.Queue("a").Parked = 1 })
 	s.want(s.stuck, "")
 }
+
+func TestAPodThatCannotReachTheBrokerIsNotSaidToBeRefusedByIt(t *testing.T) {
+	s := newScene(t, "a")
+	s.Reports["a"].Refusal = "cannot reach the broker: dial tcp: i/o timeout"
+	s.Queue("a").Consumers = 0
+	s.pass(time.Minute)
+	s.want(s.stuck, v1alpha1.ReasonWorkerRefused, "Pod a cannot reach the broker: dial tcp: i/o timeout.", "network")
+}

@@ -105,7 +105,8 @@ func (m *Monitor) CheckAckTimeouts(spec *v1alpha1.WorkQueueSpec, outcomes pods.O
 		which += " of " + string(spec.Queue.AckTimeout)
 	}
 	return problem.New(v1alpha1.ReasonAckTimeoutExceeded,
-		"A job has outlasted %s, so its message was taken from the worker. Set spec.queue.ackTimeout above your longest job.", which)
+		"A job has outlasted %s, so its message was taken from the worker. Set spec.queue.ackTimeout above your longest job "+
+			"or, if jobs are shorter than that, lower spec.workers.prefetch, since the time in the worker's buffer counts too.", which)
 }
 
 // NoteAckTimeout records that a job outlasted the ack timeout. After a restart of the operator only

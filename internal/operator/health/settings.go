@@ -91,7 +91,7 @@ func NoAckWarning(list pods.List) problem.Problem {
 	}
 	return problem.New(v1alpha1.ReasonMayDropMessages,
 		"%s, so the messages that it has been sent are lost if it stops. "+
-			"Make it ack after each job, or set spec.workers.ackMode to Auto.", subject)
+			"Make it ack after each job. Setting spec.workers.ackMode to Auto is no fix: it accepts such losses.", subject)
 }
 
 // Hazards are what can lose a message or cut a job short, although the pods do as they are told.

@@ -36,7 +36,7 @@ func TestWhatCanCutAJobShortOrKeepAPodIsNamed(t *testing.T) {
 	s.want(Hazards(s.Pods, s.input.Spec, s.Now).And(IgnoresSIGTERM(s.Pods, s.Now)), "")
 	s.Pods[0].SkipsDrain, s.Queue("a").NoAck = []string{"istio-proxy"}, true
 	s.pass(time.Second)
-	s.want(NoAckWarning(s.Pods), v1alpha1.ReasonMayDropMessages, "pod a", "no-ack")
+	s.want(NoAckWarning(s.Pods), v1alpha1.ReasonMayDropMessages, "pod a", "no-ack", "accepts such losses")
 	s.want(Hazards(s.Pods, s.input.Spec, s.Now), v1alpha1.ReasonOverridden, `"istio-proxy"`, "native sidecar")
 
 	s.Pods[0].Terminating, s.Reports["a"].Gate = true, contract.GateDrained
