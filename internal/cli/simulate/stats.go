@@ -126,7 +126,12 @@ func (b *brokerStats) pollListing(c *cluster) (changed bool) {
 		if queue.listing.Ready != queue.collectedReady || queue.listing.Unacked != queue.collectedUnacked {
 			changed = true
 		}
-		queue.listing = queuestats.Listing{Ready: queue.collectedReady, Unacked: queue.collectedUnacked, At: now, AsOf: now.Add(-listingAge)}
+		queue.listing = queuestats.Listing{
+			Ready:   queue.collectedReady,
+			Unacked: queue.collectedUnacked,
+			At:      now,
+			AsOf:    now.Add(-listingAge),
+		}
 	}
 	return changed
 }

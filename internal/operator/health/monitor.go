@@ -117,7 +117,9 @@ func (m *Monitor) NoteAckTimeout(spec *v1alpha1.WorkQueueSpec, at time.Time) {
 }
 
 // CheckSettings says where the pods that are to stay do not do as the spec says. latest may be nil.
-func (m *Monitor) CheckSettings(staying pods.List, spec *v1alpha1.WorkQueueSpec, latest *contract.Settings, now time.Time) problem.Problem {
+func (m *Monitor) CheckSettings(staying pods.List, spec *v1alpha1.WorkQueueSpec, latest *contract.Settings,
+	now time.Time,
+) problem.Problem {
 	outdatedSince := map[types.UID]time.Time{}
 	for _, pod := range staying.Live() {
 		if latest != nil && pod.Report != nil && pod.Report.Revision != latest.Revision {

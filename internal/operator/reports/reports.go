@@ -162,7 +162,8 @@ func (l *Listener) read(ctx context.Context, source Source, pod string, store fu
 
 	// The allowance is renewed for each report, so nothing that a pod sends grows without bound.
 	allowance := &io.LimitedReader{R: conn, N: maxHeaderBytes}
-	answer, err := http.ReadResponse(bufio.NewReaderSize(allowance, bufferBytes), nil) //nolint:bodyclose // that would read it to its end
+	reader := bufio.NewReaderSize(allowance, bufferBytes)
+	answer, err := http.ReadResponse(reader, nil) //nolint:bodyclose // that would read it to its end
 	if err != nil {
 		return err
 	}

@@ -36,13 +36,15 @@ type Moment struct {
 func SVG(trace string, jobs int, runs []Run) string {
 	var b strings.Builder
 	top := margin + legendRow*(len(runs)+1)
-	fmt.Fprintf(&b, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" font-family="sans-serif" font-size="12">
+	fmt.Fprintf(&b, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" `+
+		`font-family="sans-serif" font-size="12">
 <rect width="100%%" height="100%%" fill="white"/>
 <text x="%[3]d" y="24" font-size="15" font-weight="bold">%[4]s: %[5]d jobs</text>
 `, panelWidth+2*margin, top+2*(panelHeight+margin), margin, html.EscapeString(trace), jobs)
 	for i, run := range runs {
 		fmt.Fprintf(&b, `<text x="%d" y="%d" fill="%s">%s: p95 wait %.1f s, %.0f pod-seconds, %d interrupted</text>`+"\n",
-			margin, margin-4+i*legendRow, colours[i%len(colours)], html.EscapeString(run.Name), run.WaitP95, run.PodSeconds, run.Interrupted)
+			margin, margin-4+i*legendRow, colours[i%len(colours)], html.EscapeString(run.Name),
+			run.WaitP95, run.PodSeconds, run.Interrupted)
 	}
 	drawPanel(&b, top, "Messages waiting", runs, func(m Moment) int { return m.Backlog })
 	drawPanel(&b, top+panelHeight+margin, "Pods", runs, func(m Moment) int { return m.Pods })
@@ -53,7 +55,8 @@ func drawPanel(b *strings.Builder, top int, title string, runs []Run, value func
 	longest, highest := 1.0, 1.0
 	for _, run := range runs {
 		for _, m := range run.Timeline {
-			longest, highest = max(longest, m.At), max(highest, float64(value(m)))
+			longest = max(longest, m.At)
+			highest = max(highest, float64(value(m)))
 		}
 	}
 	x := func(at float64) float64 { return at / longest * panelWidth }
@@ -61,7 +64,8 @@ func drawPanel(b *strings.Builder, top int, title string, runs []Run, value func
 
 	fmt.Fprintf(b, `<g transform="translate(%d %d)">`+"\n"+`<text y="-10" font-weight="bold">%s</text>`+"\n", margin, top, title)
 	for v := 0.0; v <= highest; v += tickStep(highest) {
-		fmt.Fprintf(b, `<path d="M0 %.1[1]fH%[2]d" stroke="#ddd"/><text x="-6" y="%.1[1]f" dy="4" text-anchor="end">%.0[3]f</text>`+"\n", y(v), panelWidth, v)
+		fmt.Fprintf(b, `<path d="M0 %.1[1]fH%[2]d" stroke="#ddd"/><text x="-6" y="%.1[1]f" dy="4" text-anchor="end">%.0[3]f</text>`+"\n",
+			y(v), panelWidth, v)
 	}
 	for at := 0.0; at <= longest; at += tickStep(longest) {
 		fmt.Fprintf(b, `<text x="%.1f" y="%d" text-anchor="middle">%.0f s</text>`+"\n", x(at), panelHeight+16, at)

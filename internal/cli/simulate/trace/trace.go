@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	longest     = 31 * 24 * time.Hour
+	longestTime = 31 * 24 * time.Hour
 	mostRejects = 1000
 )
 
@@ -42,6 +42,8 @@ var (
 	// header finds the row that names the columns, and the separator beside at_ms.
 	header   = regexp.MustCompile(`(?im)^(?:.*([,;\t|]) *"? *at_ms\b| *"? *at_ms *"? *([,;\t|]))`)
 	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+	errNoHeader = errors.New("want the header at_ms,duration_ms and then a row for each job")
 )
 
 // Read reads a CSV file with the columns at_ms and duration_ms, and optionally queue and rejects. It
@@ -59,80 +61,138 @@ func Read(path string) (Trace, error) {
 	if err != nil {
 		return Trace{}, fmt.Errorf("%s: %w", path, err)
 	}
-	return Trace{strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), jobs}, nil
+	return Trace{Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), Jobs: jobs}, nil
 }
 
-func parse(text string) (jobs []Job, err error) {
-	noHeader := errors.New("want the header at_ms,duration_ms and then a row for each job")
-	found := header.FindStringSubmatchIndex(text)
-	if found == nil {
-		return nil, noHeader
+func parse(text string) ([]Job, error) {
+	rows, found := readerFromHeader(text)
+	if !found {
+		return nil, errNoHeader
 	}
-	rows := csv.NewReader(strings.NewReader(strings.Repeat("\n", strings.Count(text[:found[0]], "\n")) + text[found[0]:]))
-	rows.Comma, rows.FieldsPerRecord = rune(text[max(found[2], found[4])]), -1
-	rows.TrimLeadingSpace = rows.Comma != '\t'
-	var names []string
+	columns, err := readCells(rows)
+	if err != nil {
+		return nil, err
+	}
+	for i := range columns {
+		columns[i] = strings.ToLower(columns[i])
+	}
+	if !slices.Contains(columns, "duration_ms") {
+		return nil, errNoHeader
+	}
+
+	var jobs []Job
 	for {
-		row, err := rows.Read()
-		if errors.Is(err, io.EOF) && len(jobs) > 0 {
+		cells, err := readCells(rows)
+		switch {
+		case errors.Is(err, io.EOF) && len(jobs) == 0:
+			return nil, errNoHeader
+		case errors.Is(err, io.EOF):
 			return jobs, nil
-		} else if errors.Is(err, io.EOF) {
-			return nil, noHeader
-		} else if err != nil {
+		case err != nil:
 			return nil, err
+		case areBlank(cells):
+			continue
 		}
-		for i := range row {
-			row[i] = strings.TrimSpace(row[i])
+		job, err := row{columns: columns, cells: cells}.job()
+		if err == nil && len(jobs) > 0 && job.At < jobs[len(jobs)-1].At {
+			err = errors.New("at_ms goes back in time; sort the rows")
 		}
-		if names == nil {
-			if names = strings.Split(strings.ToLower(strings.Join(row, "\n")), "\n"); !slices.Contains(names, "duration_ms") {
-				return nil, noHeader
-			}
-		} else if strings.Join(row, "") != "" {
-			job, err := jobOf(names, row)
-			if err == nil && len(jobs) > 0 && job.At < jobs[len(jobs)-1].At {
-				err = errors.New("at_ms goes back in time; sort the rows")
-			}
-			if line, _ := rows.FieldPos(0); err != nil {
-				return nil, fmt.Errorf("row %d: %w", line, err)
-			}
-			jobs = append(jobs, job)
+		if err != nil {
+			line, _ := rows.FieldPos(0)
+			return nil, fmt.Errorf("row %d: %w", line, err)
 		}
+		jobs = append(jobs, job)
 	}
 }
 
-// whole drops the .0 that a program writes after a float. A longer .000 may be thousands.
-func whole(number string) string { return strings.TrimSuffix(number, ".0") }
-
-func jobOf(names, row []string) (job Job, err error) {
-	if len(row) > len(names) && strings.Join(row[len(names):], "") != "" {
-		return job, errors.New("it has more cells than the header; write numbers without separators")
+// readerFromHeader skips what stands above the header, and takes the separator from the header.
+func readerFromHeader(text string) (_ *csv.Reader, found bool) {
+	match := header.FindStringSubmatchIndex(text)
+	if match == nil {
+		return nil, false
 	}
-	cell := func(name string) string {
-		i := slices.Index(names, name)
-		if i >= 0 && slices.Contains(names[i+1:], name) {
-			err = fmt.Errorf("the header has %s twice", name)
-		}
-		if i < 0 || i >= len(row) {
-			return ""
-		}
-		return row[i]
+	start, separatorAt := match[0], match[2]
+	if separatorAt < 0 {
+		separatorAt = match[4] // at_ms is the first column, so the separator follows it
 	}
-	milliseconds := func(name string) time.Duration {
-		ms, failure := strconv.ParseUint(whole(cell(name)), 10, 64)
-		if failure != nil {
-			err = fmt.Errorf("%s is %q, which is not a whole number of milliseconds, in digits alone", name, cell(name))
-		} else if ms > uint64(longest.Milliseconds()) {
-			err = fmt.Errorf("%s is %d, which is more than 31 days; count from the start of the trace", name, ms)
-		}
-		return time.Duration(ms) * time.Millisecond
-	}
-	job.At, job.Takes, job.Queue = milliseconds("at_ms"), milliseconds("duration_ms"), cell("queue")
-	if rejects := cell("rejects"); rejects != "" {
-		var failure error
-		if job.Rejects, failure = strconv.Atoi(whole(rejects)); failure != nil || job.Rejects < 0 || job.Rejects > mostRejects {
-			return job, fmt.Errorf("rejects is %q; want a whole number from 0 to %d", rejects, mostRejects)
-		}
-	}
-	return job, err
+	// The skipped lines stay as empty ones, so that an error has the file's own line number.
+	skipped := strings.Repeat("\n", strings.Count(text[:start], "\n"))
+	rows := csv.NewReader(strings.NewReader(skipped + text[start:]))
+	rows.Comma = rune(text[separatorAt])
+	rows.FieldsPerRecord = -1
+	rows.TrimLeadingSpace = rows.Comma != '\t'
+	return rows, true
 }
+
+func readCells(rows *csv.Reader) ([]string, error) {
+	cells, err := rows.Read()
+	for i := range cells {
+		cells[i] = strings.TrimSpace(cells[i])
+	}
+	return cells, err
+}
+
+func areBlank(cells []string) bool { return strings.Join(cells, "") == "" }
+
+// A row is one line of the file, with the names of its columns.
+type row struct {
+	columns []string
+	cells   []string
+}
+
+func (r row) job() (Job, error) {
+	if len(r.cells) > len(r.columns) && !areBlank(r.cells[len(r.columns):]) {
+		return Job{}, errors.New("it has more cells than the header; write numbers without separators")
+	}
+	for _, name := range []string{"at_ms", "duration_ms", "queue", "rejects"} {
+		if i := slices.Index(r.columns, name); i >= 0 && slices.Contains(r.columns[i+1:], name) {
+			return Job{}, fmt.Errorf("the header has %s twice", name)
+		}
+	}
+	at, err := r.milliseconds("at_ms")
+	if err != nil {
+		return Job{}, err
+	}
+	takes, err := r.milliseconds("duration_ms")
+	if err != nil {
+		return Job{}, err
+	}
+	rejects, err := r.rejects()
+	return Job{At: at, Takes: takes, Queue: r.cell("queue"), Rejects: rejects}, err
+}
+
+// cell is "" if the row does not have that column.
+func (r row) cell(column string) string {
+	i := slices.Index(r.columns, column)
+	if i < 0 || i >= len(r.cells) {
+		return ""
+	}
+	return r.cells[i]
+}
+
+func (r row) milliseconds(column string) (time.Duration, error) {
+	text := r.cell(column)
+	ms, err := strconv.ParseUint(withoutPointZero(text), 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("%s is %q, which is not a whole number of milliseconds, in digits alone", column, text)
+	}
+	if ms > uint64(longestTime.Milliseconds()) {
+		return 0, fmt.Errorf("%s is %d, which is more than 31 days; count from the start of the trace", column, ms)
+	}
+	return time.Duration(ms) * time.Millisecond, nil
+}
+
+func (r row) rejects() (int, error) {
+	text := r.cell("rejects")
+	if text == "" {
+		return 0, nil
+	}
+	rejects, err := strconv.Atoi(withoutPointZero(text))
+	if err != nil || rejects < 0 || rejects > mostRejects {
+		return 0, fmt.Errorf("rejects is %q; want a whole number from 0 to %d", text, mostRejects)
+	}
+	return rejects, nil
+}
+
+// withoutPointZero drops the .0 that a program writes after a float. A longer .000 may be thousands.
+func withoutPointZero(number string) string { return strings.TrimSuffix(number, ".0") }

@@ -22,7 +22,8 @@ func size(p *config.Policy, s *metrics.Snapshot, limit limit) (chain steps, dema
 	} else {
 		demanded = min(first.pods, limit.ceiling.pods)
 		peak := max(s.History.PeakDemand, demanded)
-		chain = chain.atLeast(step{pods: min(peak, s.Deployment.Replicas), why: "needed within the last " + formatDuration(p.ScaleDownDelay)})
+		why := "needed within the last " + formatDuration(p.ScaleDownDelay)
+		chain = chain.atLeast(step{pods: min(peak, s.Deployment.Replicas), why: why})
 	}
 	chain = chain.atLeast(forecastFloors(s.Forecast)...)
 	chain = chain.atMost(limit.ceiling)
@@ -37,7 +38,8 @@ func size(p *config.Policy, s *metrics.Snapshot, limit limit) (chain steps, dema
 	}
 	needed := min(first.pods, podsForAll(s), limit.ceiling.pods)
 	if retired := int32(len(onlyHoldingRejects(s.Pods).Where(takesNoFurtherJob))); retired > 0 && needed > 0 {
-		chain = chain.atLeast(step{pods: min(needed, p.Max) + retired, why: "only rejected messages are held by " + formatPods(retired)})
+		why := "only rejected messages are held by " + formatPods(retired)
+		chain = chain.atLeast(step{pods: min(needed, p.Max) + retired, why: why})
 	}
 	return chain, demanded
 }

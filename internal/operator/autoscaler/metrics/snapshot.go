@@ -5,6 +5,7 @@
 //
 //	capacity.go    what runs now, and how many slots there are
 //	podstarts.go   how long a pod takes to start, and which pods are starting or idle
+//	byqueue.go     how the running jobs and the deltas divide among the queues
 //	queue.go       what is kept for each queue, which is the next four
 //	jobtime.go     how long a job takes
 //	load.go        how many slots the arrivals keep busy

@@ -42,9 +42,9 @@ type waitEstimator struct {
 
 // observe returns the messages that have arrived since the last call, and the waits of those that have started.
 // isGuessing is true if some deliveries are to silent pods.
-func (e *waitEstimator) observe(now time.Time, queue *Queue, reported, jobSeconds float64, isGuessing bool) (arrived float64, started []Wait) {
+func (e *waitEstimator) observe(now time.Time, queue *Queue, reported, jobSeconds float64, isGuessing bool) (float64, []Wait) {
 	isFirst := e.observedAt.IsZero()
-	arrived = e.countArrivals(now, queue, reported, jobSeconds)
+	arrived := e.countArrivals(now, queue, reported, jobSeconds)
 	e.writeOffUnreported(now, isGuessing)
 
 	notStarted := float64(queue.Waiting) + float64(queue.Buffered)

@@ -39,7 +39,10 @@ func New(names ...string) *Deployment {
 
 // Add makes a pod that is ready and idle, with one consumer behind its sidecar.
 func (d *Deployment) Add(name string) {
-	d.Pods = append(d.Pods, &pods.Pod{Name: name, UID: types.UID(name), ReadySince: d.Now, Template: "t", SidecarImage: "i", Drains: true})
+	d.Pods = append(d.Pods, &pods.Pod{
+		Name: name, UID: types.UID(name), ReadySince: d.Now,
+		Template: "t", SidecarImage: "i", Drains: true,
+	})
 	d.Reports[name] = &contract.Report{
 		Run: "1", Gate: contract.GateOpen, Prefetch: 1, AskedPrefetch: new(1),
 		Queues: []contract.QueueReport{{Consumers: 1}},
