@@ -25,28 +25,8 @@ func main() {
 	manager := ctrl.Options{LeaderElectionID: "workqueue-operator.workqueue.dev", LeaderElectionReleaseOnCancel: true}
 	options := controllers.Options{Sidecar: workload.Image{PullPolicy: corev1.PullIfNotPresent}, ConcurrentUpgrades: 2}
 	var logging zap.Options
-
-	flag.StringVar(&manager.Metrics.BindAddress, "metrics-bind-address", ":8080", "Where metrics are served, or 0 for nowhere.")
-	flag.StringVar(&manager.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "Where /healthz and /readyz are served, or 0 for nowhere.")
-	flag.StringVar(&manager.PprofBindAddress, "pprof-bind-address", "", "Where Go's profiles are served, as in 127.0.0.1:6060 (default: nowhere).")
-	flag.BoolVar(&manager.LeaderElection, "leader-elect", false, "Let only one replica act at a time.")
-	flag.StringVar(&manager.LeaderElectionNamespace, "leader-election-namespace", "", "The namespace of the lease (default: the pod's own).")
-	flag.StringVar(&options.Namespace, "namespace", "", "The only namespace to serve (default: all).")
-	flag.StringVar(&options.Sidecar.Name, "sidecar-image", "localhost/workqueue-operator:dev", "The image that holds the sidecar.")
-	flag.Func("sidecar-pull-policy", "Always, Never or IfNotPresent (the default).", func(value string) error {
-		options.Sidecar.PullPolicy = corev1.PullPolicy(value)
-		if !slices.Contains([]corev1.PullPolicy{corev1.PullAlways, corev1.PullNever, corev1.PullIfNotPresent}, options.Sidecar.PullPolicy) {
-			return errors.New("use Always, Never or IfNotPresent")
-		}
-		return nil
-	})
-	flag.Func("sidecar-upgrades-concurrent", "How many Deployments are rolled to a new sidecar at a time, or 0 for none unasked (default 2).", func(value string) (err error) {
-		if options.ConcurrentUpgrades, err = strconv.Atoi(value); err != nil || options.ConcurrentUpgrades < 0 {
-			return errors.New("use a whole number from 0")
-		}
-		return nil
-	})
-	flag.Func("allowed-broker-hosts", "The host names, *.suffixes and CIDRs that a Secret may name, with commas between (default: any).", options.Guard.Set)
+	bindManagerFlags(&manager)
+	bindOperatorFlags(&options)
 	logging.BindFlags(flag.CommandLine)
 	flag.Parse()
 
@@ -60,6 +40,40 @@ func main() {
 		fmt.Fprintln(os.Stderr, "The operator cannot run:", err)
 		os.Exit(1)
 	}
+}
+
+func bindManagerFlags(manager *ctrl.Options) {
+	flag.StringVar(&manager.Metrics.BindAddress, "metrics-bind-address", ":8080", "Where metrics are served, or 0 for nowhere.")
+	flag.StringVar(&manager.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "Where /healthz and /readyz are served, or 0 for nowhere.")
+	flag.StringVar(&manager.PprofBindAddress, "pprof-bind-address", "", "Where Go's profiles are served, as in 127.0.0.1:6060 (default: nowhere).")
+	flag.BoolVar(&manager.LeaderElection, "leader-elect", false, "Let only one replica act at a time.")
+	flag.StringVar(&manager.LeaderElectionNamespace, "leader-election-namespace", "", "The namespace of the lease (default: the pod's own).")
+}
+
+func bindOperatorFlags(options *controllers.Options) {
+	setPullPolicy := func(value string) error {
+		policy := corev1.PullPolicy(value)
+		if !slices.Contains([]corev1.PullPolicy{corev1.PullAlways, corev1.PullNever, corev1.PullIfNotPresent}, policy) {
+			return errors.New("use Always, Never or IfNotPresent")
+		}
+		options.Sidecar.PullPolicy = policy
+		return nil
+	}
+	setConcurrentUpgrades := func(value string) error {
+		count, err := strconv.Atoi(value)
+		if err != nil || count < 0 {
+			return errors.New("use a whole number from 0")
+		}
+		options.ConcurrentUpgrades = count
+		return nil
+	}
+	flag.StringVar(&options.Namespace, "namespace", "", "The only namespace to serve (default: all).")
+	flag.StringVar(&options.Sidecar.Name, "sidecar-image", "localhost/workqueue-operator:dev", "The image that holds the sidecar.")
+	flag.Func("sidecar-pull-policy", "Always, Never or IfNotPresent (the default).", setPullPolicy)
+	flag.Func("sidecar-upgrades-concurrent",
+		"How many Deployments are rolled to a new sidecar at a time, or 0 for none unasked (default 2).", setConcurrentUpgrades)
+	flag.Func("allowed-broker-hosts",
+		"The host names, *.suffixes and CIDRs that a Secret may name, with commas between (default: any).", options.Guard.Set)
 }
 
 func run(manager ctrl.Options, options controllers.Options) error {

@@ -1,13 +1,10 @@
 package controllers
 
 import (
-	"maps"
-
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,41 +18,52 @@ func cacheOptions(namespace string) cache.Options {
 		// A read of any other kind would start to cache it whole.
 		ReaderFailOnMissingInformer: true,
 		ByObject: map[client.Object]cache.ByObject{
-			&corev1.Pod{}: {Transform: trim(workload.TrimPod)},
-			&corev1.Secret{}: {Transform: trim(func(secret *metav1.PartialObjectMetadata) {
-				// An annotation can hold the whole Secret.
-				secret.Annotations, secret.ManagedFields, secret.OwnerReferences = nil, nil, nil
-				if maps.DeleteFunc(secret.Labels, func(key, _ string) bool { return key != managedByLabel }); len(secret.Labels) == 0 {
-					secret.Labels = nil
-				}
-			})},
-			&appsv1.Deployment{}: {Transform: trim(func(d *appsv1.Deployment) {
-				for i, entry := range d.ManagedFields {
-					if entry.Subresource == "status" {
-						d.ManagedFields[i] = metav1.ManagedFieldsEntry{} // a patch finds ours by its place
-					}
-				}
-			})},
-			&autoscalingv2.HorizontalPodAutoscaler{}: {Transform: trim(func(hpa *autoscalingv2.HorizontalPodAutoscaler) {
-				hpa.Annotations, hpa.ManagedFields, hpa.Status = nil, nil, autoscalingv2.HorizontalPodAutoscalerStatus{}
-			})},
-			&v1alpha1.WorkQueue{}: {Transform: trim(func(wq *v1alpha1.WorkQueue) {
-				wq.ManagedFields = nil
-				delete(wq.Annotations, corev1.LastAppliedConfigAnnotation)
-			})},
+			&corev1.Pod{}:                            trimmedBy(workload.TrimPod),
+			&corev1.Secret{}:                         trimmedBy(trimSecret),
+			&appsv1.Deployment{}:                     trimmedBy(trimDeployment),
+			&autoscalingv2.HorizontalPodAutoscaler{}: trimmedBy(trimAutoscaler),
+			&v1alpha1.WorkQueue{}:                    trimmedBy(trimWorkQueue),
 		},
 	}
-	if namespace != "" {
+	if namespace != allNamespaces {
 		options.DefaultNamespaces = map[string]cache.Config{namespace: {}}
 	}
 	return options
 }
 
-func trim[T client.Object](edit func(T)) toolscache.TransformFunc {
-	return func(object any) (any, error) {
+func trimmedBy[T client.Object](trim func(T)) cache.ByObject {
+	return cache.ByObject{Transform: func(object any) (any, error) {
 		if typed, ok := object.(T); ok {
-			edit(typed)
+			trim(typed)
 		}
 		return object, nil
+	}}
+}
+
+// trimSecret leaves little more than the name and version. An annotation can hold the whole Secret.
+func trimSecret(secret *metav1.PartialObjectMetadata) {
+	secret.Annotations = nil
+	secret.Labels = nil
+	secret.ManagedFields = nil
+	secret.OwnerReferences = nil
+}
+
+func trimDeployment(d *appsv1.Deployment) {
+	for i, entry := range d.ManagedFields {
+		if entry.Subresource == "status" {
+			// It is emptied and not removed, since a patch finds the operator's entry by its index.
+			d.ManagedFields[i] = metav1.ManagedFieldsEntry{}
+		}
 	}
+}
+
+func trimAutoscaler(hpa *autoscalingv2.HorizontalPodAutoscaler) {
+	hpa.Annotations = nil
+	hpa.ManagedFields = nil
+	hpa.Status = autoscalingv2.HorizontalPodAutoscalerStatus{}
+}
+
+func trimWorkQueue(wq *v1alpha1.WorkQueue) {
+	wq.ManagedFields = nil
+	delete(wq.Annotations, corev1.LastAppliedConfigAnnotation)
 }

@@ -5,121 +5,183 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/operator/health"
+	"workqueue.dev/operator/internal/operator/status"
 	"workqueue.dev/operator/internal/operator/workload"
 	"workqueue.dev/operator/internal/problem"
 )
 
-// refusedPause is the wait after a refusal, whose cause (a quota, an admission rule) is not watched.
-const refusedPause = 10 * time.Second
+// refusalBackoff is the wait after a refused write, whose cause (a quota, an admission rule) is not watched.
+const refusalBackoff = 10 * time.Second
 
-// configured remembers the last apply, so that a reconcile in which nothing changed costs nothing.
-type configured struct {
+// A configurer is what is remembered of configuring a Deployment, so that a pass in which nothing has
+// changed costs nothing.
+type configurer struct {
+	// inputs are those of the last apply, or of the last refusal.
 	inputs      configInputs
 	fingerprint [sha256.Size]byte
-	trouble     problem.Problem
-	refusedAt   time.Time
+	// conflict is where the user's manifest keeps a setting of the spec from being applied.
+	conflict  problem.Problem
+	refusal   problem.Problem
+	refusedAt time.Time
 	// generation is the Deployment's after the last apply that changed it.
 	generation int64
 
-	orders orders
+	secret workersSecret
 	// idleSince is when the queue became empty while pods had old credentials, or zero.
 	idleSince time.Time
 }
 
 type configInputs struct {
-	deployment               types.UID
-	generation, wqGeneration int64
+	deployment           types.UID
+	deploymentGeneration int64
+	workQueueGeneration  int64
 }
 
-// configure puts the spec's settings on the Deployment and in its pods, and takes them off any
-// earlier one. It gives the fleet as it is afterwards.
-func (r *reconciler) configure(ctx context.Context, wq *v1alpha1.WorkQueue, broker brokerLink, f fleet,
-	monitor *health.Monitor, last *configured, out *outcome, now time.Time,
-) (fleet, error) {
-	const kind = v1alpha1.ConditionWorkersConfigured
-	released := r.releaseOthers(ctx, wq, out)
-	switch {
-	case wq.Spec.Workers == nil:
-		out.unset(kind)
-		return f, released
-	case f.deployment == nil:
-		out.setProblem(kind, f.missing)
-		return f, released
-	case wq.Spec.Suspend:
-		out.setProblem(kind, suspended)
-		return f, released
-	case now.Sub(last.refusedAt) < refusedPause && last.inputs == inputsOf(wq, f.deployment):
-		out.again(refusedPause)
-		return f, released
+func inputsOf(wq *v1alpha1.WorkQueue, d *appsv1.Deployment) configInputs {
+	return configInputs{deployment: d.UID, deploymentGeneration: d.Generation, workQueueGeneration: wq.Generation}
+}
+
+// A configureResult has the target as it is after the step.
+type configureResult struct {
+	target        target
+	workersDigest string
+	findings      status.Findings
+}
+
+// configure puts the spec's settings on the Deployment, and into its running pods.
+func (p *pass) configure(ctx context.Context, f facts, monitor *health.Monitor, c *configurer) (configureResult, error) {
+	result := configureResult{target: f.target, workersDigest: p.previous.WorkersDigest}
+	if p.wq.Spec.Workers == nil {
+		return result, nil
+	}
+	result.findings = p.whyNotConfigure(f, c)
+	if len(result.findings) > 0 {
+		result.target.unconfigured = awaitsDeadLettering(p.wq, f)
+		return result, nil
 	}
 
-	// Pods that refer to the Secret cannot start without it.
-	var waiting, oldCredentials problem.Problem
-	err := r.deriveSecret(ctx, wq, broker, f.deployment, f.pods, &last.orders, out, now)
-	if err == nil {
-		told := r.tellPods(ctx, wq.Namespace, f.pods, &last.orders, out, now)
-		f.deployment, waiting, err = r.applyWorkers(ctx, wq, f.deployment, last, out, now)
-		err = cmp.Or(err, told)
-	}
-	if err == nil {
-		oldCredentials, err = r.renewCredentials(ctx, wq, broker, f.deployment, f.pods, last, out, now)
-	}
-	f.changed = f.deployment.Status.ObservedGeneration < last.generation && last.inputs.deployment == f.deployment.UID
+	applied, err := p.applySettings(ctx, f, c)
+	d := applied.deployment
+	result.workersDigest = applied.workersDigest
+	result.target.deployment = d
+	result.target.templateChanged = c.inputs.deployment == d.UID && d.Status.ObservedGeneration < c.generation
+	f.target = result.target
 
-	trouble, _ := errors.AsType[problem.Problem](err)
+	userMustFix, isUsersToFix := errors.AsType[problem.Problem](err)
 	switch {
-	case err == nil && broker.workerLoginPending && !last.trouble.Exists():
-		out.setPending(kind, "The workers' login is being tried.")
 	case err == nil:
-		reportWorkers(wq, f, monitor, last.orders.settings, broker.noWorkerLogin.And(broker.workerLoginRefused).And(last.trouble), oldCredentials, waiting, out, now)
-	case trouble.Exists():
-		out.setProblem(kind, trouble)
+		result.findings = p.workerFindings(f, applied, monitor, c)
+	case isUsersToFix:
+		result.findings = workersConfigured.Errors(userMustFix)
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
-		// The Deployment has changed, which brings another reconcile.
-		f.unconfigured, f.changed = !workload.IsConfigured(f.deployment) || workload.Outdated(f.deployment, r.sidecar), true
-		out.setPending(kind, "The Deployment is being configured.")
+		// The Deployment has changed, which brings another pass.
+		result.target.unconfigured = !workload.IsConfigured(d) || workload.Outdated(d, p.sidecar)
+		result.target.templateChanged = true
+		result.findings = workersConfigured.Pending("The Deployment is being configured.")
 	case isRefusal(err):
-		*last = configured{inputs: inputsOf(wq, f.deployment), refusedAt: now, orders: last.orders}
-		out.again(refusedPause)
-		out.setProblem(kind, problem.New(v1alpha1.ReasonWriteRefused, "Deployment %q cannot be configured: %v", f.deployment.Name, err))
+		refusal := problem.New(v1alpha1.ReasonWriteRefused, "Deployment %q cannot be configured: %v", d.Name, err)
+		*c = configurer{inputs: inputsOf(p.wq, d), refusal: refusal, refusedAt: p.now, secret: c.secret}
+		p.requeueAfter(refusalBackoff)
+		result.findings = workersConfigured.Errors(refusal)
 	default:
-		return f, errors.Join(released, err)
+		result.findings = workersConfigured.Pending("The Deployment is being configured.")
+		return result, err
 	}
-	return f, released
+	return result, nil
 }
 
-// reportWorkers leaves out the pods that are being replaced anyway.
-func reportWorkers(wq *v1alpha1.WorkQueue, f fleet, monitor *health.Monitor, settings *contract.Settings,
-	trouble, oldCredentials, waiting problem.Problem, out *outcome, now time.Time,
-) {
-	const kind = v1alpha1.ConditionWorkersConfigured
-	staying := f.staying()
-	trouble = trouble.And(workload.Health(f.deployment, staying)).And(monitor.CheckSettings(staying, &wq.Spec, settings, now))
-	lacking, gated := health.WithoutSidecar(f.pods), health.GatedFields(&wq.Spec)
-	if !trouble.Exists() && len(lacking) > 0 && gated != "" {
-		out.setUnknown(kind, problem.New(v1alpha1.ReasonPending, "The setting %s is in force only once the rollout has replaced %s.", gated, lacking))
-		return
+// whyNotConfigure gives no findings if the Deployment may be written to.
+func (p *pass) whyNotConfigure(f facts, c *configurer) status.Findings {
+	d := f.target.deployment
+	switch {
+	case d == nil:
+		return workersConfigured.Errors(f.target.missing)
+	case p.wq.Spec.Suspend:
+		return workersConfigured.Errors(suspended)
+	case awaitsDeadLettering(p.wq, f) && f.queue.declared == nil:
+		return workersConfigured.Pending("The Deployment is configured once the queue is declared.")
+	case awaitsDeadLettering(p.wq, f):
+		return workersConfigured.Errors(configuresNoPod)
+	case p.now.Sub(c.refusedAt) < refusalBackoff && c.inputs == inputsOf(p.wq, d):
+		p.requeueAfter(refusalBackoff)
+		return workersConfigured.Errors(c.refusal)
 	}
-	var caveats problem.Problem
-	if out.status.NoAckWorker {
-		caveats = health.NoAckWarning(f.pods)
+	return nil
+}
+
+// appliedSettings is how far applySettings got, also when it fails.
+type appliedSettings struct {
+	deployment    *appsv1.Deployment
+	workersDigest string
+	// oldSidecar and oldCredentials name pods that the operator has yet to restart.
+	oldSidecar     problem.Problem
+	oldCredentials problem.Problem
+}
+
+// applySettings makes the writes. The Secret comes first, since pods that refer to it cannot start without it.
+func (p *pass) applySettings(ctx context.Context, f facts, c *configurer) (appliedSettings, error) {
+	applied := appliedSettings{deployment: f.target.deployment, workersDigest: p.previous.WorkersDigest}
+	if err := p.writeWorkersSecret(ctx, f, &c.secret); err != nil {
+		return applied, err
 	}
-	caveats = caveats.
-		And(health.Hazards(staying, &wq.Spec, now)).
-		And(health.IgnoresSIGTERM(f.pods, now)).
-		And(oldCredentials).
-		And(workload.ShortGracePeriod(wq.Spec.Workers, f.deployment, staying)).
-		And(waiting)
-	out.conclude(kind, trouble, caveats,
-		problem.New(v1alpha1.ReasonConfigured, "Deployment %q has the spec's settings.", f.deployment.Name))
+	refreshErr := p.refreshPods(ctx, f.target.pods, &c.secret)
+	applied, applyErr := p.applyTemplate(ctx, applied, c)
+	if err := cmp.Or(applyErr, refreshErr); err != nil {
+		return applied, err
+	}
+	f.target.deployment = applied.deployment
+	var err error
+	applied.oldCredentials, err = p.renewCredentials(ctx, f, c)
+	return applied, err
+}
+
+// workerFindings leaves out the pods that are being replaced anyway.
+func (p *pass) workerFindings(f facts, applied appliedSettings, monitor *health.Monitor, c *configurer) status.Findings {
+	credentials := f.broker.workers
+	if credentials.pending && !c.conflict.Exists() {
+		return workersConfigured.Pending("The workers' credentials are being tried.")
+	}
+	spec := &p.wq.Spec
+	d := f.target.deployment
+	staying := f.target.staying()
+	failures := workersConfigured.Errors(
+		credentials.unusable,
+		credentials.refused,
+		c.conflict,
+		workload.Health(d, staying),
+		monitor.CheckSettings(staying, spec, c.secret.settings, p.now),
+	)
+
+	lacking := health.WithoutSidecar(f.target.pods)
+	gated := health.GatedFields(spec)
+	awaitsSidecars := gated != "" && len(lacking) > 0
+	if awaitsSidecars && len(failures) == 0 {
+		return workersConfigured.Unknown(problem.New(v1alpha1.ReasonPending,
+			"The setting %s is in force only once the rollout has replaced %s.", gated, lacking))
+	}
+
+	var noAck problem.Problem
+	if breaksAckPromise(p.wq, f.workers) {
+		noAck = health.NoAckWarning(f.target.pods)
+	}
+	warnings := workersConfigured.Warnings(
+		noAck,
+		health.Hazards(staying, spec, p.now),
+		health.IgnoresSIGTERM(f.target.pods, p.now),
+		applied.oldCredentials,
+		workload.ShortGracePeriod(spec.Workers, d, staying),
+		applied.oldSidecar,
+	)
+	return slices.Concat(failures, warnings, workersConfigured.OK(v1alpha1.ReasonConfigured, "Deployment %q has the spec's settings.", d.Name))
 }
 
 // isRefusal tells an answer that will be the same next time from a passing fault.

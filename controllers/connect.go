@@ -17,20 +17,22 @@ import (
 	"workqueue.dev/operator/internal/problem"
 )
 
-// logins are what the Secrets said, so that each version is fetched and parsed once.
-type logins struct {
-	ca              parsed[string]
-	broker, workers parsed[rabbitmq.Endpoint]
-	// trusted is the CA that both were parsed with.
-	trusted string
+// A secretCache keeps what the user's Secrets said, so that each version is fetched and parsed once.
+type secretCache struct {
+	ca      parsedSecret[string]
+	broker  parsedSecret[rabbitmq.Endpoint]
+	workers parsedSecret[rabbitmq.Endpoint]
+	// trustedCA is the one that broker and workers were parsed with.
+	trustedCA string
 	// endpoint is the last usable one. It outlives its Secret, which a namespace's deletion takes first.
 	endpoint rabbitmq.Endpoint
 }
 
-type parsed[T comparable] struct {
-	name, version string
-	value         T
-	invalid       error
+type parsedSecret[T any] struct {
+	name    string
+	version string
+	value   T
+	invalid error
 }
 
 // A brokerLink is a WorkQueue's way to its broker.
@@ -42,103 +44,136 @@ type brokerLink struct {
 	claims []claim
 	// queueTaken is set if another WorkQueue has the main queue.
 	queueTaken problem.Problem
-	// workerLogin is for the workers' Secret, unless noWorkerLogin says why there is none.
-	workerLogin   contract.Login
-	noWorkerLogin problem.Problem
-	// workerLoginRefused is the broker's answer to the workers' own login, unless that is still pending.
-	workerLoginRefused problem.Problem
-	workerLoginPending bool
+	workers    workerCredentials
+}
+
+// workerCredentials are what the workers log in with: their own, or else the operator's.
+type workerCredentials struct {
+	// login is for the workers' Secret, unless unusable says why there is none.
+	login    contract.Login
+	unusable problem.Problem
+	// refused is the broker's answer to the workers' own credentials, unless that is still pending.
+	refused problem.Problem
+	pending bool
 }
 
 // connect joins the session of the broker that the Secret names.
-func (r *reconciler) connect(ctx context.Context, wq *v1alpha1.WorkQueue, last *logins) (brokerLink, error) {
-	endpoint, err := r.readEndpoint(ctx, wq, last)
-	var unusable problem.Problem
+func (p *pass) connect(ctx context.Context, cache *secretCache) (brokerLink, error) {
+	endpoint, err := p.readEndpoint(ctx, cache)
+	unusable, isUnusable := errors.AsType[problem.Problem](err)
+	canUseLast := p.wq.DeletionTimestamp != nil && cache.endpoint != (rabbitmq.Endpoint{})
 	switch {
-	case errors.As(err, &unusable) && wq.DeletionTimestamp != nil && last.endpoint != (rabbitmq.Endpoint{}):
-		endpoint = last.endpoint
-	case unusable.Exists():
-		r.hub.Leave(keyOf(wq))
-		return brokerLink{noSession: unusable, noWorkerLogin: unusable}, nil
+	case isUnusable && canUseLast:
+		endpoint = cache.endpoint
+	case isUnusable:
+		p.hub.Leave(p.key)
+		return brokerLink{noSession: unusable, workers: workerCredentials{unusable: unusable}}, nil
 	case err != nil:
 		return brokerLink{}, err
 	}
-	if endpoint != last.endpoint {
-		last.endpoint, last.workers = endpoint, parsed[rabbitmq.Endpoint]{}
+	if endpoint != cache.endpoint {
+		cache.endpoint = endpoint
+		// The workers' Secret takes its defaults from the endpoint.
+		cache.workers = parsedSecret[rabbitmq.Endpoint]{}
 	}
 
-	broker := brokerLink{session: r.hub.Join(keyOf(wq), endpoint), workerLogin: endpoint.Login}
-	if err := r.readWorkerLogin(ctx, wq, last, &broker); err != nil {
+	broker := brokerLink{session: p.hub.Join(p.key, endpoint)}
+	broker.workers, err = p.readWorkerCredentials(ctx, cache)
+	if err != nil {
 		return broker, err
 	}
-	for _, queue := range wq.DeclaredQueues() {
-		c, err := r.claimQueue(ctx, wq, queue, endpoint)
+	for _, queue := range p.wq.DeclaredQueues() {
+		c, err := p.claimQueue(ctx, queue, endpoint)
 		if err != nil {
 			return broker, err
 		}
 		broker.claims = append(broker.claims, c)
 	}
-	broker.queueTaken = cmp.Or(broker.claims[0].taken, broker.session.Declarer.MainQueueTaken(keyOf(wq)))
+	broker.queueTaken = cmp.Or(broker.claims[0].taken, broker.session.Declarer.MainQueueTaken(p.key))
 	return broker, nil
 }
 
-func (r *reconciler) readEndpoint(ctx context.Context, wq *v1alpha1.WorkQueue, last *logins) (_ rabbitmq.Endpoint, err error) {
+func (p *pass) readEndpoint(ctx context.Context, cache *secretCache) (rabbitmq.Endpoint, error) {
+	spec := p.wq.Spec.Broker
 	var ca string
-	if ref := wq.Spec.Broker.CARef; ref != nil {
-		if ca, err = readSecret(ctx, r, wq.Namespace, ref.Name, &last.ca, rabbitmq.ParseCA); err != nil {
+	if spec.CARef != nil {
+		var err error
+		ca, err = readSecret(ctx, p, spec.CARef.Name, &cache.ca, rabbitmq.ParseCA)
+		if err != nil {
 			return rabbitmq.Endpoint{}, err
 		}
 	}
-	if ca != last.trusted {
-		*last = logins{ca: last.ca, trusted: ca, endpoint: last.endpoint}
+	if ca != cache.trustedCA {
+		*cache = secretCache{ca: cache.ca, trustedCA: ca, endpoint: cache.endpoint}
 	}
-	return readSecret(ctx, r, wq.Namespace, wq.Spec.Broker.SecretRef.Name, &last.broker, func(data rabbitmq.SecretData) (rabbitmq.Endpoint, error) {
-		return rabbitmq.ParseSecret(rabbitmq.WithDefaultCA(data, ca), wq.Spec.Broker.Vhost)
+	return readSecret(ctx, p, spec.SecretRef.Name, &cache.broker, func(data rabbitmq.SecretData) (rabbitmq.Endpoint, error) {
+		return rabbitmq.ParseSecret(rabbitmq.WithDefaultCA(data, ca), spec.Vhost)
 	})
 }
 
-// readWorkerLogin takes the workers' own Secret, if they have one, and has its login tried.
-func (r *reconciler) readWorkerLogin(ctx context.Context, wq *v1alpha1.WorkQueue, last *logins, broker *brokerLink) (err error) {
-	var own rabbitmq.Endpoint
-	var name string
-	if workers := wq.Spec.Workers; workers != nil && workers.SecretRef != nil {
-		name = workers.SecretRef.Name
-		own, err = readSecret(ctx, r, wq.Namespace, name, &last.workers, func(data rabbitmq.SecretData) (rabbitmq.Endpoint, error) {
-			return rabbitmq.WorkerEndpoint(data, last.endpoint, last.trusted)
-		})
-		if errors.As(err, &broker.noWorkerLogin) {
-			own = rabbitmq.Endpoint{}
-		} else if err != nil {
-			return err
-		}
-		broker.workerLogin = own.Login
+// readWorkerCredentials takes the workers' own Secret, if they have one, and has the session try it.
+func (p *pass) readWorkerCredentials(ctx context.Context, cache *secretCache) (workerCredentials, error) {
+	workers := p.wq.Spec.Workers
+	if workers == nil || workers.SecretRef == nil {
+		p.hub.CheckCredentials(p.key, rabbitmq.Endpoint{})
+		return workerCredentials{login: cache.endpoint.Login}, nil
 	}
-	refused, tried := r.hub.CheckCredentials(keyOf(wq), own)
-	if broker.workerLoginPending = !tried; refused.Exists() {
-		broker.workerLoginRefused = problem.New(refused.Reason, "The workers cannot log in with Secret %q. %s", name, refused.Message)
+	name := workers.SecretRef.Name
+	own, err := readSecret(ctx, p, name, &cache.workers, func(data rabbitmq.SecretData) (rabbitmq.Endpoint, error) {
+		return rabbitmq.WorkerEndpoint(data, cache.endpoint, cache.trustedCA)
+	})
+	if unusable, isUnusable := errors.AsType[problem.Problem](err); isUnusable {
+		p.hub.CheckCredentials(p.key, rabbitmq.Endpoint{})
+		return workerCredentials{unusable: unusable}, nil
 	}
+	if err != nil {
+		return workerCredentials{}, err
+	}
+
+	refused, tried := p.hub.CheckCredentials(p.key, own)
+	credentials := workerCredentials{login: own.Login, pending: !tried}
+	if refused.Exists() {
+		credentials.refused = problem.New(refused.Reason, "The workers cannot log in with Secret %q. %s", name, refused.Message)
+	}
+	return credentials, nil
+}
+
+// readSecret fails with a problem.Problem if the user has something to fix.
+func readSecret[T any](ctx context.Context, p *pass, name string, cached *parsedSecret[T], parse func(rabbitmq.SecretData) (T, error)) (T, error) {
+	var none T
+	err := refreshSecret(ctx, p, name, cached, parse)
+	switch {
+	case apierrors.IsNotFound(err):
+		return none, problem.New(v1alpha1.ReasonSecretNotFound,
+			"Secret %q does not exist in namespace %q. Create it, or name another.", name, p.wq.Namespace)
+	case err != nil:
+		return none, err
+	case cached.invalid != nil:
+		return none, problem.New(v1alpha1.ReasonSecretInvalid, "Secret %q cannot be used: %v.", name, cached.invalid)
+	}
+	return cached.value, nil
+}
+
+// refreshSecret fetches a Secret's content only if its metadata, which is watched, shows a new version.
+func refreshSecret[T any](ctx context.Context, p *pass, name string, cached *parsedSecret[T], parse func(rabbitmq.SecretData) (T, error)) error {
+	listed, err := p.secretMetadata(ctx, name)
+	if err != nil {
+		return err
+	}
+	if cached.name == name && cached.version == listed.ResourceVersion {
+		return nil
+	}
+	var secret corev1.Secret
+	if err := p.apiReader.Get(ctx, client.ObjectKeyFromObject(listed), &secret); err != nil {
+		return err
+	}
+	value, invalid := parse(secret.Data)
+	*cached = parsedSecret[T]{name: name, version: secret.ResourceVersion, value: value, invalid: invalid}
 	return nil
 }
 
-// readSecret fails with a problem if the user has something to mend.
-func readSecret[T comparable](ctx context.Context, r *reconciler, namespace, name string, last *parsed[T], parse func(rabbitmq.SecretData) (T, error)) (T, error) {
-	listed, err := r.secretMetadata(ctx, namespace, name)
-	if err == nil && (last.name != name || last.version != listed.ResourceVersion) {
-		var secret corev1.Secret
-		if err = r.live.Get(ctx, client.ObjectKeyFromObject(listed), &secret); err == nil {
-			*last = parsed[T]{name: name, version: secret.ResourceVersion}
-			last.value, last.invalid = parse(secret.Data)
-		}
-	}
-	if apierrors.IsNotFound(err) {
-		err = problem.New(v1alpha1.ReasonSecretNotFound, "Secret %q does not exist in namespace %q. Create it, or name another.", name, namespace)
-	} else if err == nil && last.invalid != nil {
-		err = problem.New(v1alpha1.ReasonSecretInvalid, "Secret %q cannot be used: %v.", name, last.invalid)
-	}
-	return last.value, err
-}
-
-func (r *reconciler) secretMetadata(ctx context.Context, namespace, name string) (*metav1.PartialObjectMetadata, error) {
+func (p *pass) secretMetadata(ctx context.Context, name string) (*metav1.PartialObjectMetadata, error) {
 	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
-	return secret, r.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret, client.DisableReadYourWritesConsistency)
+	key := client.ObjectKey{Namespace: p.wq.Namespace, Name: name}
+	return secret, p.client.Get(ctx, key, secret, client.DisableReadYourWritesConsistency)
 }

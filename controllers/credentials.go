@@ -6,7 +6,6 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -24,74 +23,83 @@ const idleBeforeRestart = 10 * time.Second
 
 // renewCredentials names the pods that were made before the workers' user changed, and restarts them
 // once that is safe. A connection keeps the user that it logged in as, so only a restart moves a pod over.
-func (r *reconciler) renewCredentials(ctx context.Context, wq *v1alpha1.WorkQueue, broker brokerLink, d *appsv1.Deployment, list pods.List,
-	last *configured, out *outcome, now time.Time,
-) (problem.Problem, error) {
-	stamp := last.orders.credentialsStamp
+func (p *pass) renewCredentials(ctx context.Context, f facts, c *configurer) (problem.Problem, error) {
+	d := f.target.deployment
+	stamp := c.secret.credentialsStamp
 	// Those that drain count too, since deleting the old user would cut off their jobs.
-	old := list.Where(func(p *pods.Pod) bool { return workload.PredatesCredentials(p, stamp) })
+	old := f.target.pods.Where(func(pod *pods.Pod) bool { return workload.PredatesCredentials(pod, stamp) })
 	if len(old) == 0 || !workload.ReadsWorkersSecret(d) {
-		last.idleSince = time.Time{}
+		c.idleSince = time.Time{}
 		return problem.Problem{}, nil
 	}
-	out.again(time.Second)
+	p.requeueAfter(time.Second)
 
-	empty := ptr.Deref(out.status.MessagesReady, 1) == 0 && ptr.Deref(out.status.MessagesUnacked, 1) == 0
-	if !empty {
-		last.idleSince = time.Time{}
-	} else if last.idleSince.IsZero() {
-		last.idleSince = now
+	isEmpty := ptr.Deref(f.counts.ready, 1) == 0 && ptr.Deref(f.counts.unacked, 1) == 0
+	c.idleSince = pods.Since(c.idleSince, isEmpty, p.now)
+	isIdle := isEmpty && p.now.Sub(c.idleSince) >= idleBeforeRestart
+
+	warning := func(next string) problem.Problem {
+		return problem.New(v1alpha1.ReasonOldCredentials,
+			"The workers' Secret has a new user, but pods from before may be connected as the old one: %s. "+
+				"Deleting that user would cut off their jobs, so keep it until this clears. %s", old, next)
 	}
-	idle := empty && now.Sub(last.idleSince) >= idleBeforeRestart
+	const beingReplaced = "They are being replaced."
+	if len(old.Live()) == 0 || d.Spec.Template.Annotations[workload.CredentialsAnnotation] == stamp {
+		return warning(beingReplaced), nil
+	}
+	if why := p.whyNotRestart(f, isIdle); why != "" {
+		return warning(why), nil
+	}
+	started, err := p.restartInTurn(ctx, d, stamp)
+	if !started {
+		return warning("They are restarted when the Deployment's turn comes."), err
+	}
+	return warning(beingReplaced), nil
+}
 
+// whyNotRestart is "" if a rollout for new credentials is safe now.
+func (p *pass) whyNotRestart(f facts, isIdle bool) string {
+	d := f.target.deployment
+	credentials := f.broker.workers
+	workersRefused := credentials.unusable.Exists() || credentials.refused.Exists()
+	workersAccepted := !workersRefused && !credentials.pending
 	// The counts are read with the broker's Secret, so having them shows that its new user can log in.
-	workersRefused := broker.noWorkerLogin.Exists() || broker.workerLoginRefused.Exists()
-	accepted := out.status.MessagesUnacked != nil && !broker.workerLoginPending && !workersRefused
-	unprotected := list.Live().Where(func(p *pods.Pod) bool { return !p.Protected })
-	// An auto-acked job can be running while the queue shows no message.
-	jobsHidden := unprotected.Any(func(p *pods.Pod) bool { return p.AutoAck }) || wq.Spec.Workers.EffectiveAckMode() == v1alpha1.AckAuto
-	byHand := fmt.Sprintf("kubectl rollout restart deployment/%s -n %s", d.Name, d.Namespace)
+	operatorAccepted := f.counts.unacked != nil
 
-	next := "They are being replaced."
-	var err error
+	unprotected := f.target.pods.Live().Where(func(pod *pods.Pod) bool { return !pod.Protected })
+	// An auto-acked job can be running while the queue shows no message.
+	jobsAreHidden := !promisesAcks(p.wq) || unprotected.Any(func(pod *pods.Pod) bool { return pod.AutoAck })
+	command := fmt.Sprintf("kubectl rollout restart deployment/%s -n %s", d.Name, d.Namespace)
+
 	switch {
-	case len(old.Live()) == 0, d.Spec.Template.Annotations[workload.CredentialsAnnotation] == stamp:
-	case !accepted:
-		next = "They are restarted once the broker accepts the new credentials."
+	case !operatorAccepted || !workersAccepted:
+		return "They are restarted once the broker accepts the new credentials."
 	case d.Spec.Paused:
-		next = "They are not restarted while the Deployment is paused. Run kubectl rollout resume."
-	case r.upgrades.concurrent == 0:
-		next = "The operator rolls no Deployment unasked. Run: " + byHand
-	case len(unprotected) > 0 && jobsHidden:
-		next = "Nothing shows when their jobs end, so they are not restarted. When no job runs, run: " + byHand
-	case len(unprotected) > 0 && !idle:
-		next = "They do not drain, so they are restarted once the queue is idle. If the worker finishes its jobs on SIGTERM, you can run: " + byHand
-	default:
-		var started bool
-		started, err = r.restartInTurn(ctx, d, stamp, out, now)
-		if !started {
-			next = "They are restarted when the Deployment's turn comes."
-		}
+		return "They are not restarted while the Deployment is paused. Run kubectl rollout resume."
+	case p.rollouts.concurrent == 0:
+		return "The operator rolls no Deployment unasked. Run: " + command
+	case len(unprotected) > 0 && jobsAreHidden:
+		return "Nothing shows when their jobs end, so they are not restarted. When no job runs, run: " + command
+	case len(unprotected) > 0 && !isIdle:
+		return "They do not drain, so they are restarted once the queue is idle. If the worker finishes its jobs on SIGTERM, you can run: " + command
 	}
-	return problem.New(v1alpha1.ReasonOldCredentials,
-		"The workers' Secret has a new user, but pods from before may be connected as the old one: %s. "+
-			"Deleting that user would cut off their jobs, so keep it until this clears. %s", old, next), err
+	return ""
 }
 
 // restartInTurn starts a rollout unless enough others are under way, since one Secret may serve many
 // Deployments. It patches only the annotation, so a Deployment that waits for a new sidecar goes on waiting.
-func (r *reconciler) restartInTurn(ctx context.Context, d *appsv1.Deployment, stamp string, out *outcome, now time.Time) (started bool, _ error) {
-	r.upgrades.mu.Lock()
-	defer r.upgrades.mu.Unlock()
-	rolling, err := r.upgrading(ctx, now)
-	if err != nil || rolling >= r.upgrades.concurrent {
+func (p *pass) restartInTurn(ctx context.Context, d *appsv1.Deployment, stamp string) (started bool, _ error) {
+	p.rollouts.mu.Lock()
+	defer p.rollouts.mu.Unlock()
+	free, err := p.hasFreeTurn(ctx)
+	if err != nil || !free {
 		return false, err
 	}
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, workload.CredentialsAnnotation, stamp)
-	if err := r.client.Patch(ctx, d.DeepCopy(), client.RawPatch(types.MergePatchType, patch)); err != nil {
+	if err := p.client.Patch(ctx, d.DeepCopy(), client.RawPatch(types.MergePatchType, patch)); err != nil {
 		return false, err
 	}
 	ctrl.LoggerFrom(ctx).Info("Restarted the Deployment for its new credentials", "deployment", d.Name)
-	out.event(corev1.EventTypeNormal, "Restarted", "Started a rollout of Deployment %q, so that its pods log in as the new user.", d.Name)
+	p.emit(eventRestarted, d, "Started a rollout of Deployment %q, so that its pods log in as the new user.", d.Name)
 	return true, nil
 }

@@ -4,78 +4,108 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/topology"
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/operator/declarer"
+	"workqueue.dev/operator/internal/operator/status"
 	"workqueue.dev/operator/internal/problem"
 )
 
-// declaring remembers the last generation whose queue was wholly set up. What is made for it later is a repair.
-type declaring struct{ generation int64 }
-
-// A declaredQueue is what the later steps need to know of the declaration.
-type declaredQueue struct {
-	// tried is true if the broker has been set up for this spec, or that was tried.
-	tried bool
-	// queues are the declared ones as they are, the main one first. There are none while that is unknown.
+// A declaration is how the WorkQueue's queues stand on the broker.
+type declaration struct {
+	// declared is what the broker is known to hold, or nil. It goes into the status.
+	declared *v1alpha1.Declared
+	// blocked is why the operator declares nothing, if so.
+	blocked problem.Problem
+	// pending is true until the declarer has a result for this spec. The remaining fields are from that result.
+	pending bool
+	// queues are the declared ones as they are, the main one first.
 	queues []declarer.Queue
-	// answered is true if the declarer has an outcome for this spec. Trouble is then what is not as
-	// the spec says, and caveat what should be looked at all the same.
-	answered        bool
-	trouble, caveat problem.Problem
+	// failure is what is not as the spec says, and caveat is what should be looked at all the same.
+	failure problem.Problem
+	caveat  problem.Problem
 }
 
-// declare tells the session what the broker should hold, and finds out how that went.
-func declare(wq *v1alpha1.WorkQueue, broker brokerLink, last *declaring, moved *moves, out *outcome) declaredQueue {
-	desired, leftOut, err := desiredStateOf(wq, broker.claims)
-	if blocked := whyNotDeclare(wq, broker, err); blocked.Exists() {
+// declare tells the session what the broker should hold, and takes the latest result.
+func (p *pass) declare(broker brokerLink, declaredGeneration *int64, moves *moveCounters) declaration {
+	previous := p.previous.Declared
+	desired, leftOut, invalid := desiredStateOf(p.wq, broker.claims)
+	if blocked := whyNotDeclare(p.wq, broker, invalid); blocked.Exists() {
 		if broker.session != nil {
-			broker.session.Declarer.Withdraw(keyOf(wq))
-			broker.session.Movers.Move(keyOf(wq), nil, nil)
+			broker.session.Declarer.Withdraw(p.key)
+			broker.session.Movers.Move(p.key, nil, nil)
 		}
 		if broker.queueTaken.Exists() {
-			out.status.Declared = nil
+			return declaration{blocked: blocked}
 		}
-		out.setProblem(v1alpha1.ConditionQueueDeclared, blocked)
-		return declaredQueue{tried: true}
+		return declaration{blocked: blocked, declared: previous}
 	}
-	before := out.status.Declared
-	if !broker.session.Endpoint.IsLocationOf(before) {
-		out.status.Declared, last.generation = nil, 0
+
+	known := previous
+	if !broker.session.Endpoint.IsLocationOf(previous) {
+		known = nil
+		*declaredGeneration = 0
 	}
-	result, answered := broker.session.Declarer.Submit(keyOf(wq), declarer.Request{Desired: desired, Client: broker.session.Client, Previous: before})
+	request := declarer.Request{Desired: desired, Client: broker.session.Client, Previous: previous}
+	result, answered := broker.session.Declarer.Submit(p.key, request)
 	if !answered {
-		out.setPending(v1alpha1.ConditionQueueDeclared, "The queue is being declared.")
-		return declaredQueue{}
+		return declaration{declared: known, pending: true}
 	}
-	out.status.Declared = result.Declared
-	announce(wq, result, last, out)
+	p.announceChanges(result.Changes, *declaredGeneration == p.wq.Generation)
+	if !result.Problem.Exists() {
+		*declaredGeneration = p.wq.Generation
+	}
 
 	main := desired.Queues[0]
-	trouble := result.Problem.And(leftOut).And(badPatterns(desired)).And(moveFailures(wq, broker, main, moved, out))
-	if !trouble.Exists() && result.Declared == nil {
-		trouble = topology.Unavailable(main.Name)
+	stalledRetries := p.moveFailedMessages(broker, result.Declared, main, moves)
+	failure := result.Problem.And(leftOut).And(invalidPatterns(desired)).And(stalledRetries)
+	if !failure.Exists() && result.Declared == nil {
+		failure = topology.Unavailable(main.Name)
 	}
-	return declaredQueue{tried: true, queues: result.Queues, answered: true, trouble: trouble, caveat: result.Caveat}
+	return declaration{declared: result.Declared, queues: result.Queues, failure: failure, caveat: result.Caveat}
 }
 
-// reportQueue joins the declarer's outcome with what it means for the pods.
-func reportQueue(wq *v1alpha1.WorkQueue, queue declaredQueue, fleet fleet, out *outcome) {
-	if !queue.answered {
+func whyNotDeclare(wq *v1alpha1.WorkQueue, broker brokerLink, invalid error) problem.Problem {
+	switch {
+	case broker.session == nil:
+		return broker.noSession
+	case broker.claims[0].taken.Exists():
+		// A rival that only the declarer has found does not block, since it must go on checking that.
+		return broker.queueTaken
+	case wq.Spec.Suspend:
+		return suspended
+	}
+	return problem.From(invalid, v1alpha1.ReasonDeclareRefused)
+}
+
+func (p *pass) announceChanges(changes []string, wasDeclared bool) {
+	if len(changes) == 0 {
 		return
 	}
-	declared := out.status.Declared
-	trouble := queue.trouble.And(whileFailuresAreDropped(wq, declared, fleet.pods))
-	caveat := queue.caveat
-	if fleet.deployment != nil {
-		caveat = caveat.And(outdatedAckTimeouts(wq, declared, fleet.staying()))
+	made := strings.Join(changes, ", ")
+	if wasDeclared {
+		p.emit(eventRepaired, nil, "The broker was not as declared. Set up again: %s.", made)
+	} else {
+		p.emit(eventDeclared, nil, "Set up %s.", made)
 	}
-	fine := problem.New(v1alpha1.ReasonDeclared, "Queue %q is a durable %s queue, set up as the spec says.",
-		wq.QueueName(), strings.ToLower(string(declared.Queue(wq.QueueName()).Type)))
-	out.conclude(v1alpha1.ConditionQueueDeclared, trouble, caveat, fine)
+}
+
+// queueFindings joins the declaration with what it means for the pods.
+func queueFindings(wq *v1alpha1.WorkQueue, f facts) status.Findings {
+	queue := f.queue
+	if queue.blocked.Exists() {
+		return queueDeclared.Errors(queue.blocked)
+	}
+	if queue.pending {
+		return queueDeclared.Pending("The queue is being declared.")
+	}
+	queueType := strings.ToLower(string(queue.declared.Queue(wq.QueueName()).Type))
+	return slices.Concat(
+		queueDeclared.Errors(queue.failure, whileFailuresAreDropped(wq, queue.declared, f.target.pods)),
+		queueDeclared.Warnings(queue.caveat, outdatedAckTimeouts(wq, queue.declared, f.target)),
+		queueDeclared.OK(v1alpha1.ReasonDeclared, "Queue %q is a durable %s queue, set up as the spec says.", wq.QueueName(), queueType),
+	)
 }
 
 // desiredStateOf reads the spec. It leaves out, and names, the extra queues that cannot be this WorkQueue's.
@@ -86,22 +116,42 @@ func desiredStateOf(wq *v1alpha1.WorkQueue, claims []claim) (desired declarer.De
 	}
 	main.Claims = claims[0].rivals
 	desired.Queues = []topology.DesiredQueue{main}
-	for i, queue := range wq.DeclaredQueues()[1:] {
-		desiredQueue, c := main.ForExtraQueue(queue), claims[i+1]
-		if at := slices.IndexFunc(desired.Queues, func(w topology.DesiredQueue) bool { return contract.Overlap(w.Name, queue) }); at >= 0 {
-			c.taken = problem.New(v1alpha1.ReasonQueueInUse,
-				"Queue %q is not declared, because of it and %q one has the name of the other's dead or retry queue. Remove its declare: true.", queue, desired.Queues[at].Name)
+
+	extraClaims := claims[1:]
+	for i, name := range wq.DeclaredQueues()[1:] {
+		taken := extraClaims[i].taken
+		if clash := clashWithin(desired.Queues, name); clash.Exists() {
+			taken = clash
 		}
-		if desiredQueue.Claims, leftOut = c.rivals, leftOut.And(c.taken); !c.taken.Exists() {
-			desired.Queues = append(desired.Queues, desiredQueue)
+		if taken.Exists() {
+			leftOut = leftOut.And(taken)
+			continue
 		}
+		extra := main.ForExtraQueue(name)
+		extra.Claims = extraClaims[i].rivals
+		desired.Queues = append(desired.Queues, extra)
 	}
 	desired.Undeclared = slices.DeleteFunc(wq.QueueReferences(), func(r v1alpha1.QueueReference) bool { return r.Declare })
-	desired.KeepRejected = wq.Spec.Failures.Action != v1alpha1.FailureDiscard && wq.Spec.Workers != nil && wq.Spec.Workers.AckMode != v1alpha1.AckAuto
+
+	workersCanReject := wq.Spec.Workers != nil && wq.Spec.Workers.AckMode != v1alpha1.AckAuto
+	desired.KeepRejected = workersCanReject && wq.Spec.Failures.Action != v1alpha1.FailureDiscard
 	return desired, leftOut, nil
 }
 
-func badPatterns(desired declarer.DesiredState) (found problem.Problem) {
+// clashWithin gives a problem if the name overlaps with one of the same WorkQueue's other queues.
+func clashWithin(queues []topology.DesiredQueue, name string) problem.Problem {
+	for _, other := range queues {
+		if contract.Overlap(other.Name, name) {
+			return problem.New(v1alpha1.ReasonQueueInUse,
+				"Queue %q is not declared, because of it and %q one has the name of the other's dead or retry queue. Remove its declare: true.",
+				name, other.Name)
+		}
+	}
+	return problem.Problem{}
+}
+
+func invalidPatterns(desired declarer.DesiredState) problem.Problem {
+	var found problem.Problem
 	for _, reference := range desired.Undeclared {
 		if reference.Pattern != "" {
 			_, err := topology.ParseQueuePattern(reference.Pattern)
@@ -109,30 +159,4 @@ func badPatterns(desired declarer.DesiredState) (found problem.Problem) {
 		}
 	}
 	return found
-}
-
-func whyNotDeclare(wq *v1alpha1.WorkQueue, broker brokerLink, invalid error) problem.Problem {
-	switch {
-	case broker.session == nil:
-		return broker.noSession
-	case broker.claims[0].taken.Exists(): // what the declarer has found, it must go on checking
-		return broker.queueTaken
-	case wq.Spec.Suspend:
-		return suspended
-	}
-	return problem.From(invalid, v1alpha1.ReasonDeclareRefused)
-}
-
-func announce(wq *v1alpha1.WorkQueue, result declarer.Result, last *declaring, out *outcome) {
-	made := strings.Join(result.Changes, ", ")
-	switch {
-	case made == "":
-	case last.generation == wq.Generation:
-		out.event(corev1.EventTypeWarning, "Repaired", "The broker was not as declared. Set up again: %s.", made)
-	default:
-		out.event(corev1.EventTypeNormal, "Declared", "Set up %s.", made)
-	}
-	if !result.Problem.Exists() {
-		last.generation = wq.Generation
-	}
 }

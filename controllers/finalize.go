@@ -6,87 +6,115 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/operator/declarer"
+	"workqueue.dev/operator/internal/operator/status"
 	"workqueue.dev/operator/internal/problem"
 )
 
 const (
-	// deleteLimit is how long a broker may hold up a deletion, and with it a namespace's.
-	deleteLimit = 2 * time.Minute
-	// leastTry is the broker's chance when the operator was away for all that time.
-	leastTry = 15 * time.Second
+	// deleteTimeout is how long a broker may hold up a WorkQueue's deletion, and with it a namespace's.
+	deleteTimeout = 2 * time.Minute
+	// minDeleteTime is what the broker gets when the operator was away for all that time.
+	minDeleteTime = 15 * time.Second
 )
 
 // setFinalizer patches, since an update would take the spec's fields from their manager.
-func (r *reconciler) setFinalizer(ctx context.Context, wq *v1alpha1.WorkQueue, wanted bool) error {
-	if controllerutil.ContainsFinalizer(wq, v1alpha1.Finalizer) == wanted {
+func (p *pass) setFinalizer(ctx context.Context, wanted bool) error {
+	if controllerutil.ContainsFinalizer(p.wq, v1alpha1.Finalizer) == wanted {
 		return nil
 	}
-	patch := client.MergeFromWithOptions(wq.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	patch := client.MergeFromWithOptions(p.wq.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	if wanted {
-		controllerutil.AddFinalizer(wq, v1alpha1.Finalizer)
+		controllerutil.AddFinalizer(p.wq, v1alpha1.Finalizer)
 	} else {
-		controllerutil.RemoveFinalizer(wq, v1alpha1.Finalizer)
+		controllerutil.RemoveFinalizer(p.wq, v1alpha1.Finalizer)
 	}
-	return client.IgnoreNotFound(r.client.Patch(ctx, wq, patch))
+	return client.IgnoreNotFound(p.client.Patch(ctx, p.wq, patch))
 }
 
 // finalize deletes the queues if the spec says so, and then lets the WorkQueue go.
-func (r *reconciler) finalize(ctx context.Context, wq *v1alpha1.WorkQueue, last *state, out *outcome, now time.Time) error {
-	if controllerutil.ContainsFinalizer(wq, v1alpha1.Finalizer) && wq.Spec.Queue.DeletionPolicy == v1alpha1.DeletionDelete && out.status.Declared != nil {
-		broker, err := r.connect(ctx, wq, &last.logins)
+func (p *pass) finalize(ctx context.Context, state *state) error {
+	wantsDeletion := controllerutil.ContainsFinalizer(p.wq, v1alpha1.Finalizer) && p.wq.Spec.Queue.DeletionPolicy == v1alpha1.DeletionDelete
+	if wantsDeletion && p.previous.Declared != nil {
+		broker, err := p.connect(ctx, &state.secrets)
 		if err != nil {
 			return err
 		}
-		deleted, trouble, final := deleteQueues(wq, broker, out.status.Declared)
-		remaining := max(wq.DeletionTimestamp.Add(deleteLimit).Sub(now), last.writes.since.Add(leastTry).Sub(now))
-		switch {
-		case deleted:
-			out.event(corev1.EventTypeNormal, "Deleted", "Deleted queue %q, with its dead and retry queues.", wq.QueueName())
-			if trouble.Exists() {
-				out.event(corev1.EventTypeWarning, "QueueLeft", "One of extraQueues was left on the broker. %s", trouble.Message)
-			}
-		case final || remaining <= 0:
-			out.event(corev1.EventTypeWarning, "QueueLeft", "Queue %q was left on the broker at %s. %s", wq.QueueName(), out.status.Declared.Broker, trouble.Message)
-		default:
-			if out.again(remaining); !trouble.Exists() {
-				return nil
-			}
-			trouble.Message = "The queue cannot be deleted yet, and is left if that lasts two minutes. " + trouble.Message
-			out.setProblem(v1alpha1.ConditionQueueDeclared, trouble)
-			out.summarize()
-			return r.writeStatus(ctx, wq, &last.writes, out, now)
+		attempt := p.deleteQueues(broker)
+		timeLeft := max(p.wq.DeletionTimestamp.Add(deleteTimeout).Sub(p.now), state.writes.firstSeen.Add(minDeleteTime).Sub(p.now))
+		if !attempt.final && timeLeft > 0 {
+			p.requeueAfter(timeLeft)
+			return p.reportDelay(ctx, attempt.problem, state)
 		}
+		p.announceDeletion(attempt)
 	}
-	if err := r.setFinalizer(ctx, wq, false); err != nil {
+	if err := p.setFinalizer(ctx, false); err != nil {
 		return err
 	}
-	r.forget(keyOf(wq))
+	p.forget(p.key)
 	return nil
 }
 
-// deleteQueues says whether they are gone, else why not, and whether waiting could change that.
-func deleteQueues(wq *v1alpha1.WorkQueue, broker brokerLink, declared *v1alpha1.Declared) (deleted bool, trouble problem.Problem, final bool) {
-	desired, leftOut, err := desiredStateOf(wq, broker.claims)
+// A deleteAttempt is how far the deletion of the queues has got.
+type deleteAttempt struct {
+	// deleted is true once the main queue is gone. A problem is then about one of extraQueues.
+	deleted bool
+	problem problem.Problem
+	// final is true if waiting could change nothing.
+	final bool
+}
+
+func (p *pass) deleteQueues(broker brokerLink) deleteAttempt {
+	desired, leftOut, invalid := desiredStateOf(p.wq, broker.claims)
 	switch {
-	case wq.Spec.Suspend:
-		return false, problem.New(v1alpha1.ReasonSuspended, "The WorkQueue was suspended."), true
-	case err != nil || broker.queueTaken.Exists():
-		return false, cmp.Or(broker.queueTaken, problem.From(err, v1alpha1.ReasonDeclareRefused)), true
+	case p.wq.Spec.Suspend:
+		return deleteAttempt{problem: problem.New(v1alpha1.ReasonSuspended, "The WorkQueue was suspended."), final: true}
+	case invalid != nil || broker.queueTaken.Exists():
+		return deleteAttempt{problem: cmp.Or(broker.queueTaken, problem.From(invalid, v1alpha1.ReasonDeclareRefused)), final: true}
 	case broker.session == nil:
-		return false, broker.noSession, false
+		return deleteAttempt{problem: broker.noSession}
 	}
-	broker.session.Movers.Withdraw(keyOf(wq))
+
+	broker.session.Movers.Withdraw(p.key)
 	desired.Delete = true
-	result, _ := broker.session.Declarer.Submit(keyOf(wq), declarer.Request{Desired: desired, Client: broker.session.Client, Previous: declared})
+	request := declarer.Request{Desired: desired, Client: broker.session.Client, Previous: p.previous.Declared}
+	result, _ := broker.session.Declarer.Submit(p.key, request)
 	if result.Deleted {
-		return true, result.Problem.And(leftOut), true
+		return deleteAttempt{deleted: true, problem: result.Problem.And(leftOut), final: true}
 	}
 	lasting := []v1alpha1.Reason{v1alpha1.ReasonQueueConflict, v1alpha1.ReasonQueueInUse, v1alpha1.ReasonSecretInvalid}
-	return false, result.Problem, slices.Contains(lasting, result.Problem.Reason)
+	return deleteAttempt{problem: result.Problem, final: slices.Contains(lasting, result.Problem.Reason)}
+}
+
+func (p *pass) announceDeletion(attempt deleteAttempt) {
+	if !attempt.deleted {
+		p.emit(eventQueueLeft, nil, "Queue %q was left on the broker at %s. %s", p.wq.QueueName(), p.previous.Declared.Broker, attempt.problem.Message)
+		return
+	}
+	p.emit(eventDeleted, nil, "Deleted queue %q, with its dead and retry queues.", p.wq.QueueName())
+	if attempt.problem.Exists() {
+		p.emit(eventQueueLeft, nil, "One of extraQueues was left on the broker. %s", attempt.problem.Message)
+	}
+}
+
+// reportDelay says in the status why the deletion waits, if that is known. The other conditions stay as they are.
+func (p *pass) reportDelay(ctx context.Context, cause problem.Problem, state *state) error {
+	if !cause.Exists() {
+		return nil
+	}
+	findings := queueDeclared.Errors(problem.New(cause.Reason,
+		"The queue cannot be deleted yet, and is left if that lasts two minutes. %s", cause.Message))
+	for _, c := range p.previous.Conditions {
+		if condition := status.Condition(c.Type); condition != queueDeclared {
+			findings = append(findings, condition.Unchanged()...)
+		}
+	}
+	next := p.previous.DeepCopy()
+	p.recordFindings(ctx, next, findings, state.history)
+	state.status = next
+	return p.writeStatus(ctx, next, false, &state.writes)
 }

@@ -1,11 +1,14 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,65 +16,104 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/operator/health"
 	"workqueue.dev/operator/internal/operator/pods"
-	"workqueue.dev/operator/internal/operator/poller"
+	"workqueue.dev/operator/internal/operator/status"
 	"workqueue.dev/operator/internal/operator/workload"
 	"workqueue.dev/operator/internal/problem"
 )
 
 // keepFlowing replaces the pods that take no work, and says why work does not get done where that is no help.
-func (r *reconciler) keepFlowing(ctx context.Context, wq *v1alpha1.WorkQueue, fleet fleet, workers pods.State, seen poller.Observation,
-	usual health.Durations, monitor *health.Monitor, out *outcome, now time.Time,
-) error {
-	const kind = v1alpha1.ConditionFlowing
-	if fleet.deployment == nil || wq.Spec.Suspend {
-		out.unset(kind)
-		return nil
+func (p *pass) keepFlowing(ctx context.Context, f facts, usual health.Durations, monitor *health.Monitor) (status.Findings, error) {
+	d := f.target.deployment
+	if d == nil || p.wq.Spec.Suspend {
+		return nil, nil
 	}
 	in := health.Input{
-		Now:        now,
-		Spec:       &wq.Spec,
-		State:      workers,
-		Counts:     seen.Counts,
-		Replicas:   *fleet.deployment.Spec.Replicas,
-		CannotGrow: workload.CannotGrow(fleet.deployment, fleet.staying()),
+		Now:        p.now,
+		Spec:       &p.wq.Spec,
+		State:      f.workers,
+		Counts:     f.observed.Counts,
+		Replicas:   *d.Spec.Replicas,
+		CannotGrow: workload.CannotGrow(d, f.target.staying()),
 		Usual:      usual,
 	}
-	flow := monitor.CheckFlow(in)
-	if probe := seen.Counts.Probe; probe != nil && probe.Ready > 0 {
-		out.again(consumerPeriod)
+	findings := p.flowFindings(f, monitor.CheckFlow(in))
+	if probe := in.Counts.Probe; probe != nil && probe.Ready > 0 {
+		p.requeueAfter(consumerPeriod)
 	}
-	switch unpaused := health.Unpaused(workers); {
-	case wq.Spec.Workers.Paused && len(unpaused) > 0:
-		out.setUnknown(kind, problem.New(v1alpha1.ReasonPending, "The pause is not known to be in force in %s.", unpaused))
-	case wq.Spec.Workers.Paused:
-		out.set(kind, metav1.ConditionFalse, problem.New(v1alpha1.ReasonPaused,
-			"No pod takes a new message. Go on with: kubectl workqueue unpause %s -n %s", wq.Name, wq.Namespace))
-	case !flow.Stuck.Exists() && !flow.Confirmed && out.isStuck():
-		// A restart of the operator, or a gap in the counts, fixes nothing.
-		out.restate(kind)
-	case !flow.Stuck.Exists() && seen.Counts.Probe == nil && seen.Unreachable.Exists():
-		out.setUnknown(kind, problem.New(v1alpha1.ReasonCountsUnknown, "Whether messages wait is not known."))
-	default:
-		out.conclude(kind, flow.Stuck, flow.Caveat,
-			problem.New(v1alpha1.ReasonFlowing, "No message waits for longer than a job and a pod's start explain."))
-	}
-	return r.replace(ctx, wq.Namespace, monitor.PodsToReplace(in), out)
+	return findings, p.replacePods(ctx, monitor.PodsToReplace(in))
 }
 
-func (r *reconciler) replace(ctx context.Context, namespace string, replacements []health.Replacement, out *outcome) error {
+func (p *pass) flowFindings(f facts, flow health.Flow) status.Findings {
+	if p.wq.Spec.Workers.Paused {
+		return pauseFindings(p.wq, f.workers)
+	}
+	if !flow.Stuck.Exists() {
+		if !flow.Confirmed && showsStuckWork(p.previous) {
+			// A restart of the operator, or a gap in the counts, fixes nothing.
+			return flowing.Unchanged()
+		}
+		if f.observed.Counts.Probe == nil && f.observed.Unreachable.Exists() {
+			return flowing.Unknown(problem.New(v1alpha1.ReasonCountsUnknown, "Whether messages wait is not known."))
+		}
+	}
+	return slices.Concat(
+		flowing.Errors(flow.Stuck),
+		flowing.Warnings(flow.Caveat),
+		flowing.OK(v1alpha1.ReasonFlowing, "No message waits for longer than a job and a pod's start explain."),
+	)
+}
+
+func pauseFindings(wq *v1alpha1.WorkQueue, workers pods.State) status.Findings {
+	if unpaused := health.Unpaused(workers); len(unpaused) > 0 {
+		return flowing.Unknown(problem.New(v1alpha1.ReasonPending, "The pause is not known to be in force in %s.", unpaused))
+	}
+	return flowing.Report(status.Inactive, problem.New(v1alpha1.ReasonPaused,
+		"No pod takes a new message. Go on with: kubectl workqueue unpause %s -n %s", wq.Name, wq.Namespace))
+}
+
+func showsStuckWork(s *v1alpha1.WorkQueueStatus) bool {
+	c := meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionFlowing)
+	if c == nil {
+		return false
+	}
+	return c.Status == metav1.ConditionFalse && c.Reason != string(v1alpha1.ReasonPaused)
+}
+
+func (p *pass) replacePods(ctx context.Context, replacements []health.Replacement) error {
 	for _, replacement := range replacements {
-		pod := replacement.Pod
-		err := r.client.Delete(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod.Name}},
-			client.Preconditions{UID: &pod.UID}, client.DisableReadYourWritesConsistency)
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: p.wq.Namespace, Name: replacement.Pod.Name, UID: replacement.Pod.UID}}
+		err := p.client.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}, client.DisableReadYourWritesConsistency)
 		if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		ctrl.LoggerFrom(ctx).Info("Replaced a pod", "pod", pod.Name, "spent", replacement.Exhausted)
+		ctrl.LoggerFrom(ctx).Info("Replaced a pod", "pod", pod.Name, "exhausted", replacement.Exhausted)
 		if !replacement.Exhausted {
-			out.event(corev1.EventTypeWarning, "Replaced", "Deleted pod %s, which held no message and took none while messages waited.", pod.Name)
+			p.emit(eventReplaced, pod, "Deleted pod %s, which held no message and took none while messages waited.", pod.Name)
 		}
 	}
 	return nil
+}
+
+// usualDurations says how long jobs and pod starts take, for the health checks. The autoscaler measures
+// both. Without one, the job time is the mean of the last minute in which jobs were timed.
+func usualDurations(wq *v1alpha1.WorkQueue, last health.Durations, workers pods.State, scaled scaleResult) health.Durations {
+	if scaled.Snapshot != nil {
+		return health.Durations{Job: scaled.Snapshot.JobTime, PodStart: scaled.Snapshot.PodStart}
+	}
+	if wq.Spec.Scaling != nil {
+		return last
+	}
+	return health.Durations{Job: cmp.Or(recentJobTime(workers), last.Job)}
+}
+
+// recentJobTime is 0 if no job was timed in the last minute.
+func recentJobTime(workers pods.State) time.Duration {
+	recent := workers.Outcomes.Recent
+	if recent.Timed == 0 {
+		return 0
+	}
+	return (recent.Time / time.Duration(recent.Timed)).Round(time.Millisecond)
 }

@@ -15,7 +15,9 @@ import (
 	"workqueue.dev/operator/internal/operator/workload"
 )
 
-// With these, a pass costs the same however many other objects there are.
+const allNamespaces = ""
+
+// With these indexes, a pass costs the same however many other objects there are.
 const (
 	// byDeployment finds a Deployment's WorkQueues, pods and autoscalers.
 	byDeployment = "deployment"
@@ -24,19 +26,24 @@ const (
 	byQueue  = "queue"
 	// byWorkQueue finds the Deployments that a WorkQueue has configured.
 	byWorkQueue = "workqueue"
+	// byRollout finds the Deployments in which a rollout of the operator's may be under way.
+	byRollout = "rollout"
 )
 
 func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
-		index(ctx, indexer, &v1alpha1.WorkQueue{}, byDeployment, func(wq *v1alpha1.WorkQueue) []string { return []string{targetOf(wq)} }),
+		index(ctx, indexer, &v1alpha1.WorkQueue{}, byDeployment, oneKey(targetName)),
 		index(ctx, indexer, &v1alpha1.WorkQueue{}, bySecret, secretsOf),
 		index(ctx, indexer, &v1alpha1.WorkQueue{}, byQueue, queueKeys),
-		index(ctx, indexer, &corev1.Pod{}, byDeployment, func(pod *corev1.Pod) []string { return []string{workload.DeploymentOf(pod)} }),
-		index(ctx, indexer, &autoscalingv2.HorizontalPodAutoscaler{}, byDeployment,
-			func(hpa *autoscalingv2.HorizontalPodAutoscaler) []string { return []string{scaledBy(hpa)} }),
-		index(ctx, indexer, &appsv1.Deployment{}, byWorkQueue,
-			func(d *appsv1.Deployment) []string { return []string{d.Annotations[v1alpha1.WorkQueueAnnotation]} }),
+		index(ctx, indexer, &corev1.Pod{}, byDeployment, oneKey(workload.DeploymentOf)),
+		index(ctx, indexer, &autoscalingv2.HorizontalPodAutoscaler{}, byDeployment, oneKey(scaledBy)),
+		index(ctx, indexer, &appsv1.Deployment{}, byWorkQueue, oneKey(configuredBy)),
+		index(ctx, indexer, &appsv1.Deployment{}, byRollout, rolloutKeys),
 	)
+}
+
+func oneKey[T client.Object](key func(T) string) func(T) []string {
+	return func(object T) []string { return []string{key(object)} }
 }
 
 // index leaves out the keys that are "".
@@ -46,18 +53,15 @@ func index[T client.Object](ctx context.Context, indexer client.FieldIndexer, ki
 	})
 }
 
-// find lists from an index, in all namespaces for "". The items are the cache's own, and must not
-// be changed. It does not wait for the writes of other passes.
+// find lists from an index. The items are the cache's own, and must not be changed.
+// It does not wait for the writes of other passes.
 func (r *reconciler) find(ctx context.Context, list client.ObjectList, namespace, index, key string) error {
 	return r.client.List(ctx, list, client.InNamespace(namespace), client.MatchingFields{index: key},
 		client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency)
 }
 
-func targetOf(wq *v1alpha1.WorkQueue) string {
-	if wq.Spec.Workers == nil {
-		return ""
-	}
-	return wq.Spec.Workers.TargetRef.Name
+func configuredBy(d *appsv1.Deployment) string {
+	return d.Annotations[v1alpha1.WorkQueueAnnotation]
 }
 
 func scaledBy(hpa *autoscalingv2.HorizontalPodAutoscaler) string {

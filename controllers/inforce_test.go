@@ -103,6 +103,18 @@ func TestNoPodStartsUntilFailuresAreKeptAndTheBrokersReasonIsQuoted(t *testing.T
 	w.awaitReady(tasks)
 }
 
+func TestANewDeploymentWithoutASidecarGetsNoBrokerAddressUntilFailuresAreKept(t *testing.T) {
+	w := newWorld(t)
+	refusing := w.refusePolicies()
+	w.deploy("worker", 1)
+	w.apply(tasks, workers)
+	w.awaitCondition(tasks, v1alpha1.ConditionWorkersConfigured, metav1.ConditionFalse, v1alpha1.ReasonFailuresNotKept, "left as it is", "Discard")
+	must(t, equal("the Deployment's generation", w.deployment("worker").Generation, 1))
+
+	refusing.Store(false)
+	w.awaitEvent(corev1.EventTypeNormal, "Configured")
+}
+
 func TestRunningPodsStayWhileFailuresWereNeverKeptAndDiscardScalesThem(t *testing.T) {
 	w := newWorld(t)
 	w.refusePolicies()

@@ -1,5 +1,14 @@
-// Package controllers makes all the operator's Kubernetes reads and writes. It never waits for a
-// broker: package session does that in the background, and says when there is news.
+// Package controllers makes all the operator's Kubernetes reads and writes.
+//
+// A reconcile, here called a pass, never waits for a broker. Package session talks to the broker in the
+// background, and asks for another pass when it has news. A pass has three parts, all in reconciler.go:
+//
+//  1. It gathers facts: the broker's session (connect.go), the Deployment (target.go), the queues
+//     (declare.go), their counts (observe.go) and the state of each pod (pods.go).
+//  2. It acts: it configures the workers (configure.go), sets the replicas (scale.go) and replaces the pods
+//     that take no work (flow.go). What to do is decided by pure code in internal/operator.
+//  3. It reports. Each step has returned its findings, and those are folded into the conditions once.
+//     The status is then written (status.go), and a snapshot is left for the metrics (metrics.go).
 package controllers
 
 import (
@@ -8,12 +17,10 @@ import (
 	"fmt"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -58,18 +65,28 @@ func NewManager(config *rest.Config, base ctrl.Options, options Options) (ctrl.M
 	mgr, err := ctrl.NewManager(config, base)
 	if meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("the WorkQueue CRD is not installed; install the chart or config/crd: %w", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 
 	r := &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder(v1alpha1.FieldManager),
-		clock: clock.RealClock{}, sidecar: options.Sidecar, states: newStates(), upgrades: upgrades{concurrent: options.ConcurrentUpgrades},
+		client:    mgr.GetClient(),
+		apiReader: mgr.GetAPIReader(),
+		recorder:  mgr.GetEventRecorder(v1alpha1.FieldManager),
+		sidecar:   options.Sidecar,
+		states:    newStates(),
+		rollouts:  rolloutTurns{concurrent: options.ConcurrentUpgrades},
 	}
 	r.hub = session.NewHub(options.Guard, r.notify)
 	r.reports = reports.NewListener(rabbitmq.PodDialer().DialContext, mgr.GetLogger(), func(key session.Key) { r.notify(key, false) })
+
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	return mgr, errors.Join(addIndexes(ctx, mgr.GetFieldIndexer()), index(ctx, mgr.GetFieldIndexer(), &appsv1.Deployment{}, byRollout, rolloutKeys),
-		r.watch(mgr), mgr.Add(r.hub), metrics.Registry.Register(collector{r.states}))
+	return mgr, errors.Join(
+		addIndexes(ctx, mgr.GetFieldIndexer()),
+		r.watch(mgr),
+		mgr.Add(r.hub),
+		metrics.Registry.Register(collector{r.states}),
+	)
 }

@@ -9,7 +9,6 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/retry"
-	"workqueue.dev/operator/internal/operator/autoscaler"
 	"workqueue.dev/operator/internal/operator/autoscaler/config"
 	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/session"
@@ -39,9 +38,15 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("workqueue_operator_"+name, help, append([]string{"namespace", "workqueue"}, labels...), nil)
 }
 
-type moves struct{ toRetry, toDead, toWork, discarded atomic.Int64 }
+// moveCounters count the messages that the operator has moved, by where they went.
+type moveCounters struct {
+	toRetry   atomic.Int64
+	toDead    atomic.Int64
+	toWork    atomic.Int64
+	discarded atomic.Int64
+}
 
-func (m *moves) count(to retry.Destination) {
+func (m *moveCounters) count(to retry.Destination) {
 	switch to {
 	case retry.Retry:
 		m.toRetry.Add(1)
@@ -52,37 +57,49 @@ func (m *moves) count(to retry.Destination) {
 	}
 }
 
-// A snapshot is what the last pass found.
-type snapshot struct {
-	status            *v1alpha1.WorkQueueStatus
-	policy            config.Policy
-	expectedWait      *time.Duration
-	session           *session.Session
-	countedAt         time.Time
-	suspended, paused bool
-	waits             waits
+// A metricsSnapshot is what the last pass found. It does not change once it is published.
+type metricsSnapshot struct {
+	status       *v1alpha1.WorkQueueStatus
+	policy       config.Policy
+	expectedWait *time.Duration
+	session      *session.Session
+	// countedAt is when the counts were last known to be whole.
+	countedAt time.Time
+	suspended bool
+	paused    bool
+	waits     waits
 	// jobs is nil without a sidecar.
 	jobs *pods.Jobs
 }
 
-// publish leaves what a reconcile found for the next scrape.
-func (last *state) publish(wq *v1alpha1.WorkQueue, scaled autoscaler.Result, broker brokerLink) {
-	s := &snapshot{status: last.status.DeepCopy(), expectedWait: scaled.Decision.ExpectedWait, session: broker.session, countedAt: last.countedAt}
-	if before := last.snapshot.Load(); before != nil {
-		s.waits = before.waits
+// publishMetrics leaves what a pass found for the next scrape.
+func (s *state) publishMetrics(p *pass, broker brokerLink, scaled scaleResult) {
+	spec := &p.wq.Spec
+	next := &metricsSnapshot{
+		status:       s.status,
+		expectedWait: scaled.Decision.ExpectedWait,
+		session:      broker.session,
+		countedAt:    p.now,
+		suspended:    spec.Suspend,
+	}
+	if last := s.metrics.Load(); last != nil {
+		next.waits = last.waits
+		// Counts that the last pass had were whole until now, since losing them brings a pass.
+		if last.status.MessagesUnacked == nil {
+			next.countedAt = last.countedAt
+		}
 	}
 	if scaled.Snapshot != nil {
-		s.waits.add(scaled.Snapshot.Waits)
+		next.waits.add(scaled.Snapshot.Waits)
 	}
-	s.suspended = wq.Spec.Suspend
-	if wq.Spec.Workers != nil && wq.Spec.Workers.EffectiveSidecar() != nil {
-		s.paused = wq.Spec.Workers.Paused
-		s.jobs = new(last.tracker.TotalJobs())
+	if hasSidecar(p.wq) {
+		next.paused = spec.Workers.Paused
+		next.jobs = new(s.tracker.TotalJobs())
 	}
-	if wq.Spec.Scaling != nil {
-		s.policy = config.PolicyOf(&wq.Spec)
+	if spec.Scaling != nil {
+		next.policy = config.PolicyOf(spec)
 	}
-	last.snapshot.Store(s)
+	s.metrics.Store(next)
 }
 
 // The collector makes its series at each scrape, so they go with their WorkQueue.
@@ -92,7 +109,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	for key, state := range c.states.all() {
-		if s := state.snapshot.Load(); s != nil {
+		if s := state.metrics.Load(); s != nil {
 			series := series{out, key}
 			series.ofStatus(s.status)
 			series.ofWorkers(s)
@@ -103,6 +120,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
+// series sends the samples of one WorkQueue.
 type series struct {
 	out chan<- prometheus.Metric
 	key session.Key
@@ -110,6 +128,10 @@ type series struct {
 
 func (s series) add(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels ...string) {
 	s.out <- prometheus.MustNewConstMetric(desc, kind, value, append([]string{s.key.Namespace, s.key.Name}, labels...)...)
+}
+
+func (s series) addCount(desc *prometheus.Desc, count int64, labels ...string) {
+	s.add(desc, prometheus.CounterValue, float64(count), labels...)
 }
 
 func (s series) addFlag(desc *prometheus.Desc, is bool, labels ...string) {
@@ -151,7 +173,8 @@ func (s series) ofStatus(status *v1alpha1.WorkQueueStatus) {
 	for _, q := range status.Queues {
 		name := q.Name
 		if q.Pattern != "" {
-			name = "~" + q.Pattern // or it could equal a name, and fail the whole scrape
+			// Without the prefix it could equal a queue's name, and fail the whole scrape.
+			name = "~" + q.Pattern
 		}
 		addKnown(s, queueMetric, q.MessagesReady, name, "ready")
 		addKnown(s, queueMetric, q.MessagesUnacked, name, "unacked")
@@ -161,17 +184,18 @@ func (s series) ofStatus(status *v1alpha1.WorkQueueStatus) {
 	}
 }
 
-func (s series) ofWorkers(last *snapshot) {
+func (s series) ofWorkers(last *metricsSnapshot) {
 	s.addFlag(suspendedMetric, last.suspended)
 	if jobs := last.jobs; jobs != nil {
 		s.addFlag(pausedMetric, last.paused)
-		for result, count := range map[string]int64{"done": jobs.Done, "failed": jobs.Failed, "crashed": jobs.Crashed, "set_aside": jobs.DeadLettered} {
-			s.add(jobsMetric, prometheus.CounterValue, float64(count), result)
-		}
+		s.addCount(jobsMetric, jobs.Done, "done")
+		s.addCount(jobsMetric, jobs.Failed, "failed")
+		s.addCount(jobsMetric, jobs.Crashed, "crashed")
+		s.addCount(jobsMetric, jobs.DeadLettered, "set_aside")
 	}
 }
 
-func (s series) ofScaling(last *snapshot) {
+func (s series) ofScaling(last *metricsSnapshot) {
 	if last.policy.Max == 0 {
 		return
 	}
@@ -185,7 +209,7 @@ func (s series) ofScaling(last *snapshot) {
 }
 
 // ofBroker asks the poller itself, since an idle WorkQueue has no passes.
-func (s series) ofBroker(last *snapshot, moved *moves) {
+func (s series) ofBroker(last *metricsSnapshot, moved *moveCounters) {
 	countedAt := last.countedAt
 	if last.session != nil {
 		seen := last.session.Poller.Observe(s.key)
@@ -195,8 +219,8 @@ func (s series) ofBroker(last *snapshot, moved *moves) {
 		s.add(errorsMetric, prometheus.CounterValue, float64(seen.Failures))
 	}
 	s.add(ageMetric, prometheus.GaugeValue, time.Since(countedAt).Seconds())
-	s.add(movesMetric, prometheus.CounterValue, float64(moved.toRetry.Load()), string(retry.Retry))
-	s.add(movesMetric, prometheus.CounterValue, float64(moved.toDead.Load()), string(retry.Dead))
-	s.add(movesMetric, prometheus.CounterValue, float64(moved.toWork.Load()), "work")
-	s.add(movesMetric, prometheus.CounterValue, float64(moved.discarded.Load()), "discarded")
+	s.addCount(movesMetric, moved.toRetry.Load(), string(retry.Retry))
+	s.addCount(movesMetric, moved.toDead.Load(), string(retry.Dead))
+	s.addCount(movesMetric, moved.toWork.Load(), "work")
+	s.addCount(movesMetric, moved.discarded.Load(), "discarded")
 }

@@ -2,114 +2,172 @@ package controllers
 
 import (
 	"slices"
-	"time"
+
+	"k8s.io/utils/ptr"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/operator/poller"
 	"workqueue.dev/operator/internal/operator/queuestats"
+	"workqueue.dev/operator/internal/operator/status"
 	"workqueue.dev/operator/internal/problem"
 )
 
-// observe takes the session's latest counts.
-func observe(wq *v1alpha1.WorkQueue, broker brokerLink, fleet fleet, countedAt *time.Time, out *outcome, now time.Time) (seen poller.Observation) {
+// observe tells the session's poller what to watch, and takes its latest counts.
+func (p *pass) observe(broker brokerLink, t target, declared *v1alpha1.Declared) poller.Observation {
 	if broker.session == nil {
-		seen = poller.Observation{Unreachable: broker.noSession, ChannelsHidden: broker.noSession}
-	} else {
-		interest := poller.Interest{
-			Namespace: wq.Namespace, Consumed: wq.QueueReferences(), Urgent: wq.Spec.Scaling != nil && fleet.deployment != nil, HasPods: fleet.hasPods(),
-		}
-		for _, queue := range out.status.Declared.All() {
-			interest.Auxiliary = append(interest.Auxiliary, queue.Helpers...)
-		}
-		broker.session.Poller.Watch(keyOf(wq), interest)
-		seen = broker.session.Poller.Observe(keyOf(wq))
+		return poller.Observation{Unreachable: broker.noSession, ChannelsHidden: broker.noSession}
 	}
-	if out.status.MessagesUnacked != nil {
-		*countedAt = now // had they been lost sooner, there would have been a reconcile
+	interest := poller.Interest{
+		Namespace: p.wq.Namespace,
+		Consumed:  p.wq.QueueReferences(),
+		Urgent:    p.wq.Spec.Scaling != nil && t.deployment != nil,
+		HasPods:   t.hasPods(),
 	}
-	reportBroker(broker, seen, out)
-	reportCounts(wq, seen, out)
-	return seen
+	for _, queue := range declared.All() {
+		interest.Auxiliary = append(interest.Auxiliary, queue.Helpers...)
+	}
+	broker.session.Poller.Watch(p.key, interest)
+	return broker.session.Poller.Observe(p.key)
 }
 
-func reportBroker(broker brokerLink, seen poller.Observation, out *outcome) {
+// awaitsCounts reports whether the broker's first listing is still to come.
+func (f facts) awaitsCounts() bool {
+	return f.observed.Counts.Listing == nil && !f.observed.Unreachable.Exists()
+}
+
+func brokerFindings(f facts) status.Findings {
 	switch {
-	case seen.Unreachable.Exists():
-		out.setProblem(v1alpha1.ConditionBrokerReachable, seen.Unreachable)
-	case !seen.Reached:
-		out.setPending(v1alpha1.ConditionBrokerReachable, "The broker has not answered yet.")
-	case seen.Alarm:
-		out.setCaveat(v1alpha1.ConditionBrokerReachable, problem.New(v1alpha1.ReasonBrokerAlarm,
-			"The broker has a memory or disk alarm, which blocks publishers, retries and redrives. Workers and scaling go on. Free the resource."))
-	default:
-		out.setTrue(v1alpha1.ConditionBrokerReachable, v1alpha1.ReasonConnected, "Connected to %s.", broker.session.Endpoint)
+	case f.observed.Unreachable.Exists():
+		return brokerReachable.Errors(f.observed.Unreachable)
+	case !f.observed.Reached:
+		return brokerReachable.Pending("The broker has not answered yet.")
+	case f.observed.Alarm:
+		return brokerReachable.Warnings(problem.New(v1alpha1.ReasonBrokerAlarm,
+			"The broker has a memory or disk alarm, which blocks publishers, retries and redrives. "+
+				"Workers and scaling go on. Free the resource."))
 	}
+	return brokerReachable.OK(v1alpha1.ReasonConnected, "Connected to %s.", f.broker.session.Endpoint)
 }
 
-func reportCounts(wq *v1alpha1.WorkQueue, seen poller.Observation, out *outcome) {
-	s := out.status
-	s.MessagesReady, s.MessagesUnacked = messagesOf(seen.Counts.Probe, seen.Counts.Listing)
-	s.MessagesRetrying, s.MessagesDead = failuresOf(seen, s.Declared.All()...)
-	if s.Consumers = nil; s.MessagesReady != nil {
-		s.Consumers = &seen.Counts.Probe.Consumers
+// messageCounts are the counts as the status shows them. Each is nil while it is unknown.
+type messageCounts struct {
+	ready     *int64
+	unacked   *int64
+	retrying  *int64
+	dead      *int64
+	consumers *int64
+	// byQueue is empty unless there are extraQueues.
+	byQueue []v1alpha1.QueueStatus
+}
+
+func countsOf(wq *v1alpha1.WorkQueue, observed poller.Observation, declared *v1alpha1.Declared) messageCounts {
+	total := observed.Counts
+	counts := messageCounts{
+		ready:    readyCount(total.Probe, total.Listing),
+		unacked:  unackedCount(total.Listing),
+		retrying: retryingCount(observed, declared.All()...),
+		dead:     deadCount(observed, declared.All()...),
 	}
-	if seen.Counts.Listing == nil && !seen.Unreachable.Exists() {
-		out.settling = true
+	if counts.ready != nil {
+		counts.consumers = new(total.Probe.Consumers)
 	}
 
-	references, before := wq.QueueReferences(), s.Queues
-	if s.Queues = nil; len(references) == 1 {
-		return
+	references := wq.QueueReferences()
+	if len(references) == 1 {
+		return counts
 	}
 	for i, reference := range references {
 		q := v1alpha1.QueueStatus{Name: reference.Name, Pattern: reference.Pattern}
-		if at := slices.IndexFunc(before, func(old v1alpha1.QueueStatus) bool { return old.Name == q.Name && old.Pattern == q.Pattern }); at >= 0 {
-			q.JobDuration = before[at].JobDuration // scaling learns it
+		if i < len(total.Queues) {
+			q.MessagesReady = readyCount(total.Queues[i].Probe, total.Queues[i].Listing)
+			q.MessagesUnacked = unackedCount(total.Queues[i].Listing)
 		}
-		if i < len(seen.Counts.Queues) {
-			q.MessagesReady, q.MessagesUnacked = messagesOf(seen.Counts.Queues[i].Probe, seen.Counts.Queues[i].Listing)
-		}
-		if matches, known := seen.Matches[q.Pattern]; known {
+		if matches, known := observed.Matches[q.Pattern]; known {
 			q.Matches = new(int32(matches))
 		}
-		if declared := s.Declared.Queue(q.Name); declared.Name != "" {
-			q.MessagesRetrying, q.MessagesDead = failuresOf(seen, declared)
+		if queue := declared.Queue(q.Name); queue.Name != "" {
+			q.MessagesRetrying = retryingCount(observed, queue)
+			q.MessagesDead = deadCount(observed, queue)
+		}
+		counts.byQueue = append(counts.byQueue, q)
+	}
+	return counts
+}
+
+// record puts the counts into a status. Each queue keeps its job duration, which the autoscaler learns.
+func (c messageCounts) record(s *v1alpha1.WorkQueueStatus) {
+	s.MessagesReady = c.ready
+	s.MessagesUnacked = c.unacked
+	s.MessagesRetrying = c.retrying
+	s.MessagesDead = c.dead
+	s.Consumers = c.consumers
+
+	before := s.Queues
+	s.Queues = nil
+	for _, q := range c.byQueue {
+		for _, old := range before {
+			if old.Name == q.Name && old.Pattern == q.Pattern {
+				q.JobDuration = old.JobDuration
+			}
 		}
 		s.Queues = append(s.Queues, q)
 	}
 }
 
-func messagesOf(probe *queuestats.Probe, listing *queuestats.Listing) (ready, unacked *int64) {
-	// Without the listing, a probe's 0 may be that of a quorum queue with no leader.
-	if probe != nil && (listing != nil || probe.Ready > 0) {
-		ready = new(probe.Ready)
+func readyCount(probe *queuestats.Probe, listing *queuestats.Listing) *int64 {
+	if probe == nil {
+		return nil
 	}
-	if listing != nil {
-		unacked = new(listing.Unacked)
+	if listing == nil && probe.Ready == 0 {
+		// That is also the answer of a quorum queue without a leader, and only the listing tells them apart.
+		return nil
 	}
-	return ready, unacked
+	return new(probe.Ready)
 }
 
-// failuresOf gives no sum with a part that is unknown, and no dead messages where there is no dead queue.
-func failuresOf(seen poller.Observation, queues ...v1alpha1.DeclaredQueue) (retrying, dead *int64) {
-	var sumRetrying, sumDead int64
-	wholeRetrying, wholeDead, anyDead := seen.Reached && len(queues) > 0, true, false
+func unackedCount(listing *queuestats.Listing) *int64 {
+	if listing == nil {
+		return nil
+	}
+	return new(listing.Unacked)
+}
+
+// retryingCount is the messages that are on their way back to the queues. It gives no sum with an unknown part.
+func retryingCount(observed poller.Observation, queues ...v1alpha1.DeclaredQueue) *int64 {
+	if !observed.Reached || len(queues) == 0 {
+		return nil
+	}
+	var sum int64
 	for _, queue := range queues {
-		sumRetrying += seen.Leaving[queue.Name]
-		for _, helper := range queue.Helpers {
-			if count, known := seen.Auxiliary[helper]; helper == contract.DeadQueue(queue.Name) {
-				sumDead, wholeDead, anyDead = sumDead+count, wholeDead && known, true
-			} else {
-				sumRetrying, wholeRetrying = sumRetrying+count, wholeRetrying && known
+		sum += observed.Leaving[queue.Name]
+		for _, auxiliary := range queue.Helpers {
+			if auxiliary == contract.DeadQueue(queue.Name) {
+				continue
 			}
+			count, known := observed.Auxiliary[auxiliary]
+			if !known {
+				return nil
+			}
+			sum += count
 		}
 	}
-	if wholeRetrying {
-		retrying = &sumRetrying
+	return &sum
+}
+
+// deadCount gives no sum with an unknown part, and none where there is no dead-letter queue.
+func deadCount(observed poller.Observation, queues ...v1alpha1.DeclaredQueue) *int64 {
+	var sum *int64
+	for _, queue := range queues {
+		dead := contract.DeadQueue(queue.Name)
+		if !slices.Contains(queue.Helpers, dead) {
+			continue
+		}
+		count, known := observed.Auxiliary[dead]
+		if !known {
+			return nil
+		}
+		sum = new(ptr.Deref(sum, 0) + count)
 	}
-	if wholeDead && anyDead {
-		dead = &sumDead
-	}
-	return retrying, dead
+	return sum
 }

@@ -3,88 +3,161 @@ package controllers
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/operator/pods"
+	"workqueue.dev/operator/internal/operator/poller"
 	"workqueue.dev/operator/internal/operator/reports"
 	"workqueue.dev/operator/internal/operator/session"
 	"workqueue.dev/operator/internal/operator/workload"
 )
 
+// The reconciler holds what all WorkQueues share.
 type reconciler struct {
 	client client.Client
-	// live reads Secrets, whose content is never cached.
-	live     client.Reader
-	recorder events.EventRecorder
-	hub      *session.Hub
-	queue    priorityqueue.PriorityQueue[ctrl.Request]
-	clock    clock.PassiveClock
-	sidecar  workload.Image
-	states   *states
-	reports  *reports.Listener
-	upgrades upgrades
+	// apiReader reads Secrets, whose content is never cached.
+	apiReader client.Reader
+	recorder  events.EventRecorder
+	queue     priorityqueue.PriorityQueue[ctrl.Request]
+	hub       *session.Hub
+	reports   *reports.Listener
+	sidecar   workload.Image
+	states    *states
+	rollouts  rolloutTurns
 }
 
+// A pass is one reconcile of one WorkQueue. Its methods are the steps.
+type pass struct {
+	*reconciler
+	wq  *v1alpha1.WorkQueue
+	key session.Key
+	now time.Time
+	// previous is the status as the last pass left it. The steps may read it, but do not change it.
+	previous *v1alpha1.WorkQueueStatus
+	// nextPass is how soon another pass is needed if nothing changes, or 0 for never.
+	nextPass time.Duration
+}
+
+// requeueAfter asks for another pass after this time at the latest.
+func (p *pass) requeueAfter(delay time.Duration) {
+	if p.nextPass == 0 || delay < p.nextPass {
+		p.nextPass = max(delay, time.Millisecond)
+	}
+}
+
+// Reconcile runs one pass.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	wq, now := &v1alpha1.WorkQueue{}, r.clock.Now()
-	if err := r.client.Get(ctx, req.NamespacedName, wq); apierrors.IsNotFound(err) {
+	wq := &v1alpha1.WorkQueue{}
+	err := r.client.Get(ctx, req.NamespacedName, wq)
+	if apierrors.IsNotFound(err) {
 		r.forget(req.NamespacedName)
 		return ctrl.Result{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return ctrl.Result{}, err
 	}
-	last, fresh := r.states.of(wq, now)
-	if fresh {
-		r.hub.Leave(req.NamespacedName) // it may have replaced one of the same name
+
+	now := time.Now()
+	state, isNew := r.states.of(wq, now)
+	if isNew {
+		// It may have replaced a WorkQueue of the same name.
+		r.hub.Leave(req.NamespacedName)
 	}
-	run, out := r.reconcile, &outcome{wq: wq, status: &last.status, now: now, recorder: r.recorder}
-	if wq.DeletionTimestamp != nil {
-		run = r.finalize
+	p := &pass{reconciler: r, wq: wq, key: req.NamespacedName, now: now, previous: state.status}
+	if wq.DeletionTimestamp == nil {
+		err = p.run(ctx, state)
+	} else {
+		err = p.finalize(ctx, state)
 	}
-	if err := run(ctx, wq, last, out, now); err != nil {
-		return ctrl.Result{Priority: new(0)}, err
+
+	// Without a priority, the next pass would inherit that of an urgent one.
+	result := ctrl.Result{Priority: new(routinePriority)}
+	if err == nil {
+		result.RequeueAfter = p.nextPass
 	}
-	return ctrl.Result{Priority: new(0), RequeueAfter: out.next}, nil
+	return result, err
 }
 
-// reconcile is one look at one WorkQueue. Each step gets its own part of the last one's state, and
-// says in out what the user should know.
-func (r *reconciler) reconcile(ctx context.Context, wq *v1alpha1.WorkQueue, last *state, out *outcome, now time.Time) error {
-	if err := r.setFinalizer(ctx, wq, wq.Spec.Queue.DeletionPolicy == v1alpha1.DeletionDelete); err != nil {
+// run gathers the facts, acts on them, and then says in the status what it found.
+func (p *pass) run(ctx context.Context, state *state) error {
+	if err := p.setFinalizer(ctx, p.wq.Spec.Queue.DeletionPolicy == v1alpha1.DeletionDelete); err != nil {
 		return err
 	}
-	broker, err := r.connect(ctx, wq, &last.logins)
+	f, err := p.gatherFacts(ctx, state)
 	if err != nil {
 		return err
 	}
-	fleet, err := r.findFleet(ctx, wq, broker.queueTaken, now)
-	if err != nil {
-		return err
-	}
-
-	queue := declare(wq, broker, &last.declaring, &last.moves, out)
-	redrive(wq, broker, &last.moves, out)
-	seen := observe(wq, broker, fleet, &last.countedAt, out, now)
-	workers := r.trackPods(wq, fleet, seen, &last.tracker, out, now)
-	reportQueue(wq, queue, fleet, out)
+	redrive := p.redrive(f.broker, f.queue.declared, &state.moves)
 
 	// A write that fails holds up none of the others.
-	fleet, configureErr := r.configure(ctx, wq, broker, fleet, &last.health, &last.configured, out, now)
-	scaled, scaleErr := r.scale(ctx, wq, queue, fleet, workers, seen, &last.health, &last.scaler, out, now)
-	learnDurations(wq, workers, scaled, &last.durations, out)
-	flowErr := r.keepFlowing(ctx, wq, fleet, workers, seen, last.durations, &last.health, out, now)
-	checkConsumers(wq, queue, fleet, workers.Broker, seen, out, now)
+	releaseErr := p.releaseOtherDeployments(ctx)
+	configured, configureErr := p.configure(ctx, f, &state.health, &state.configurer)
+	f.target = configured.target
+	scaled, scaleErr := p.scale(ctx, f, &state.health, &state.scaler)
+	state.durations = usualDurations(p.wq, state.durations, f.workers, scaled)
+	flowFindings, replaceErr := p.keepFlowing(ctx, f, state.durations, &state.health)
 
-	out.summarize()
-	last.publish(wq, scaled, broker)
-	return errors.Join(configureErr, scaleErr, flowErr, r.writeStatus(ctx, wq, &last.writes, out, now))
+	findings := slices.Concat(
+		brokerFindings(f),
+		queueFindings(p.wq, f),
+		configured.findings,
+		scaled.findings,
+		flowFindings,
+		consumerFindings(p.wq, f, p.now),
+	)
+	findings = p.excuseMissingObjects(findings)
+
+	next := p.previous.DeepCopy()
+	next.Declared = f.queue.declared
+	next.Redrive = redrive
+	next.WorkersDigest = configured.workersDigest
+	f.counts.record(next)
+	recordPods(next, p.wq, f)
+	scaled.record(next, p.wq, f.workers)
+	p.recordFindings(ctx, next, findings, state.history)
+
+	state.status = next
+	state.publishMetrics(p, f.broker, scaled)
+	settling := findings.AnyPending() || f.awaitsCounts()
+	statusErr := p.writeStatus(ctx, next, settling, &state.writes)
+	return errors.Join(releaseErr, configureErr, scaleErr, replaceErr, statusErr)
+}
+
+// The facts are what a pass knows before it changes anything in Kubernetes.
+type facts struct {
+	broker   brokerLink
+	target   target
+	queue    declaration
+	observed poller.Observation
+	counts   messageCounts
+	workers  pods.State
+}
+
+// gatherFacts never waits for a broker. It tells the session what is wanted, and takes the latest answers.
+func (p *pass) gatherFacts(ctx context.Context, state *state) (facts, error) {
+	var f facts
+	var err error
+	f.broker, err = p.connect(ctx, &state.secrets)
+	if err != nil {
+		return f, err
+	}
+	f.target, err = p.findTarget(ctx, f.broker.queueTaken)
+	if err != nil {
+		return f, err
+	}
+	f.queue = p.declare(f.broker, &state.declaredGeneration, &state.moves)
+	f.observed = p.observe(f.broker, f.target, f.queue.declared)
+	f.counts = countsOf(p.wq, f.observed, f.queue.declared)
+	f.workers = p.trackPods(f.target, f.observed, &state.tracker)
+	return f, nil
 }
 
 func (r *reconciler) forget(key session.Key) {
@@ -92,5 +165,3 @@ func (r *reconciler) forget(key session.Key) {
 	r.reports.Follow(key, nil)
 	r.states.drop(key)
 }
-
-func keyOf(wq *v1alpha1.WorkQueue) session.Key { return client.ObjectKeyFromObject(wq) }

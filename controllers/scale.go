@@ -3,136 +3,181 @@ package controllers
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/operator/autoscaler"
 	"workqueue.dev/operator/internal/operator/autoscaler/config"
-	"workqueue.dev/operator/internal/operator/autoscaler/decision"
 	"workqueue.dev/operator/internal/operator/autoscaler/metrics"
 	"workqueue.dev/operator/internal/operator/health"
 	"workqueue.dev/operator/internal/operator/pods"
-	"workqueue.dev/operator/internal/operator/poller"
+	"workqueue.dev/operator/internal/operator/status"
 	"workqueue.dev/operator/internal/operator/workload"
 	"workqueue.dev/operator/internal/problem"
 )
 
-const maxDecision = 1024
+const maxDecisionBytes = 1024
 
-// A scaler is the memory of scaling one Deployment.
+// A scaler is what is remembered of scaling one Deployment.
 type scaler struct {
 	deployment types.UID
-	// acting is false while the decisions are only reported.
-	acting     bool
+	// inCharge is false while the decisions are only reported, and not applied.
+	inCharge   bool
 	autoscaler *autoscaler.Autoscaler
-	written    writtenScale
+	lastWrite  replicasWrite
 	rivalry    workload.Rivalry
 }
 
-// scale decides on the replicas, and writes them unless something stands in the way.
-func (r *reconciler) scale(ctx context.Context, wq *v1alpha1.WorkQueue, queue declaredQueue, fleet fleet, workers pods.State,
-	seen poller.Observation, monitor *health.Monitor, s *scaler, out *outcome, now time.Time,
-) (autoscaler.Result, error) {
-	if wq.Spec.Scaling == nil || fleet.deployment == nil {
-		*s = scaler{}
-		out.status.DesiredReplicas = nil
-		out.status.Decision = ""
-		if wq.Spec.Scaling == nil {
-			out.status.Learned = v1alpha1.Learned{}
-			out.unset(v1alpha1.ConditionScalingActive)
-		} else {
-			out.setProblem(v1alpha1.ConditionScalingActive, fleet.missing)
-		}
-		return autoscaler.Result{}, nil
-	}
-	trouble, yield, err := r.otherAutoscaler(ctx, wq)
-	if err != nil {
-		return autoscaler.Result{}, err
-	}
-	if wq.Spec.Suspend {
-		trouble = suspended
-		yield = true
-	}
-	if d := fleet.deployment; s.deployment != d.UID {
-		*s = scaler{deployment: d.UID, acting: !yield, autoscaler: autoscaler.New(&wq.Status, now)}
-	} else if s.acting == yield {
-		*s = scaler{deployment: d.UID, acting: !yield, autoscaler: s.autoscaler}
+// follow starts afresh for another Deployment. When only inCharge changes, what was learned is kept.
+func (s *scaler) follow(d *appsv1.Deployment, inCharge bool, previous *v1alpha1.WorkQueueStatus, now time.Time) {
+	switch {
+	case s.deployment != d.UID:
+		*s = scaler{deployment: d.UID, inCharge: inCharge, autoscaler: autoscaler.New(previous, now)}
+	case s.inCharge != inCharge:
+		*s = scaler{deployment: d.UID, inCharge: inCharge, autoscaler: s.autoscaler}
 		s.autoscaler.Resume(now)
 	}
-	policy := config.PolicyOf(&wq.Spec)
+}
+
+// A scaleResult is what the scaling step decided and did. Its autoscaler is nil if nothing was decided.
+type scaleResult struct {
+	autoscaler.Result
+	autoscaler *autoscaler.Autoscaler
+	inCharge   bool
+	// scaledAt is nil unless the replicas were changed in this pass.
+	scaledAt *metav1.Time
+	findings status.Findings
+}
+
+// scale decides on the replicas, and writes them unless something stands in the way.
+func (p *pass) scale(ctx context.Context, f facts, monitor *health.Monitor, s *scaler) (scaleResult, error) {
+	d := f.target.deployment
+	if p.wq.Spec.Scaling == nil {
+		*s = scaler{}
+		return scaleResult{}, nil
+	}
+	if d == nil {
+		*s = scaler{}
+		return scaleResult{findings: scalingActive.Errors(f.target.missing)}, nil
+	}
+	rival, err := p.findRivalAutoscaler(ctx)
+	if err != nil {
+		return scaleResult{findings: scalingActive.Pending("Other autoscalers have not been looked for yet.")}, err
+	}
+	obstacle := rival.problem
+	if p.wq.Spec.Suspend {
+		obstacle = suspended
+	}
+	s.follow(d, !rival.isOlder && !p.wq.Spec.Suspend, p.previous, p.now)
+
+	policy := config.PolicyOf(&p.wq.Spec)
 	// A decision that is not applied shows what the operator would do once it is in charge.
-	policy.AwaitsDeadLettering = !yield && !mayStartPods(wq, out.status.Declared)
-	if policy.AwaitsDeadLettering && out.status.Declared != nil {
-		trouble = trouble.And(startsNoPod)
+	policy.AwaitsDeadLettering = s.inCharge && !mayStartPods(p.wq, f.queue.declared)
+	if policy.AwaitsDeadLettering && f.queue.declared != nil {
+		obstacle = obstacle.And(startsNoPod)
 	}
-	staying := fleet.staying()
-	deployment := metrics.Deployment{
-		Replicas:       s.replicas(fleet.deployment),
-		RollingOut:     workload.RollingOut(fleet.deployment),
-		MixedTemplates: workload.MixedTemplates(fleet.pods),
-		CannotGrow:     workload.CannotGrow(fleet.deployment, staying),
-		Crashing:       workload.Crashing(staying),
-		AckTimeouts:    monitor.CheckAckTimeouts(&wq.Spec, workers.Outcomes, now).Exists(),
+	result := scaleResult{
+		Result:     s.autoscaler.Step(&policy, p.autoscalerInput(f, monitor, s)),
+		autoscaler: s.autoscaler,
+		inCharge:   s.inCharge,
 	}
-	result := s.autoscaler.Step(&policy, metrics.Input{Now: now, Deployment: deployment, State: workers, Counts: seen.Counts})
-	s.record(result.Decision, out)
+	if result.Decision.Again > 0 {
+		p.requeueAfter(result.Decision.Again)
+	}
 
 	// A worker that started before the queue was declared could declare it as another type.
 	// One that started before it was configured would have no sidecar, and be replaced at once.
-	declarationIsOver := queue.tried || out.status.Declared != nil || result.Snapshot.UnknownFor >= config.CountsTimeout
-	if !yield && !fleet.unconfigured && declarationIsOver {
-		err = r.resize(ctx, fleet, result.Decision, s, out, now)
-		if isRefusal(err) {
-			trouble = problem.New(v1alpha1.ReasonWriteRefused, "Deployment %q cannot be scaled: %v", fleet.deployment.Name, err)
-		}
+	firstDeclaration := f.queue.pending && f.queue.declared == nil
+	awaitsQueue := firstDeclaration && result.Snapshot.UnknownFor < config.CountsTimeout
+	if s.inCharge && !awaitsQueue && !f.target.unconfigured {
+		result.scaledAt, err = p.setReplicas(ctx, f.target, result.Decision, s)
 	}
-	reportScaling(wq, seen, result, cmp.Or(trouble, s.contested(wq, out, now)), out)
+	if isRefusal(err) {
+		obstacle = problem.New(v1alpha1.ReasonWriteRefused, "Deployment %q cannot be scaled: %v", d.Name, err)
+	}
+	result.findings = p.scalingFindings(f, result.Result, cmp.Or(obstacle, p.contestedReplicas(s)))
 	return result, err
 }
 
-// record puts a decision, and what was learned on the way, into the status.
-func (s *scaler) record(decided decision.Decision, out *outcome) {
-	reason := decided.Reason
-	if !s.acting {
-		reason = "not applied: " + reason
-	}
-	out.status.DesiredReplicas = new(decided.Replicas)
-	out.status.Decision = clip(reason, maxDecision)
-	s.autoscaler.Record(out.status)
-	if decided.Again > 0 {
-		out.again(decided.Again)
-	}
-}
-
-func reportScaling(wq *v1alpha1.WorkQueue, seen poller.Observation, result autoscaler.Result, trouble problem.Problem, out *outcome) {
-	const kind = v1alpha1.ConditionScalingActive
-	counts, last := seen.Counts, meta.FindStatusCondition(out.status.Conditions, kind)
-	switch {
-	case trouble.Exists():
-		out.setProblem(kind, trouble)
-	case counts.Listing == nil && (seen.Unreachable.Exists() || result.Snapshot.UnknownFor >= config.CountsTimeout):
-		out.setProblem(kind, problem.New(v1alpha1.ReasonCountsUnknown, "No pod is removed while a count is unknown.").
-			And(cmp.Or(seen.Unreachable, seen.Uncounted)))
-	case counts.Probe == nil, counts.Listing == nil && last != nil && last.Reason == string(v1alpha1.ReasonCountsUnknown):
-		out.setPending(kind, "The queue has not been counted yet.")
-	case result.Caveat.Exists():
-		out.setCaveat(kind, result.Caveat)
-	default:
-		out.setTrue(kind, v1alpha1.ReasonScaling, "Deployment %q is scaled between %d and %d pods.",
-			targetOf(wq), wq.Spec.Scaling.MinReplicas, wq.Spec.Scaling.MaxReplicas)
+func (p *pass) autoscalerInput(f facts, monitor *health.Monitor, s *scaler) metrics.Input {
+	d := f.target.deployment
+	staying := f.target.staying()
+	return metrics.Input{
+		Now:    p.now,
+		State:  f.workers,
+		Counts: f.observed.Counts,
+		Deployment: metrics.Deployment{
+			Replicas:       s.replicas(d),
+			RollingOut:     workload.RollingOut(d),
+			MixedTemplates: workload.MixedTemplates(f.target.pods),
+			CannotGrow:     workload.CannotGrow(d, staying),
+			Crashing:       workload.Crashing(staying),
+			AckTimeouts:    monitor.CheckAckTimeouts(&p.wq.Spec, f.workers.Outcomes, p.now).Exists(),
+		},
 	}
 }
 
-func (s *scaler) contested(wq *v1alpha1.WorkQueue, out *outcome, now time.Time) problem.Problem {
-	rival, lasts := s.rivalry.Rival(now)
-	if rival == "" {
+func (p *pass) contestedReplicas(s *scaler) problem.Problem {
+	manager, lasts := s.rivalry.Rival(p.now)
+	if manager == "" {
 		return problem.Problem{}
 	}
-	out.again(lasts)
+	p.requeueAfter(lasts)
 	return problem.New(v1alpha1.ReasonReplicasContested,
-		"The field manager %q keeps resetting the replicas of Deployment %q. Remove replicas from the manifest that it applies, or have it ignore that field.",
-		rival, targetOf(wq))
+		"The field manager %q keeps resetting the replicas of Deployment %q. "+
+			"Remove replicas from the manifest that it applies, or have it ignore that field.",
+		manager, targetName(p.wq))
+}
+
+func (p *pass) scalingFindings(f facts, result autoscaler.Result, obstacle problem.Problem) status.Findings {
+	if obstacle.Exists() {
+		return scalingActive.Errors(obstacle)
+	}
+	counts := f.observed.Counts
+	listingIsOverdue := f.observed.Unreachable.Exists() || result.Snapshot.UnknownFor >= config.CountsTimeout
+	if counts.Listing == nil && listingIsOverdue {
+		unknown := problem.New(v1alpha1.ReasonCountsUnknown, "No pod is removed while a count is unknown.")
+		return scalingActive.Errors(unknown.And(cmp.Or(f.observed.Unreachable, f.observed.Uncounted)))
+	}
+	last := meta.FindStatusCondition(p.previous.Conditions, v1alpha1.ConditionScalingActive)
+	wasUnknown := last != nil && last.Reason == string(v1alpha1.ReasonCountsUnknown)
+	staysUnknown := wasUnknown && counts.Listing == nil
+	if counts.Probe == nil || staysUnknown {
+		return scalingActive.Pending("The queue has not been counted yet.")
+	}
+	scaling := p.wq.Spec.Scaling
+	return slices.Concat(
+		scalingActive.Warnings(result.Caveat),
+		scalingActive.OK(v1alpha1.ReasonScaling,
+			"Deployment %q is scaled between %d and %d pods.", targetName(p.wq), scaling.MinReplicas, scaling.MaxReplicas),
+	)
+}
+
+// record puts the decision, and what was learned on the way, into a status.
+func (r scaleResult) record(s *v1alpha1.WorkQueueStatus, wq *v1alpha1.WorkQueue, workers pods.State) {
+	s.DesiredReplicas = nil
+	s.Decision = ""
+	if wq.Spec.Scaling == nil {
+		s.Learned = v1alpha1.Learned{}
+		if jobTime := recentJobTime(workers); jobTime > 0 {
+			s.JobDuration = v1alpha1.Duration(jobTime.String())
+		}
+	}
+	if r.autoscaler == nil {
+		return
+	}
+	reason := r.Decision.Reason
+	if !r.inCharge {
+		reason = "not applied: " + reason
+	}
+	s.DesiredReplicas = new(r.Decision.Replicas)
+	s.Decision = status.Clip(reason, maxDecisionBytes)
+	s.LastScaleTime = cmp.Or(r.scaledAt, s.LastScaleTime)
+	r.autoscaler.Record(s)
 }

@@ -24,107 +24,132 @@ import (
 	"workqueue.dev/operator/internal/problem"
 )
 
+const managedByLabel = "app.kubernetes.io/managed-by"
+
+// A kubelet may see a pod's change before the Secret's, so a pod that does not follow is refreshed again.
 const (
-	managedByLabel = "app.kubernetes.io/managed-by"
-	// A kubelet may see a pod's change before the Secret's, so a pod that does not follow is touched again.
-	firstRetouch, silentTouches = 500 * time.Millisecond, 2
+	// refreshBackoff doubles with each refresh of a pod, up to maxRefreshDoublings times.
+	refreshBackoff      = 500 * time.Millisecond
+	maxRefreshDoublings = 10
+	// blindRefreshes is how many a pod gets if it sends no report that could show whether it follows.
+	blindRefreshes = 2
 )
 
-// orders is the Secret that the workers read, as it is stored, and who has been told of it.
-type orders struct {
-	version  string
-	owner    types.UID
-	login    contract.Login
-	settings *contract.Settings
+// A workersSecret is the Secret that the operator writes for the workers, as it is stored, and which pods
+// have been told of it.
+type workersSecret struct {
+	resourceVersion string
+	owner           types.UID
+	login           contract.Login
+	settings        *contract.Settings
 	// credentialsStamp is the Secret's workload.CredentialsAnnotation, or "" if its user has never changed.
 	credentialsStamp string
-	// changedAt is when this process last changed the settings.
+	// changedAt is when this process last changed the settings, and refreshes are those made since then.
 	changedAt time.Time
-	touched   map[types.UID]touch
+	refreshes map[types.UID]refresh
 	// rates remembers which shares of the rate limit the pods may be using.
 	rates ratelimit.Allocator
 }
 
-type touch struct {
+type refresh struct {
 	count int
 	at    time.Time
 }
 
-// deriveSecret keeps the workers' login and settings. The Secret is the Deployment's, so that they
-// keep working when the WorkQueue is gone.
-func (r *reconciler) deriveSecret(ctx context.Context, wq *v1alpha1.WorkQueue, broker brokerLink, d *appsv1.Deployment, list pods.List,
-	last *orders, out *outcome, now time.Time,
-) error {
-	if err := r.readOrders(ctx, d, last); err != nil {
+// writeWorkersSecret keeps the workers' credentials and settings up to date. The Secret belongs to the
+// Deployment, so that the workers keep working when the WorkQueue is gone.
+func (p *pass) writeWorkersSecret(ctx context.Context, f facts, stored *workersSecret) error {
+	d := f.target.deployment
+	if err := p.readWorkersSecret(ctx, d, stored); err != nil {
 		return err
 	}
-	login := broker.workerLogin
-	if broker.noWorkerLogin.Exists() {
+	login := f.broker.workers.login
+	if unusable := f.broker.workers.unusable; unusable.Exists() {
+		if stored.login.URL == "" {
+			return unusable
+		}
 		// A pause must get through even so.
-		if login = last.login; login.URL == "" {
-			return broker.noWorkerLogin
-		}
+		login = stored.login
 	}
-	var shares map[string]float64
-	if limit := wq.Spec.Workers.RateLimit; limit != nil {
-		rate := ratelimit.Limit{PerSecond: limit.PerSecond(), Concurrency: int64(wq.Spec.Workers.EffectiveConcurrency())}
-		shares = last.rates.Shares(list, rate, last.settings, now)
-		if len(list) > 0 {
-			out.again(time.Second)
-		}
-	}
-	settings := workload.Settings(wq, out.status.Declared, shares)
-	changed := revisionOf(settings) != revisionOf(last.settings)
-	if !changed && login == last.login && last.owner == d.UID {
+	settings := workload.Settings(p.wq, f.queue.declared, p.rateShares(f.target.pods, stored))
+	settingsChanged := revisionOf(settings) != revisionOf(stored.settings)
+	sameContent := !settingsChanged && login == stored.login
+	if sameContent && stored.owner == d.UID {
 		return nil
 	}
 
-	secret := coreac.Secret(workload.SecretName(d.Name), d.Namespace).WithLabels(map[string]string{managedByLabel: v1alpha1.FieldManager}).
-		WithData(workload.SecretData(wq.Spec.Workers, login, settings)).
-		WithOwnerReferences(metaac.OwnerReference().WithAPIVersion("apps/v1").WithKind("Deployment").WithName(d.Name).WithUID(d.UID))
-	stamp := last.credentialsStamp
-	if workload.UserChanged(last.login, login) {
-		stamp = workload.CredentialsStamp(now)
+	owner := metaac.OwnerReference().WithAPIVersion("apps/v1").WithKind("Deployment").WithName(d.Name).WithUID(d.UID)
+	secret := coreac.Secret(workload.SecretName(d.Name), d.Namespace).
+		WithLabels(map[string]string{managedByLabel: v1alpha1.FieldManager}).
+		WithData(workload.SecretData(p.wq.Spec.Workers, login, settings)).
+		WithOwnerReferences(owner)
+	stamp := stored.credentialsStamp
+	if workload.UserChanged(stored.login, login) {
+		stamp = workload.CredentialsStamp(p.now)
 	}
 	if stamp != "" {
 		secret.WithAnnotations(map[string]string{workload.CredentialsAnnotation: stamp})
 	}
-	if err := r.client.Apply(ctx, secret, client.ForceOwnership, client.DisableReadYourWritesConsistency); err != nil {
+	if err := p.client.Apply(ctx, secret, client.ForceOwnership, client.DisableReadYourWritesConsistency); err != nil {
 		return err
 	}
 	ctrl.LoggerFrom(ctx).Info("Wrote the workers' Secret", "secret", *secret.Name, "settings", revisionOf(settings))
-	last.version, last.owner, last.login, last.settings = *secret.ResourceVersion, d.UID, login, settings
-	last.credentialsStamp = stamp
-	if changed {
-		last.changedAt, last.touched = now, nil
+
+	stored.resourceVersion = *secret.ResourceVersion
+	stored.owner = d.UID
+	stored.login = login
+	stored.settings = settings
+	stored.credentialsStamp = stamp
+	if settingsChanged {
+		stored.changedAt = p.now
+		stored.refreshes = nil
 	}
 	return nil
 }
 
-// readOrders fetches the Secret whenever somebody else may have written it, as an earlier process has.
-func (r *reconciler) readOrders(ctx context.Context, d *appsv1.Deployment, last *orders) error {
-	listed, err := r.secretMetadata(ctx, d.Namespace, workload.SecretName(d.Name))
-	if err == nil && listed.ResourceVersion == last.version {
+// rateShares divides the rate limit, if there is one, among the pods.
+func (p *pass) rateShares(list pods.List, stored *workersSecret) map[string]float64 {
+	workers := p.wq.Spec.Workers
+	if workers.RateLimit == nil {
 		return nil
 	}
-	var secret corev1.Secret
-	if err == nil || apierrors.IsNotFound(err) && last.version != "" { // the cache may be behind
-		err = r.live.Get(ctx, client.ObjectKey{Namespace: d.Namespace, Name: workload.SecretName(d.Name)}, &secret)
+	if len(list) > 0 {
+		p.requeueAfter(time.Second)
 	}
-	switch {
-	case client.IgnoreNotFound(err) != nil:
+	limit := ratelimit.Limit{PerSecond: workers.RateLimit.PerSecond(), Concurrency: int64(workers.EffectiveConcurrency())}
+	return stored.rates.Shares(list, limit, stored.settings, p.now)
+}
+
+// readWorkersSecret fetches the Secret whenever somebody else may have written it, as an earlier process has.
+func (p *pass) readWorkersSecret(ctx context.Context, d *appsv1.Deployment, stored *workersSecret) error {
+	name := workload.SecretName(d.Name)
+	listed, err := p.secretMetadata(ctx, name)
+	if client.IgnoreNotFound(err) != nil {
 		return err
-	case err == nil && secret.Labels[managedByLabel] != v1alpha1.FieldManager:
-		return problem.New(v1alpha1.ReasonWriteRefused,
-			"The workers' Secret needs the name %q, but a Secret that the operator did not make has it. Rename that one.", secret.Name)
-	case secret.ResourceVersion == last.version:
+	}
+	// The version of a Secret that does not exist is "". Any other difference may also be a cache that is behind.
+	if listed.ResourceVersion == stored.resourceVersion {
 		return nil
 	}
-	last.version, last.owner = secret.ResourceVersion, ""
-	last.login, last.settings = workload.ReadSecretData(secret.Data)
-	last.credentialsStamp = secret.Annotations[workload.CredentialsAnnotation]
+
+	var secret corev1.Secret
+	err = p.apiReader.Get(ctx, client.ObjectKey{Namespace: d.Namespace, Name: name}, &secret)
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if !apierrors.IsNotFound(err) && secret.Labels[managedByLabel] != v1alpha1.FieldManager {
+		return problem.New(v1alpha1.ReasonWriteRefused,
+			"The workers' Secret needs the name %q, but a Secret that the operator did not make has it. Rename that one.", name)
+	}
+	if secret.ResourceVersion == stored.resourceVersion {
+		return nil
+	}
+	stored.resourceVersion = secret.ResourceVersion
+	stored.login, stored.settings = workload.ReadSecretData(secret.Data)
+	stored.credentialsStamp = secret.Annotations[workload.CredentialsAnnotation]
+	stored.owner = ""
 	if len(secret.OwnerReferences) > 0 {
-		last.owner = secret.OwnerReferences[0].UID
+		stored.owner = secret.OwnerReferences[0].UID
 	}
 	return nil
 }
@@ -136,34 +161,43 @@ func revisionOf(settings *contract.Settings) string {
 	return settings.Revision
 }
 
-// tellPods changes an annotation on each pod that may lack the settings. The kubelet then refreshes
-// its files at once, and not within a minute or two.
-func (r *reconciler) tellPods(ctx context.Context, namespace string, list pods.List, last *orders, out *outcome, now time.Time) error {
-	revision := revisionOf(last.settings)
-	maps.DeleteFunc(last.touched, func(uid types.UID, _ touch) bool {
+// refreshPods changes an annotation on each pod that may lack the settings. The kubelet then refreshes
+// the pod's files at once, and not within a minute or two.
+func (p *pass) refreshPods(ctx context.Context, list pods.List, stored *workersSecret) error {
+	maps.DeleteFunc(stored.refreshes, func(uid types.UID, _ refresh) bool {
 		return !list.Any(func(pod *pods.Pod) bool { return pod.UID == uid })
 	})
-	for _, pod := range list {
-		before := last.touched[pod.UID]
-		behind := pod.Report != nil && pod.Report.Revision != revision ||
-			pod.Report == nil && pod.CreatedAt.Before(last.changedAt) && before.count < silentTouches
-		if revision == "" || pod.Terminating || !pod.HasSidecar() || !behind {
+	for _, pod := range list.Where(stored.mayBeMissingFrom) {
+		last := stored.refreshes[pod.UID]
+		due := last.at.Add(refreshBackoff << min(last.count, maxRefreshDoublings))
+		if p.now.Before(due) {
+			p.requeueAfter(due.Sub(p.now))
 			continue
 		}
-		if due := before.at.Add(firstRetouch << min(before.count, 10)); now.Before(due) {
-			out.again(due.Sub(now))
-			continue
-		}
-		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"%s.%d"}}}`, workload.SettingsAnnotation, revision, now.UnixMilli())
-		object := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod.Name}}
-		if err := r.client.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch), client.DisableReadYourWritesConsistency); client.IgnoreNotFound(err) != nil {
+		value := fmt.Sprintf("%s.%d", stored.settings.Revision, p.now.UnixMilli())
+		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, workload.SettingsAnnotation, value)
+		object := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: p.wq.Namespace, Name: pod.Name}}
+		err := p.client.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch), client.DisableReadYourWritesConsistency)
+		if client.IgnoreNotFound(err) != nil {
 			return err
 		}
-		if last.touched == nil {
-			last.touched = map[types.UID]touch{}
+		if stored.refreshes == nil {
+			stored.refreshes = map[types.UID]refresh{}
 		}
-		last.touched[pod.UID] = touch{before.count + 1, now}
-		out.again(2 * firstRetouch)
+		stored.refreshes[pod.UID] = refresh{count: last.count + 1, at: p.now}
+		p.requeueAfter(2 * refreshBackoff)
 	}
 	return nil
+}
+
+// mayBeMissingFrom reports whether the pod should follow the stored settings, and is not known to.
+func (s *workersSecret) mayBeMissingFrom(pod *pods.Pod) bool {
+	followsSettings := pod.HasSidecar() && !pod.Terminating
+	if !followsSettings || revisionOf(s.settings) == "" {
+		return false
+	}
+	if pod.Report != nil {
+		return pod.Report.Revision != s.settings.Revision
+	}
+	return pod.CreatedAt.Before(s.changedAt) && s.refreshes[pod.UID].count < blindRefreshes
 }

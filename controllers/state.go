@@ -14,86 +14,106 @@ import (
 	"workqueue.dev/operator/internal/operator/health"
 	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/session"
+	"workqueue.dev/operator/internal/operator/status"
 	"workqueue.dev/operator/internal/operator/workload"
 )
 
-// A state is what one pass leaves for the next. Losing it is safe: a new one starts from the
-// stored status, and removes no pod for a whole scaleDownDelay.
+// A state is what one pass of a WorkQueue leaves for the next. Each step is handed only its own part.
+// Losing it is safe: a new one starts from the stored status, and removes no pod for a whole scaleDownDelay.
 type state struct {
 	uid types.UID
-	// status runs ahead of the stored one, which is written only every few seconds.
-	status v1alpha1.WorkQueueStatus
-	// countedAt is when the counts were last known to be whole.
-	countedAt time.Time
+	// status runs ahead of the stored one, which is written only every few seconds. A pass replaces
+	// it, and never changes it in place.
+	status  *v1alpha1.WorkQueueStatus
+	history *status.History
+	writes  statusWrites
 
-	logins     logins
-	declaring  declaring
-	configured configured
-	tracker    pods.Tracker
-	health     health.Monitor
-	durations  health.Durations
-	scaler     scaler
-	writes     statusWrites
+	secrets secretCache
+	// declaredGeneration is the last one whose queue was wholly set up. What is made for it later is a repair.
+	declaredGeneration int64
+	configurer         configurer
+	tracker            pods.Tracker
+	health             health.Monitor
+	durations          health.Durations
+	scaler             scaler
 
-	// These are read by the metrics' goroutine.
-	snapshot atomic.Pointer[snapshot]
-	moves    moves
+	// These two are also read by the goroutine that serves metrics.
+	metrics atomic.Pointer[metricsSnapshot]
+	moves   moveCounters
 }
 
-func newState(wq *v1alpha1.WorkQueue, now time.Time) *state {
-	s := &state{uid: wq.UID, countedAt: now, status: *wq.Status.DeepCopy(), writes: statusWrites{since: now}}
-	if c := meta.FindStatusCondition(s.status.Conditions, v1alpha1.ConditionQueueDeclared); c != nil && s.status.Declared != nil {
-		s.declaring.generation = c.ObservedGeneration
+// restoreState makes the state of a WorkQueue that this process has not seen yet.
+func restoreState(wq *v1alpha1.WorkQueue, now time.Time) *state {
+	stored := wq.Status.DeepCopy()
+	s := &state{
+		uid:       wq.UID,
+		status:    stored,
+		history:   status.NewHistory(stored.Conditions),
+		writes:    statusWrites{firstSeen: now},
+		durations: health.Durations{Job: stored.JobDuration.Or(0), PodStart: stored.PodStartDuration.Or(0)},
+	}
+	declared := meta.FindStatusCondition(stored.Conditions, v1alpha1.ConditionQueueDeclared)
+	if declared != nil && stored.Declared != nil {
+		s.declaredGeneration = declared.ObservedGeneration
 	}
 	if specWasConfigured(wq) {
-		s.status.WorkersDigest = workload.WorkersDigest(wq)
+		stored.WorkersDigest = workload.WorkersDigest(wq)
 	}
-	s.durations = health.Durations{Job: s.status.JobDuration.Or(0), PodStart: s.status.PodStartDuration.Or(0)}
-	flowing := meta.FindStatusCondition(s.status.Conditions, v1alpha1.ConditionFlowing)
-	timedOut := flowing != nil && flowing.Reason == string(v1alpha1.ReasonAckTimeoutExceeded)
-	if timedOut && flowing.ObservedGeneration == wq.Generation && wq.Spec.Workers != nil {
+	if showsAckTimeout(wq) {
 		s.health.NoteAckTimeout(&wq.Spec, now)
 	}
-	// No operator has written this status yet.
-	if s.status.ObservedGeneration <= 0 {
-		s.status.Redrive = redriveAtCreation(wq)
+	neverWritten := stored.ObservedGeneration <= 0
+	if neverWritten {
+		stored.Redrive = redriveAtCreation(wq)
 	}
 	return s
 }
 
-// specWasConfigured tells whether the stored status shows that the present spec.workers has been
-// dealt with. A Deployment whose sidecar is outdated then waits its turn, whichever release wrote the status.
-func specWasConfigured(wq *v1alpha1.WorkQueue) bool {
-	configured := meta.FindStatusCondition(wq.Status.Conditions, v1alpha1.ConditionWorkersConfigured)
-	if configured == nil || configured.ObservedGeneration != wq.Generation {
+// showsAckTimeout reports whether the stored status says that a job outlasted this spec's ack timeout.
+func showsAckTimeout(wq *v1alpha1.WorkQueue) bool {
+	c := meta.FindStatusCondition(wq.Status.Conditions, v1alpha1.ConditionFlowing)
+	if c == nil || wq.Spec.Workers == nil {
 		return false
 	}
-	if wq.Spec.Workers == nil || wq.Spec.Workers.EffectiveSidecar() == nil || wq.Spec.Suspend {
+	return c.Reason == string(v1alpha1.ReasonAckTimeoutExceeded) && c.ObservedGeneration == wq.Generation
+}
+
+// specWasConfigured reports whether the stored status shows that the present spec.workers has been
+// dealt with. A Deployment whose sidecar is outdated then waits its turn, whichever release wrote the status.
+func specWasConfigured(wq *v1alpha1.WorkQueue) bool {
+	c := meta.FindStatusCondition(wq.Status.Conditions, v1alpha1.ConditionWorkersConfigured)
+	if c == nil || c.ObservedGeneration != wq.Generation {
+		return false
+	}
+	if !hasSidecar(wq) || wq.Spec.Suspend {
 		return false
 	}
 	if wq.Status.WorkersDigest == "" {
 		// A release that wrote no digest did not know the gate's fields either.
 		return health.GatedFields(&wq.Spec) == ""
 	}
-	return configured.Reason == string(v1alpha1.ReasonSidecarOutdated)
+	return c.Reason == string(v1alpha1.ReasonSidecarOutdated)
 }
 
-// states needs no lock for a state itself, since a WorkQueue has one pass at a time.
+// states locks only its map. A state itself needs no lock, since a WorkQueue has one pass at a time.
 type states struct {
 	mu    sync.Mutex
 	byKey map[session.Key]*state
 }
 
-func newStates() *states { return &states{byKey: map[session.Key]*state{}} }
+func newStates() *states {
+	return &states{byKey: map[session.Key]*state{}}
+}
 
-func (s *states) of(wq *v1alpha1.WorkQueue, now time.Time) (_ *state, fresh bool) {
+func (s *states) of(wq *v1alpha1.WorkQueue, now time.Time) (_ *state, isNew bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	key := client.ObjectKeyFromObject(wq)
-	if fresh = s.byKey[key] == nil || s.byKey[key].uid != wq.UID; fresh {
-		s.byKey[key] = newState(wq, now)
+	if known := s.byKey[key]; known != nil && known.uid == wq.UID {
+		return known, false
 	}
-	return s.byKey[key], fresh
+	s.byKey[key] = restoreState(wq, now)
+	return s.byKey[key], true
 }
 
 func (s *states) drop(key session.Key) {

@@ -27,57 +27,61 @@ import (
 const (
 	// Passes mostly wait for the API server.
 	concurrentPasses = 8
-	passLimit        = 20 * time.Second
-	// wakePriority puts a growing backlog ahead of all routine work.
-	wakePriority = 100
+	passTimeout      = 20 * time.Second
+	// Scaling goes on through a failing step, so the back-off after an error stays short.
+	minErrorBackoff = 50 * time.Millisecond
+	maxErrorBackoff = 5 * time.Second
+
+	routinePriority = 0
+	// urgentPriority puts a growing backlog ahead of all routine work.
+	urgentPriority = 100
 )
 
+// watch registers the controller, and what makes it run a pass.
 func (r *reconciler) watch(mgr ctrl.Manager) error {
-	claimChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		before, after := e.ObjectOld.(*v1alpha1.WorkQueue), e.ObjectNew.(*v1alpha1.WorkQueue)
-		return before.Generation != after.Generation || !reflect.DeepEqual(before.Status.Declared, after.Status.Declared)
-	}}
+	// The sessions and the report listener add to the controller's queue themselves.
+	captureQueue := source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+		r.queue = queue.(priorityqueue.PriorityQueue[ctrl.Request])
+		return nil
+	})
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.WorkQueue{}).
-		Watches(&v1alpha1.WorkQueue{}, enqueue(r.rivalsOf), builder.WithPredicates(claimChanged)).
-		Watches(&appsv1.Deployment{}, enqueue(func(ctx context.Context, d *appsv1.Deployment) []ctrl.Request {
-			return r.requests(ctx, d.Namespace, byDeployment, d.Name)
-		})).
-		Watches(&corev1.Pod{}, enqueue(func(ctx context.Context, pod *corev1.Pod) []ctrl.Request {
-			return r.requests(ctx, pod.Namespace, byDeployment, workload.DeploymentOf(pod))
-		})).
-		Watches(&autoscalingv2.HorizontalPodAutoscaler{}, enqueue(func(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler) []ctrl.Request {
-			return r.requests(ctx, hpa.Namespace, byDeployment, scaledBy(hpa))
-		})).
-		WatchesMetadata(&corev1.Secret{}, enqueue(func(ctx context.Context, secret client.Object) []ctrl.Request {
-			return r.requests(ctx, secret.GetNamespace(), bySecret, secret.GetName())
-		})).
-		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
-			r.queue = queue.(priorityqueue.PriorityQueue[ctrl.Request])
-			return nil
-		})).
+		Watches(&v1alpha1.WorkQueue{}, enqueue(r.rivalsOf), builder.WithPredicates(predicate.Funcs{UpdateFunc: claimChanged})).
+		Watches(&appsv1.Deployment{}, enqueueFrom(r, byDeployment, client.Object.GetName)).
+		Watches(&corev1.Pod{}, enqueueFrom(r, byDeployment, workload.DeploymentOf)).
+		Watches(&autoscalingv2.HorizontalPodAutoscaler{}, enqueueFrom(r, byDeployment, scaledBy)).
+		WatchesMetadata(&corev1.Secret{}, enqueueFrom(r, bySecret, client.Object.GetName)).
+		WatchesRawSource(captureQueue).
 		WithOptions(controller.Options{
-			MaxConcurrentReconciles: concurrentPasses, ReconciliationTimeout: passLimit, UsePriorityQueue: new(true),
-			// Scaling goes on through a failing step, so the back-off stays short.
-			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, 5*time.Second),
+			MaxConcurrentReconciles: concurrentPasses,
+			ReconciliationTimeout:   passTimeout,
+			UsePriorityQueue:        new(true),
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](minErrorBackoff, maxErrorBackoff),
 		}).
 		Complete(r)
+}
+
+// claimChanged reports whether a WorkQueue may now want, or hold, other queues or another Deployment.
+func claimChanged(e event.UpdateEvent) bool {
+	before := e.ObjectOld.(*v1alpha1.WorkQueue)
+	after := e.ObjectNew.(*v1alpha1.WorkQueue)
+	return before.Generation != after.Generation || !reflect.DeepEqual(before.Status.Declared, after.Status.Declared)
 }
 
 // notify is how a broker session asks for a pass.
 func (r *reconciler) notify(key session.Key, urgent bool) {
 	var options priorityqueue.AddOpts
 	if urgent {
-		options.Priority = new(wakePriority)
+		options.Priority = new(urgentPriority)
 	}
 	r.queue.AddWithOpts(options, ctrl.Request{NamespacedName: key})
 }
 
 // rivalsOf are the WorkQueues that may gain or lose a queue or a Deployment when this one changes.
 func (r *reconciler) rivalsOf(ctx context.Context, wq *v1alpha1.WorkQueue) []ctrl.Request {
-	rivals := r.requests(ctx, wq.Namespace, byDeployment, targetOf(wq))
+	rivals := r.requests(ctx, wq.Namespace, byDeployment, targetName(wq))
 	for _, key := range queueKeys(wq) {
-		rivals = append(rivals, r.requests(ctx, "", byQueue, key)...)
+		rivals = append(rivals, r.requests(ctx, allNamespaces, byQueue, key)...)
 	}
 	return rivals
 }
@@ -92,6 +96,13 @@ func (r *reconciler) requests(ctx context.Context, namespace, index, key string)
 		requests[i].NamespacedName = client.ObjectKeyFromObject(&list.Items[i])
 	}
 	return requests
+}
+
+// enqueueFrom asks for a pass of the WorkQueues in an object's namespace that the index has under the object's key.
+func enqueueFrom[T client.Object](r *reconciler, index string, key func(T) string) handler.EventHandler {
+	return enqueue(func(ctx context.Context, object T) []ctrl.Request {
+		return r.requests(ctx, object.GetNamespace(), index, key(object))
+	})
 }
 
 func enqueue[T client.Object](concerned func(context.Context, T) []ctrl.Request) handler.EventHandler {
