@@ -127,10 +127,13 @@ func learnAckTimeoutFromCancel(cancelled *consumer) {
 	oldest := cancelled.channel.ledger.oldest(func(d *delivery) bool {
 		return d.upstream != nil && d.upstream.consumer == cancelled && !d.settledAtBroker
 	})
-	if oldest == nil || !oldest.isWork() {
-		return
+	if oldest != nil && oldest.isWork() {
+		learnAckTimeoutFromAge(oldest, cancelled.channel.pod.now)
 	}
-	now := cancelled.channel.pod.now
+}
+
+// learnAckTimeoutFromAge is for a delivery that the broker has just taken back, without naming a timeout.
+func learnAckTimeoutFromAge(oldest *delivery, now time.Duration) {
 	age := now - oldest.deliveredAt
 	observed := &oldest.work.observed
 	expected := cmp.Or(oldest.statedAckTimeout, defaultAckTimeout)
@@ -146,9 +149,10 @@ func learnAckTimeoutFromCancel(cancelled *consumer) {
 	}
 }
 
-var timeoutInCloseReason = regexp.MustCompile(`timed out\. Timeout value used: (\d+) ms`)
+var timeoutInCloseReason = regexp.MustCompile(`timed out\. Timeout value used: (-?\d+) ms`)
 
-// learnAckTimeoutFromClose reads the reason with which RabbitMQ before 4.3 closes a channel over a timeout.
+// learnAckTimeoutFromClose reads the reason with which the broker closes a channel over a timeout. RabbitMQ 4.3
+// does that only if the message's consumer has been cancelled, and then gives the timeout as -1.
 func learnAckTimeoutFromClose(c *channel, reason string) {
 	match := timeoutInCloseReason.FindStringSubmatch(reason)
 	if match == nil {
@@ -160,6 +164,10 @@ func learnAckTimeoutFromClose(c *channel, reason string) {
 	}
 	oldest := c.ledger.oldest(func(d *delivery) bool { return !d.settledAtBroker })
 	if oldest == nil || !oldest.isWork() {
+		return
+	}
+	if timeout < 0 {
+		learnAckTimeoutFromAge(oldest, c.pod.now)
 		return
 	}
 	// It may have been a withheld message that timed out, which is not in the ledger.

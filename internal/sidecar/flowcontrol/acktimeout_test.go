@@ -3,6 +3,7 @@ package flowcontrol
 import (
 	"io"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -132,6 +133,7 @@ func TestAJobIsNeverFailedSoonerThanUnderEitherOfTwoTimeouts(t *testing.T) {
 func TestATimeoutOfTheBrokersOwnIsLearnedFromWhatItDoes(t *testing.T) {
 	const closeReason = "PRECONDITION_FAILED - delivery acknowledgement on channel 1 timed out. Timeout value used: 600000 ms. This timeout value can be configured"
 	cancel := about(codec.BasicCancel, "a")
+	unnamed := one.Begin(codec.ChannelClose).Short(406).ShortString(strings.Replace(closeReason, "600000", "-1", 1)).Long(0).End()
 	type end struct {
 		after time.Duration
 		with  codec.Frame
@@ -144,6 +146,8 @@ func TestATimeoutOfTheBrokersOwnIsLearnedFromWhatItDoes(t *testing.T) {
 			ends: []end{{11 * time.Minute, one.Begin(codec.ChannelClose).Short(406).ShortString(closeReason).Long(0).End()}},
 			want: 10 * time.Minute,
 		},
+		"a closed channel that does not, at the default time": {ends: []end{{30 * time.Minute, unnamed}}, want: 30 * time.Minute},
+
 		"a cancel at the default time":        {ends: []end{{30 * time.Minute, cancel}}, want: 30 * time.Minute},
 		"two cancels at the same time":        {ends: []end{{5 * time.Minute, cancel}, {5 * time.Minute, cancel}}, want: 5 * time.Minute},
 		"not from a queue that was deleted":   {ends: []end{{5 * time.Minute, cancel}}},
