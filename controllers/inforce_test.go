@@ -138,7 +138,7 @@ func TestSidecarsHoldRejectsOnlyWhileFailuresAreNoLongerKept(t *testing.T) {
 	w.secret("rabbitmq", w.addUser("operator", "monitoring,policymaker"))
 	f := w.newFleet(0)
 	w.apply(tasks, "queue: {ackTimeout: 2h}\nworkers: {targetRef: {name: worker}, sidecar: {}}\nscaling: {maxReplicas: 1}")
-	w.awaitQueueSettings(contract.Queue{SetAside: true, AckTimeout: 2 * time.Hour})
+	w.awaitQueueSettings(contract.Queue{RejectPoison: true, AckTimeout: 2 * time.Hour})
 	w.awaitReady(tasks)
 
 	// The successor knows from the status alone that failures were kept once, and so goes on scaling.
@@ -152,7 +152,7 @@ func TestSidecarsHoldRejectsOnlyWhileFailuresAreNoLongerKept(t *testing.T) {
 	f.awaitReplicas(1)
 
 	setTags("monitoring,policymaker")
-	w.awaitQueueSettings(contract.Queue{SetAside: true, AckTimeout: 2 * time.Hour})
+	w.awaitQueueSettings(contract.Queue{RejectPoison: true, AckTimeout: 2 * time.Hour})
 }
 
 func TestAStatusWithNoCheckOnRecordHoldsNothingWhileTheBrokerIsAway(t *testing.T) {
@@ -180,7 +180,7 @@ func TestAStatusWithNoCheckOnRecordHoldsNothingWhileTheBrokerIsAway(t *testing.T
 	f.awaitReplicas(2)
 	w.awaitQueueSettings(contract.Queue{})
 	away.Store(false)
-	w.awaitQueueSettings(contract.Queue{SetAside: true})
+	w.awaitQueueSettings(contract.Queue{RejectPoison: true})
 }
 
 func TestOnRabbitMQ43PodsThatKeepAnOldAckTimeoutAreNamedUntilTheyGo(t *testing.T) {

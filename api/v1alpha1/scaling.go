@@ -54,7 +54,7 @@ type Scaling struct {
 	Schedules []Schedule `json:"schedules,omitempty"`
 }
 
-// Anticipate sizes the fleet from past arrivals.
+// Anticipate keeps pods warm for the work that past arrivals foretell.
 type Anticipate struct {
 	// How far back arrivals count. Default: 15m.
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1m') && duration(self) <= duration('6h')",message="must be a duration from 1m to 6h, such as 15m (the units are ms, s, m and h)"

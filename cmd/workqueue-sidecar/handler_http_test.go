@@ -125,14 +125,14 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 	}
 }
 
-func TestAMessageThatKillsTheServiceIsSetAsideAndItsNeighboursAreNot(t *testing.T) {
+func TestAMessageThatKillsTheServiceIsDeadLetteredAndItsNeighboursAreNot(t *testing.T) {
 	t.Parallel()
 	p := newHandlerPod(t, classic)
 	p.settings.Concurrency = 4
 	p.usePort()
 	p.vhost.Publish(queue, "1", "poison", "2", "3")
 	p.startSidecar()
-	for crashes := 0; p.Report().SetAside == 0; crashes++ {
+	for crashes := 0; p.Report().DeadLettered == 0; crashes++ {
 		if crashes == 5 {
 			t.Fatal("five crashes set nothing aside")
 		}

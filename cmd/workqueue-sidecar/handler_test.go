@@ -56,7 +56,7 @@ func newHandlerPod(t testing.TB, arguments amqp.Table) *handlerPod {
 	v.Declare("dead", nil)
 	return &handlerPod{
 		Pod: sidecartest.NewPod(t, v.URL()), t: t, vhost: v, dir: t.TempDir(), requests: make(chan request, 1000),
-		settings: contract.Settings{Queues: []contract.Queue{{Name: queue, SetAside: true}}, Concurrency: 1, Handler: &contract.Handler{Timeout: time.Minute}},
+		settings: contract.Settings{Queues: []contract.Queue{{Name: queue, RejectPoison: true}}, Concurrency: 1, Handler: &contract.Handler{Timeout: time.Minute}},
 	}
 }
 
@@ -223,7 +223,7 @@ func TestPauseJobsPerPodAndTheBreakerHoldForAHandler(t *testing.T) {
 	status.Store(http.StatusOK)
 	p.settings.Breaker = nil
 	p.Configure(p.settings)
-	if r := p.awaitOutcomes(3, 2); r.Gate != contract.GateSpent {
+	if r := p.awaitOutcomes(3, 2); r.Gate != contract.GateExhausted {
 		t.Errorf("after its five jobs the gate is %s", r.Gate)
 	}
 	p.holds(queue, 4)

@@ -10,10 +10,13 @@ const (
 	ReportPeriod = 5 * time.Second
 	// MaxReportBytes is the longest line that is read.
 	MaxReportBytes = 64 << 10
+	// BrokerUnreachable begins a Report.Refusal for which the broker gave no answer at all.
+	BrokerUnreachable = "cannot reach the broker"
 )
 
 // A Report is the whole state of one sidecar. Its counters only grow, and it holds no body, header
-// or password. It has no times of day, since clocks differ.
+// or password. It has no times of day, since clocks differ. The JSON names must not change, since the
+// operator also reads the sidecars of earlier releases.
 type Report struct {
 	// Pod is "namespace/name". An address may have passed to another pod.
 	Pod string `json:"pod"`
@@ -43,10 +46,10 @@ type Report struct {
 	// it consumes again. Refusals counts them.
 	Refusal  string `json:"refusal,omitempty"`
 	Refusals int64  `json:"refusals,omitempty"`
-	// Crashes counts the times that the worker went away holding work, and SetAside the messages
+	// Crashes counts the times that the worker went away holding work, and DeadLettered the messages
 	// that were rejected for it.
-	Crashes  int64 `json:"crashes,omitempty"`
-	SetAside int64 `json:"setAside,omitempty"`
+	Crashes      int64 `json:"crashes,omitempty"`
+	DeadLettered int64 `json:"setAside,omitempty"`
 	// HandlerTrouble is why the handler takes no job at present, or "".
 	HandlerTrouble string `json:"handlerTrouble,omitempty"`
 }
@@ -63,9 +66,9 @@ const (
 	GateCautious Gate = "Cautious"
 	GateBreaker  Gate = "Breaker"
 	GatePaused   Gate = "Paused"
-	// GateSpent has taken its JobsPerPod.
-	GateSpent    Gate = "Spent"
-	GateDraining Gate = "Draining"
+	// GateExhausted has taken its JobsPerPod.
+	GateExhausted Gate = "Spent"
+	GateDraining  Gate = "Draining"
 	// GateDrained is a terminating pod that holds nothing, so its worker has been sent SIGTERM.
 	GateDrained Gate = "Drained"
 )
@@ -79,10 +82,10 @@ type QueueReport struct {
 	Consumers int `json:"consumers,omitempty"`
 	// NoAck is true if the worker takes messages with no-ack, so that nothing says when a job ends.
 	NoAck bool `json:"noAck,omitempty"`
-	// Held messages are unsettled. Parked are those of them that the worker has put off, and made
+	// Held messages are unsettled. Deferred are those of them that the worker has put off, and made
 	// room for by raising its prefetch.
-	Held   int64 `json:"held,omitempty"`
-	Parked int64 `json:"parked,omitempty"`
+	Held     int64 `json:"held,omitempty"`
+	Deferred int64 `json:"parked,omitempty"`
 
 	// HeldRejects are messages that the sidecar withholds from the broker because of Queue.HoldRejects:
 	// the worker has rejected them, or they are near their delivery limit. They are unacknowledged at the
@@ -101,7 +104,7 @@ type QueueReport struct {
 
 	// Returned counts the deliveries that a handler gave back unstarted.
 	Returned int64 `json:"returned,omitempty"`
-	// Timed counts the acked jobs whose time is known, and JobTime adds that up. It leaves out parked
+	// Timed counts the acked jobs whose time is known, and JobTime adds that up. It leaves out deferred
 	// messages, and the time that a message spent in the worker's buffer.
 	Timed   int64         `json:"timed,omitempty"`
 	JobTime time.Duration `json:"jobTime,omitempty"`
@@ -116,7 +119,7 @@ func (r *Report) Total() (sum QueueReport) {
 		sum.Consumers += q.Consumers
 		sum.NoAck = sum.NoAck || q.NoAck
 		sum.Held += q.Held
-		sum.Parked += q.Parked
+		sum.Deferred += q.Deferred
 		sum.HeldRejects += q.HeldRejects
 		sum.AckTimeouts += q.AckTimeouts
 		sum.Polls += q.Polls

@@ -47,9 +47,9 @@ type Queue struct {
 	Pattern string `json:"pattern,omitempty"`
 	// Declared is true if the operator declares it, so that a worker's own declaration need not count.
 	Declared bool `json:"declared,omitempty"`
-	// SetAside is true if a message that crashes the worker may be rejected: it is then kept, and no
+	// RejectPoison is true if a message that crashes the worker may be rejected: it is then kept, and no
 	// stated delivery limit counts for it.
-	SetAside bool `json:"setAside,omitempty"`
+	RejectPoison bool `json:"setAside,omitempty"`
 	// HoldRejects is true while the queue's failures should be kept but the broker would drop them.
 	// The sidecar then leaves a rejected message unacknowledged, and passes the reject on once this is false.
 	HoldRejects bool `json:"holdRejects,omitempty"`

@@ -61,7 +61,7 @@ func (f *fixture) workUntilPoisoned(die func(*amqp.Connection, net.Conn) error) 
 	return amqp.ErrClosed
 }
 
-func TestAPoisonMessageIsSetAsideWithinAFewCrashes(t *testing.T) {
+func TestAPoisonMessageIsDeadLetteredWithinAFewCrashes(t *testing.T) {
 	abruptly := func(_ *amqp.Connection, socket net.Conn) error { return socket.Close() }
 	byDefer := func(conn *amqp.Connection, _ net.Conn) error { return conn.Close() }
 	onBothTypes(t, func(t *testing.T, queueType string) {
@@ -101,7 +101,7 @@ func TestAPoisonMessageIsSetAsideWithinAFewCrashes(t *testing.T) {
 					crashes = 0
 					for _, f := range pods {
 						r := f.Report()
-						done, aside, crashes = done+r.Total().Acked, aside+r.SetAside, crashes+r.Crashes
+						done, aside, crashes = done+r.Total().Acked, aside+r.DeadLettered, crashes+r.Crashes
 					}
 					if done != 35 || aside != 1 {
 						return fmt.Errorf("%d done and %d set aside after %d crashes", done, aside, crashes)
@@ -161,7 +161,7 @@ func TestACrashBlamesOnlyWhereThatIsSound(t *testing.T) {
 			w.expect(codec.BasicConsumeOk, codec.BasicDeliver)
 			c.end(w)
 			r := f.AwaitReport(func(r contract.Report) bool { return r.Connections == 0 })
-			if int(r.Crashes) != c.crashes || int(r.SetAside) != c.dead {
+			if int(r.Crashes) != c.crashes || int(r.DeadLettered) != c.dead {
 				t.Errorf("the report is %+v", r)
 			}
 			f.settles(other, c.dead, 0)

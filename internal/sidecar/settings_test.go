@@ -243,7 +243,7 @@ func TestAPodTakesOnlyItsJobsOverAllConnections(t *testing.T) {
 	first.send(one.Settle(codec.BasicAck, 3, 0))
 	must(t, first.conn.Close())
 	f.settles(tasks, 7, 0)
-	if r := f.gateIs(contract.GateSpent); r.Crashes != 0 || r.Total().Acked != 3 {
+	if r := f.gateIs(contract.GateExhausted); r.Crashes != 0 || r.Total().Acked != 3 {
 		t.Errorf("the report is %+v", r)
 	}
 }
@@ -300,11 +300,11 @@ func TestAChannelWidePrefetchWorksOnAQuorumQueueAndParks(t *testing.T) {
 	parked := f.next(deliveries)
 	must(t, ch.Qos(5, 0, true))
 	f.ack(deliveries, 2)
-	f.counts(func(q contract.QueueReport) bool { return q.Held == 2 && q.Parked == 1 && q.Timed == 2 })
+	f.counts(func(q contract.QueueReport) bool { return q.Held == 2 && q.Deferred == 1 && q.Timed == 2 })
 	must(t, ch.Qos(4, 0, true))
 	must(t, parked.Ack(false))
 	f.holds(1)
-	f.counts(func(q contract.QueueReport) bool { return q.Acked == 3 && q.Parked == 0 && q.Timed == 2 })
+	f.counts(func(q contract.QueueReport) bool { return q.Acked == 3 && q.Deferred == 0 && q.Timed == 2 })
 }
 
 func TestAWorkersOwnDeclarationGoesUpAsPassive(t *testing.T) {

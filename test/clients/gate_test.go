@@ -50,7 +50,7 @@ work.apply_async(["job soon"], countdown=5)
 work.delay("job now")`)
 	p.AwaitLog("done job now")
 	p.AwaitLog("done job soon")
-	p.counts(func(q contract.QueueReport) bool { return q.Held == 5 && q.Parked == 5 && q.Acked == 2 })
+	p.counts(func(q contract.QueueReport) bool { return q.Held == 5 && q.Deferred == 5 && q.Acked == 2 })
 
 	settings.Paused = true
 	p.Configure(settings)

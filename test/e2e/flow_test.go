@@ -45,7 +45,7 @@ func (s *site) awaitIdle(pods int) {
 	})
 }
 
-func TestAMessageThatCrashesTheWorkerIsSetAsideAndTheRestAreDone(t *testing.T) {
+func TestAMessageThatCrashesTheWorkerIsDeadLetteredAndTheRestAreDone(t *testing.T) {
 	t.Parallel()
 	for queueType, prefetch := range map[string]int{"Classic": 10, "Quorum": 1} {
 		t.Run(queueType, func(t *testing.T) {

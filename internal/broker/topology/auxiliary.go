@@ -107,11 +107,11 @@ func reportWrongType(plan *Plan, work Queue, names []string, delayType string) {
 	switch {
 	case work.Type == Quorum:
 		plan.Hazard = plan.Hazard.And(problem.New(v1alpha1.ReasonMayDropMessages,
-			"Queue %q is a quorum queue, but its helper queues %q are still classic, so they are not replicated. %s",
+			"Queue %q is a quorum queue, but its auxiliary queues %q are still classic, so they are not replicated. %s",
 			work.Name, names, advice))
 	case !onlyDelayQueues:
 		plan.Caveat = plan.Caveat.And(problem.New(v1alpha1.ReasonQueueConflict,
-			"Queue %q is a classic queue, but its helper queues %q are still quorum queues. %s", work.Name, names, advice))
+			"Queue %q is a classic queue, but its auxiliary queues %q are still quorum queues. %s", work.Name, names, advice))
 	case delayType == Quorum:
 		plan.Hazard = plan.Hazard.And(problem.New(v1alpha1.ReasonMayDropMessages,
 			"While queue %q is full, the classic queues %q drop the retries that fall due. "+

@@ -76,7 +76,7 @@ func redactParseError(err error) error {
 	if found := yamlSyntaxError.FindStringSubmatch(err.Error()); found != nil {
 		cause += " (" + found[1] + ")"
 	}
-	return errors.New(cause + "; mend it, or render it first if it is a template")
+	return errors.New(cause + "; fix it, or render it first if it is a template")
 }
 
 // parseDocument returns a document's object, or the items of its list.

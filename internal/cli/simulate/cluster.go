@@ -225,7 +225,7 @@ func (c *cluster) advancePod(p *pod) {
 	}
 	c.runJobs(p)
 	// The operator deletes a pod that has done its jobsPerPod, and the ReplicaSet makes another.
-	if p.held() == 0 && p.gateState == contract.GateSpent {
+	if p.held() == 0 && p.gateState == contract.GateExhausted {
 		c.removePod(p)
 		c.createPod()
 	}

@@ -52,7 +52,7 @@ func TestEachConditionOfADecisionCounts(t *testing.T) {
 		"a stale count, and a starting pod":  {newScene(5, 1).byWait(0).reporting().with(starting).with(func(s *scene) { s.unacked = 9 }), 6, "5 waiting and 1 running"},
 		"one slot each, so busy pods stay":   {newScene(0, 1, 1).byWait(time.Second).reporting().with(func(s *scene) { s.policy.MessagesPerPod, s.policy.DrainTimeout = 9, time.Hour }), 2, "hold work stay"},
 		"only busy pods may drain": {newScene(0, 1, 0, 0).byWait(time.Second).reporting().with(wide).
-			tell(0, func(_ *contract.Report, q *contract.QueueReport) { q.Parked = 1 }), 1, "hold work stay"},
+			tell(0, func(_ *contract.Report, q *contract.QueueReport) { q.Deferred = 1 }), 1, "hold work stay"},
 		"a backlog has just gone":        {newScene(0, 0, 0).byWait(time.Second).reporting().with(justEmptied), 2, "newer unacked count"},
 		"and standing pods take over":    {newScene(0, 0, 0).byWait(time.Second).reporting().with(justEmptied).with(anticipating), 0, ""},
 		"but not from a silent pod":      {newScene(0, 0, 0).byWait(time.Second).reporting(0).with(justEmptied).with(anticipating), 2, "newer unacked count"},

@@ -65,7 +65,7 @@ func TestHeldRejectsKeepTheirPodAndNoOther(t *testing.T) {
 }
 
 func TestASpentPodThatStaysForItsRejectsLeavesRoomForAnother(t *testing.T) {
-	s := newScene(0, 0).reporting().gates(contract.GateSpent).holdingRejects(0, 1)
+	s := newScene(0, 0).reporting().gates(contract.GateExhausted).holdingRejects(0, 1)
 	s.says(t, 1, "rejected messages stay")
 	s.ready = 1
 	s.says(t, 2, "only rejected messages are held by 1 pod")

@@ -118,7 +118,7 @@ func (s randomSidecars) report(r *rand.Rand, p config.Policy, list []podFacts, n
 			}
 		}
 		report.Uptime = now.Sub(start)
-		report.Gate = oneOf(r, contract.GateOpen, contract.GateOpen, contract.GateOpen, contract.GateBreaker, contract.GateSpent)
+		report.Gate = oneOf(r, contract.GateOpen, contract.GateOpen, contract.GateOpen, contract.GateBreaker, contract.GateExhausted)
 		report.Crashes += oneOf[int64](r, 0, 0, 0, 0, 0, 1)
 		report.Queues = slices.Clone(report.Queues)
 		holder := r.IntN(len(report.Queues))
@@ -130,7 +130,7 @@ func (s randomSidecars) report(r *rand.Rand, p config.Policy, list []podFacts, n
 			}
 			if j == holder {
 				q.Held = pod.Unacked
-				q.Parked = oneOf(r, 0, 0, 0, q.Held/2)
+				q.Deferred = oneOf(r, 0, 0, 0, q.Held/2)
 			}
 		}
 		s[pod.Name] = report
@@ -231,9 +231,9 @@ func TestNoReportBreaksADecisionOrRemovesAPodThatCannotDrain(t *testing.T) {
 				pod := &f.Pods[i]
 				if r.IntN(4) > 0 {
 					pod.receive(t, contract.Report{
-						Run: oneOf(r, "a", "a", "b"), Gate: oneOf(r, contract.GateOpen, contract.GateBreaker, contract.GateSpent, "?"), Prefetch: int(odd()), Crashes: odd(),
+						Run: oneOf(r, "a", "a", "b"), Gate: oneOf(r, contract.GateOpen, contract.GateBreaker, contract.GateExhausted, "?"), Prefetch: int(odd()), Crashes: odd(),
 						Queues: []contract.QueueReport{{
-							Consumers: int(odd()), Held: odd(), Parked: odd(), Delivered: odd(), Acked: odd(), Rejected: odd(), Returned: odd(), Timed: odd(), JobTime: time.Duration(odd()),
+							Consumers: int(odd()), Held: odd(), Deferred: odd(), Delivered: odd(), Acked: odd(), Rejected: odd(), Returned: odd(), Timed: odd(), JobTime: time.Duration(odd()),
 						}},
 					})
 				}

@@ -213,7 +213,7 @@ func TestAPodsCapacityIsWhatItCanHold(t *testing.T) {
 }
 
 func TestParkedMessagesTeachNoJobTime(t *testing.T) {
-	for _, s := range []*scene{newScene(0, 30), newScene(0, 30).reporting().tell(0, func(_ *contract.Report, q *contract.QueueReport) { q.Parked = 30 })} {
+	for _, s := range []*scene{newScene(0, 30), newScene(0, 30).reporting().tell(0, func(_ *contract.Report, q *contract.QueueReport) { q.Deferred = 30 })} {
 		s.policy.Concurrency, s.policy.Prefetch = 4, 4
 		s.byWait(time.Second).work(0, 5*time.Minute)
 		if d := s.work(1, time.Minute); d.JobTime != time.Second || d.Replicas != 1 {
@@ -231,7 +231,7 @@ func TestTheLeastLoadedPodsDrainIfTheyHaveSeveralSlots(t *testing.T) {
 		remove []string
 	}{
 		"the least loaded":          {func(*scene) {}, []string{"p1", "p3", "p2"}},
-		"not one that parks":        {func(s *scene) { s.tell(1, func(_ *contract.Report, q *contract.QueueReport) { q.Parked = 1 }) }, []string{"p3", "p2", "p0"}},
+		"not one that parks":        {func(s *scene) { s.tell(1, func(_ *contract.Report, q *contract.QueueReport) { q.Deferred = 1 }) }, []string{"p3", "p2", "p0"}},
 		"not with a short drain":    {func(s *scene) { s.policy.DrainTimeout = 9 * time.Second }, nil},
 		"not if one does not drain": {func(s *scene) { s.deployment.Pods[0].Protected = false }, nil},
 		"not if one is silent":      {func(s *scene) { s.deployment.Pods[0].Report = nil }, nil},
@@ -246,7 +246,7 @@ func TestTheLeastLoadedPodsDrainIfTheyHaveSeveralSlots(t *testing.T) {
 }
 
 func TestASpentPodIsNoCapacityAndGoesFirst(t *testing.T) {
-	s := newScene(0, 0, 0, 1).reporting().gates(contract.GateOpen, contract.GateSpent, contract.GateSpent)
+	s := newScene(0, 0, 0, 1).reporting().gates(contract.GateOpen, contract.GateExhausted, contract.GateExhausted)
 	if s.policy.Min = 2; !slices.Equal(s.decide().Remove, []string{"p1"}) {
 		t.Errorf("it removes %v", s.decide().Remove)
 	}

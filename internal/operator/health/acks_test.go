@@ -49,7 +49,7 @@ func TestAnAckTimeoutThatTheStatusNamesOutlastsARestartOfTheOperator(t *testing.
 func TestHeldRejectsAreNoStallAndTheirPodIsNotReplaced(t *testing.T) {
 	s := newScene(t, "a")
 	s.Queue("a").HeldRejects = 3
-	s.Reports["a"].Gate = contract.GateSpent
+	s.Reports["a"].Gate = contract.GateExhausted
 	s.pass(time.Hour)
 	s.want(s.stuck, "")
 	s.waiting = 1

@@ -46,7 +46,7 @@ func workerRefused(in Input, live pods.List, _ *progress) problem.Problem {
 	}
 	pod, refusal := refused[0].Name, asClause(refused[0].Report.Refusal)
 	// The sidecar uses these words when it could not connect, so the broker has said nothing.
-	if _, why, unreachable := strings.Cut(refusal, "cannot reach the broker: "); unreachable {
+	if _, why, unreachable := strings.Cut(refusal, contract.BrokerUnreachable+": "); unreachable {
 		return problem.New(v1alpha1.ReasonWorkerRefused,
 			"Pod %s cannot reach the broker: %s. Check that the broker is up, and that the network lets the pods reach it.", pod, why)
 	}

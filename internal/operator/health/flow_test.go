@@ -112,7 +112,7 @@ func TestAPodThatHasYetToConsumeIsGivenTimeToStart(t *testing.T) {
 
 func TestASpentPodGoesOnceItsLastJobHasEnded(t *testing.T) {
 	s := newScene(t, "a")
-	s.Reports["a"].Gate, s.Queue("a").Held = contract.GateSpent, 1
+	s.Reports["a"].Gate, s.Queue("a").Held = contract.GateExhausted, 1
 	s.pass(time.Minute)
 	s.wantReplaced()
 	s.Queue("a").Held = 0
@@ -137,7 +137,7 @@ func TestWithNothingWaitingOnlyAJobBeyondTheDrainTimeoutIsAStallAndAParkedMessag
 	s.want(s.stuck, "")
 	s.pass(time.Second)
 	s.want(s.stuck, v1alpha1.ReasonStalled)
-	s.pass(time.Second, func() { s.Queue("a").Parked = 1 })
+	s.pass(time.Second, func() { s.Queue("a").Deferred = 1 })
 	s.want(s.stuck, "")
 }
 

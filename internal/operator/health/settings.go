@@ -42,7 +42,7 @@ func Unpaused(state pods.State) pods.List {
 		case !p.HasSidecar() || p.Bypasses:
 			return true
 		case p.Report != nil:
-			return p.Gate != contract.GatePaused && p.Gate != contract.GateSpent
+			return p.Gate != contract.GatePaused && p.Gate != contract.GateExhausted
 		}
 		return p.Ready() && (!state.Broker.Known || p.TakesWork)
 	})

@@ -76,7 +76,7 @@ func subtract(before, after *contract.Report) reportDelta {
 	}
 	var delta reportDelta
 	delta.ended.Crashed = growth(before.Crashes, after.Crashes)
-	delta.ended.DeadLettered = growth(before.SetAside, after.SetAside)
+	delta.ended.DeadLettered = growth(before.DeadLettered, after.DeadLettered)
 
 	earlier, later := before.Queues, after.Queues
 	if wereRegrouped(earlier, later) {

@@ -99,7 +99,7 @@ func (p *Pod) HasSidecar() bool { return p.SidecarImage != "" }
 func (p *Pod) ReportsJobs() bool { return p.Reported && !p.NoAck }
 
 // Exhausted tells whether it has taken its jobsPerPod, and so takes no more.
-func (p *Pod) Exhausted() bool { return p.Reported && p.Gate == contract.GateSpent }
+func (p *Pod) Exhausted() bool { return p.Reported && p.Gate == contract.GateExhausted }
 
 // Status says what the pod does. queueUnacked is the broker's count for all pods, or nil if that is unknown.
 func (p *Pod) Status(queueUnacked *int64) v1alpha1.PodStatus {

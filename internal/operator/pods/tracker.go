@@ -159,7 +159,7 @@ func copyFromHistory(pod *Pod, past *history) {
 	}
 	pod.Gate = pod.Report.Gate
 	pod.Consumers = int64(past.total.Consumers)
-	pod.Deferred = past.total.Parked
+	pod.Deferred = past.total.Deferred
 	pod.HeldRejects = past.total.HeldRejects
 }
 

@@ -49,7 +49,7 @@ func SourceOf(client *rabbitmq.Client, budget *rate.Limiter) Source {
 	return Source{
 		Endpoint:   client.Endpoint,
 		Management: client,
-		Connection: client.NewConnection("sampler", probeTimeout),
+		Connection: client.NewConnection("poller", probeTimeout),
 		Budget:     budget,
 	}
 }

@@ -94,7 +94,7 @@ func (a *Allocator) update(list pods.List, written *contract.Settings, now time.
 }
 
 func takesNoMoreJobs(pod *pods.Pod) bool {
-	return pod.Gate == contract.GateDraining || pod.Gate == contract.GateDrained || pod.Gate == contract.GateSpent
+	return pod.Gate == contract.GateDraining || pod.Gate == contract.GateDrained || pod.Gate == contract.GateExhausted
 }
 
 // evenShares divides the limit among the pods that can use it.
@@ -127,7 +127,7 @@ func soleTaker(takers pods.List, limit Limit, written *contract.Settings) *pods.
 // wantsShare takes a ready pod that does not report to want one, since it could not ask.
 func wantsShare(pod *pods.Pod) bool {
 	switch {
-	case pod.Terminating || pod.Gate == contract.GateSpent:
+	case pod.Terminating || pod.Gate == contract.GateExhausted:
 		return false
 	case pod.Report == nil:
 		return pod.Ready()

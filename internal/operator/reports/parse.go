@@ -71,13 +71,13 @@ func validate(r *contract.Report) error {
 		checkRange("connects", r.Connects, unbounded),
 		checkRange("refusals", r.Refusals, unbounded),
 		checkRange("crashes", r.Crashes, unbounded),
-		checkRange("setAside", r.SetAside, unbounded),
+		checkRange("setAside", r.DeadLettered, unbounded),
 	)
 	for _, q := range r.Queues {
 		err = cmp.Or(err,
 			checkRange("consumers", int64(q.Consumers), maxHeld),
 			checkRange("held", q.Held, maxHeld),
-			checkRange("parked", q.Parked, q.Held),
+			checkRange("parked", q.Deferred, q.Held),
 			checkRange("heldRejects", q.HeldRejects, maxHeld),
 			checkRange("ackTimeouts", q.AckTimeouts, unbounded),
 			checkRange("polls", q.Polls, unbounded),

@@ -36,7 +36,7 @@ func TestNoCounterIsTooHighForAReport(t *testing.T) {
 	const overflowed = math.MinInt64
 	for _, jobTime := range []time.Duration{835 * 24 * time.Hour, most, overflowed} {
 		report := parseReport(t, contract.Report{
-			Uptime: most, Connects: most, Refusals: most, Crashes: most, SetAside: most,
+			Uptime: most, Connects: most, Refusals: most, Crashes: most, DeadLettered: most,
 			Queues: []contract.QueueReport{{
 				Polls: most, Delivered: most, Acked: most, Rejected: most, Returned: most, AckTimeouts: most, Timed: most, JobTime: jobTime,
 			}},

@@ -217,7 +217,7 @@ func summarize(report *contract.Report) summary {
 	return summary{
 		known:    true,
 		consumes: total.Consumers > 0 || total.Polls > 0,
-		done:     gate == contract.GateSpent && total.Held == 0,
+		done:     gate == contract.GateExhausted && total.Held == 0,
 		revision: report.Revision,
 		gate:     gate,
 	}

@@ -133,7 +133,7 @@ func FuzzParse(f *testing.F) {
 				t.Errorf("the text %q is passed on", text)
 			}
 		}
-		if total := report.Total(); total.Parked < 0 || total.Held < total.Parked || total.HeldRejects < 0 || report.Crashes < 0 {
+		if total := report.Total(); total.Deferred < 0 || total.Held < total.Deferred || total.HeldRejects < 0 || report.Crashes < 0 {
 			shown, _ := json.Marshal(report)
 			t.Errorf("the counts of %s are passed on", shown)
 		}

@@ -76,7 +76,7 @@ func Health(d *appsv1.Deployment, staying pods.List) (found problem.Problem) {
 	case pastDeadline(d):
 		found = found.And(problem.New(v1alpha1.ReasonRolloutStuck,
 			"The rollout of Deployment %q has passed its deadline, so some pods have older settings. "+
-				"Scaling goes on. Mend or undo the rollout.", d.Name))
+				"Scaling goes on. Fix or undo the rollout.", d.Name))
 	}
 	return found
 }

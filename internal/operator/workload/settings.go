@@ -65,7 +65,7 @@ func workQueues(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared) (queues []c
 		queue := contract.Queue{Name: reference.Name, Pattern: reference.Pattern, Declared: reference.Declare}
 		if reference.Declare {
 			inForce := declared.Queue(reference.Name).InForce
-			queue.SetAside = shouldKeep && inForce.Failures == v1alpha1.FailuresKept && failures.DeliveryLimit == nil
+			queue.RejectPoison = shouldKeep && inForce.Failures == v1alpha1.FailuresKept && failures.DeliveryLimit == nil
 			// Before anything is declared, nothing says that a reject would be kept.
 			queue.HoldRejects = shouldKeep && (declared == nil || inForce.Failures.Dropped())
 			queue.AckTimeout = inForce.AckTimeout.Or(0)

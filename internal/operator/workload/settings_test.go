@@ -6,7 +6,7 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 )
 
-func TestRejectsAreHeldAndPoisonIsSetAsideByWhetherFailuresAreKept(t *testing.T) {
+func TestRejectsAreHeldAndPoisonIsDeadLetteredByWhetherFailuresAreKept(t *testing.T) {
 	with := func(failures v1alpha1.FailureKeeping) *v1alpha1.Declared {
 		return &v1alpha1.Declared{Queues: []string{"tasks", "tasks.dead"}, InForce: v1alpha1.InForce{Failures: failures}}
 	}
@@ -27,10 +27,10 @@ func TestRejectsAreHeldAndPoisonIsSetAsideByWhetherFailuresAreKept(t *testing.T)
 		wq := parse[v1alpha1.WorkQueue](t,
 			"spec: {queue: {name: tasks}, workers: {sidecar: {}}, scaling: {extraQueues: [{name: watched}]}, failures: {%s}}", c.failures)
 		queues := Settings(wq, c.declared, nil).Queues
-		if queues[0].SetAside != c.setAside || queues[0].HoldRejects != c.hold {
+		if queues[0].RejectPoison != c.setAside || queues[0].HoldRejects != c.hold {
 			t.Errorf("%s: got %+v", name, queues[0])
 		}
-		if queues[1].SetAside || queues[1].HoldRejects {
+		if queues[1].RejectPoison || queues[1].HoldRejects {
 			t.Errorf("%s: the queue that is only watched got %+v", name, queues[1])
 		}
 	}

@@ -70,14 +70,14 @@ func (cd *crashDetector) channelClosing(c *channel, how closeCause) {
 	case failuresAreDropped(oldest):
 		oldest.work.poison = append(oldest.work.poison, oldest.fingerprint)
 	case canRejectAfterCrash(c, oldest):
-		p.report.SetAside++
+		p.report.DeadLettered++
 		c.settlements.add(codec.Settlement{Method: codec.BasicReject, Tag: oldest.tag})
 	}
 }
 
 func canRejectAfterCrash(c *channel, d *delivery) bool {
 	switch {
-	case !d.work.settings.SetAside:
+	case !d.work.settings.RejectPoison:
 		return false
 	case d.autoAck || d.settledAtBroker:
 		return false

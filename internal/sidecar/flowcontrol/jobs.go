@@ -73,7 +73,7 @@ func (j *jobs) setDeferred(d *delivery, deferred bool) {
 	if !deferred {
 		change = -1
 	}
-	d.work.report.Parked += int64(change)
+	d.work.report.Deferred += int64(change)
 	j.active -= change
 	if d.upstream != nil {
 		d.upstream.consumer.deferred += change

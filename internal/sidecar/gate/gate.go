@@ -54,7 +54,7 @@ func (g *Gate) Room(now time.Duration, running int) (room int, state contract.Ga
 	case g.draining:
 		return 0, contract.GateDraining
 	case g.settings.JobsPerPod > 0 && g.taken >= g.settings.JobsPerPod:
-		return 0, contract.GateSpent
+		return 0, contract.GateExhausted
 	case g.settings.Paused:
 		return 0, contract.GatePaused
 	}

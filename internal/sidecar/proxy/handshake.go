@@ -95,7 +95,7 @@ func (h *handshake) connect() {
 	}
 	conn, err := h.target.dial(h.ctx)
 	if err != nil {
-		h.err = fmt.Errorf("cannot reach the broker: %w", err)
+		h.err = fmt.Errorf("%s: %w", contract.BrokerUnreachable, err)
 		return
 	}
 	h.keepBroker = closeWhenDone(h.ctx, conn)

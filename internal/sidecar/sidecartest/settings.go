@@ -82,7 +82,7 @@ func Paused(s *contract.Settings) { s.Paused = true }
 func Declared(s *contract.Settings) { s.Queues[1].Declared = true }
 
 // RejectPoison lets the sidecar reject a message of the queue Tasks that crashes the worker.
-func RejectPoison(s *contract.Settings) { s.Queues[1].SetAside = true }
+func RejectPoison(s *contract.Settings) { s.Queues[1].RejectPoison = true }
 
 // HoldRejects says that the queue Tasks does not keep its failures.
 func HoldRejects(s *contract.Settings) { s.Queues[1].HoldRejects = true }

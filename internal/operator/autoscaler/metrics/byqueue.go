@@ -71,7 +71,7 @@ func divideRunningJobs(policy *config.Policy, s *Snapshot) {
 		for i := range pod.Report.Queues {
 			reported := &pod.Report.Queues[i]
 			queue := &s.Queues[indexOf(s.Queues, reported.Name, reported.Pattern)]
-			held := float64(reported.Held - reported.Parked)
+			held := float64(reported.Held - reported.Deferred)
 			queue.Running += held * runningShare
 			queue.Buffered += int64(math.Round(held * (1 - runningShare)))
 		}
