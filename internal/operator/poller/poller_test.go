@@ -1,6 +1,7 @@
 package poller_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -170,4 +171,34 @@ func TestCountsDoNotGoStaleWhenOnlyTheListingIsRefused(t *testing.T) {
 		v.change(func() { only.totalsRefused = rabbitmq.Error{Kind: rabbitmq.CredentialsRefused, Message: "refused"} })
 		same(v, "why", v.want(s, "key", "1/- 1/-").Unreachable.Reason, v1alpha1.ReasonManagementUnreachable)
 	})
+}
+
+func TestAQuorumQueueThatComesBackIsNotTakenForEmptyBeforeItIsCountedAgain(t *testing.T) {
+	for name, interrupt := range map[string]func(*vhost, *user){
+		"the broker was away":  func(_ *vhost, u *user) { u.refused = errors.New("connection refused") },
+		"it had no leader":     func(v *vhost, _ *user) { v.queues["tasks"] = queue{leaderless: true} },
+		"it was being started": func(v *vhost, _ *user) { v.queues["tasks"] = queue{starting: true} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, map[string]queue{"tasks": {unacked: 5}}, func(v *vhost) {
+				only := &user{}
+				s := v.watch(only, "key", poller.Interest{Urgent: true, HasPods: true}, "tasks")
+				v.want(s, "key", "0/5 0/5")
+				v.change(func() { interrupt(v, only) })
+				v.want(s, "key", "0/- 0/-")
+
+				v.change(func() {
+					only.refused = nil
+					v.queues["tasks"] = queue{}
+				})
+				for range 50 {
+					time.Sleep(100 * time.Millisecond)
+					if listing := s.Observe(poller.Key{Name: "key"}).Counts.Listing; listing != nil {
+						t.Fatalf("the broker's first zeros were believed: %+v", listing)
+					}
+				}
+				v.want(s, "key", "0/0 0/0")
+			})
+		})
+	}
 }

@@ -33,6 +33,8 @@ type counts struct {
 	leaving int64
 }
 
+func (c counts) isEmpty() bool { return c.ready+c.unacked+c.leaving == 0 }
+
 func newTotals(rows []rabbitmq.QueueTotals, requestedAt, receivedAt time.Time, previous totals) totals {
 	t := totals{
 		requestedAt: requestedAt,

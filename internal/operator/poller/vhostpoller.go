@@ -42,6 +42,7 @@ type VhostPoller struct {
 
 	// Only pollTotals uses these.
 	lastTotals      totals
+	recovery        recoveryGuard
 	alarm           bool
 	healthCheckedAt time.Time
 }
@@ -110,6 +111,9 @@ func (v *VhostPoller) pollTotals(ctx context.Context) {
 		rows, err = management.Totals(ctx)
 		return err
 	})
+	if reader == nil || err != nil {
+		v.recovery.interrupt(time.Now())
+	}
 	if reader == nil {
 		return
 	}
@@ -118,6 +122,7 @@ func (v *VhostPoller) pollTotals(ctx context.Context) {
 		return
 	}
 	v.lastTotals = newTotals(rows, requestedAt, time.Now(), v.lastTotals)
+	v.recovery.hideEarlyZeros(v.lastTotals)
 	v.forEachWithAccess(func(p *Poller) { p.storeTotals(v.lastTotals, rabbitmq.Error{}) })
 
 	if time.Since(v.healthCheckedAt) >= healthPeriod {
