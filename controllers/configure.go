@@ -107,10 +107,10 @@ func (p *pass) whyNotConfigure(f facts, c *configurer) status.Findings {
 		return workersConfigured.Errors(f.target.missing)
 	case p.wq.Spec.Suspend:
 		return workersConfigured.Errors(suspended)
-	case awaitsDeadLettering(p.wq, f) && f.queue.declared == nil:
+	case awaitsDeadLettering(p.wq, f) && f.queue.pending:
 		return workersConfigured.Pending("The Deployment is configured once the queue is declared.")
 	case awaitsDeadLettering(p.wq, f):
-		return workersConfigured.Errors(configuresNoPod)
+		return workersConfigured.Errors(f.queue.blocked, configuresNoPod)
 	case p.now.Sub(c.refusedAt) < refusalBackoff && c.inputs == inputsOf(p.wq, d):
 		p.requeueAfter(refusalBackoff)
 		return workersConfigured.Errors(c.refusal)

@@ -101,7 +101,7 @@ func (p *pass) announceDeletion(attempt deleteAttempt) {
 	}
 }
 
-// reportDelay says in the status why the deletion waits, if that is known. The other conditions stay as they are.
+// reportDelay says in the status why the deletion waits, if that is known. The other conditions keep their verdicts.
 func (p *pass) reportDelay(ctx context.Context, cause problem.Problem, state *state) error {
 	if !cause.Exists() {
 		return nil

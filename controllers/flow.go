@@ -115,5 +115,6 @@ func recentJobTime(workers pods.State) time.Duration {
 	if recent.Timed == 0 {
 		return 0
 	}
-	return (recent.Time / time.Duration(recent.Timed)).Round(time.Millisecond)
+	mean := recent.Time / time.Duration(recent.Timed)
+	return max(mean.Round(time.Millisecond), time.Millisecond)
 }

@@ -24,8 +24,9 @@ var (
 		"The Deployment is left as it is until failed messages are kept. %s", discardAdvice)
 )
 
-// mayStartPods is false until the broker has been seen to keep the failures of each declared queue.
-// Until then a new pod could reject messages into nothing.
+// mayStartPods is false until the broker has been seen to keep the failures of each declared queue, unless
+// the spec discards them. Until then a new pod could reject messages into nothing. A status from a release
+// that did not check says nothing either way, and stops no pod.
 func mayStartPods(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared) bool {
 	if wq.Spec.Failures.Action == v1alpha1.FailureDiscard {
 		return true
@@ -38,10 +39,12 @@ func mayStartPods(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared) bool {
 // rollout, whose pods would have the broker's address and no sidecar to hold back their rejects.
 func awaitsDeadLettering(wq *v1alpha1.WorkQueue, f facts) bool {
 	d := f.target.deployment
-	if d == nil || hasSidecar(wq) {
+	if d == nil || hasSidecar(wq) || !promisesAcks(wq) {
 		return false
 	}
-	wouldStartPods := !workload.IsConfigured(d) && *d.Spec.Replicas > 0
+	// A Deployment that was restored from a backup has the operator's fields, but not its ownership of them.
+	wasConfigured := workload.IsConfigured(d) || workload.ReadsWorkersSecret(d)
+	wouldStartPods := !wasConfigured && *d.Spec.Replicas > 0
 	return wouldStartPods && !mayStartPods(wq, f.queue.declared)
 }
 

@@ -95,24 +95,19 @@ func (p *pass) run(ctx context.Context, state *state) error {
 	if err != nil {
 		return err
 	}
+	findings := slices.Concat(brokerFindings(f), queueFindings(p.wq, f))
 	redrive := p.redrive(f.broker, f.queue.declared, &state.moves)
 
 	// A write that fails holds up none of the others.
 	releaseErr := p.releaseOtherDeployments(ctx)
 	configured, configureErr := p.configure(ctx, f, &state.health, &state.configurer)
+	// The remaining steps must know of a rollout that has just begun.
 	f.target = configured.target
 	scaled, scaleErr := p.scale(ctx, f, &state.health, &state.scaler)
 	state.durations = usualDurations(p.wq, state.durations, f.workers, scaled)
 	flowFindings, replaceErr := p.keepFlowing(ctx, f, state.durations, &state.health)
 
-	findings := slices.Concat(
-		brokerFindings(f),
-		queueFindings(p.wq, f),
-		configured.findings,
-		scaled.findings,
-		flowFindings,
-		consumerFindings(p.wq, f, p.now),
-	)
+	findings = slices.Concat(findings, configured.findings, scaled.findings, flowFindings, consumerFindings(p.wq, f, p.now))
 	findings = p.excuseMissingObjects(findings)
 
 	next := p.previous.DeepCopy()

@@ -18,7 +18,7 @@ import (
 	"workqueue.dev/operator/internal/operator/workload"
 )
 
-// A state is what one pass of a WorkQueue leaves for the next. Each step is handed only its own part.
+// A state is what one pass of a WorkQueue leaves for the next. Each step is handed the parts that it uses.
 // Losing it is safe: a new one starts from the stored status, and removes no pod for a whole scaleDownDelay.
 type state struct {
 	uid types.UID

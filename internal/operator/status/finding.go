@@ -11,7 +11,7 @@ import (
 )
 
 // A Severity says what a finding makes of its condition. Where a condition has several findings, the
-// highest severity decides.
+// highest severity decides. The last three say that there is no verdict, so a step returns one of them alone.
 type Severity int
 
 const (
@@ -86,7 +86,7 @@ func (c Condition) Pending(message string) Findings {
 	return c.Report(Pending, problem.Problem{Reason: v1alpha1.ReasonPending, Message: message})
 }
 
-// Unchanged is for a condition that exists, and about which nothing new is known.
+// Unchanged is for a condition about which nothing new is known.
 func (c Condition) Unchanged() Findings {
 	return Findings{{Condition: string(c), Severity: Unchanged}}
 }

@@ -42,7 +42,9 @@ func Fold(previous []metav1.Condition, findings Findings, generation int64, now 
 		case len(ranked) == 0:
 			meta.RemoveStatusCondition(&conditions, conditionType)
 		case ranked[0].Severity == Unchanged:
-			set(*last)
+			if last != nil {
+				set(*last)
+			}
 		case ranked[0].Severity == Pending && last != nil && last.ObservedGeneration == generation:
 			// What it says still holds.
 		default:
