@@ -11,10 +11,18 @@
 //  1. The worker acks. Its sidecar adds the job and its time to the counters in its contract.Report.
 //  2. The pod tracker subtracts the previous report, which gives a pods.QueueDelta.
 //  3. The collector feeds that to the queue's job timer, which gives metrics.Queue.JobSeconds in the snapshot.
-//  4. The decision multiplies that by the waiting messages and divides by the target wait, which gives
-//     the slots that are needed, and from them the pods.
+//  4. The decision multiplies that by the waiting messages and divides by the time that they may wait,
+//     which gives the slots that are needed, and from them the pods.
 //
 // For a pod that does not report, the broker's ack counter takes the place of the first two steps.
+//
+// For one queue with a backlog, and before any floor or ceiling, the last step is:
+//
+//	backlog = waiting × job time / (target wait - allowance for pod starts)
+//	slots   = max(backlog + spare, load)
+//	pods    = slots / slots per pod, rounded up
+//
+// The load is the slots that arrivals keep busy, and the spare is for arrivals that come together by chance.
 package autoscaler
 
 import (

@@ -33,7 +33,9 @@ const (
 	ShortestJob = time.Millisecond
 	// ShortestLoadWindow holds six of the broker's readings. Fewer would be mostly noise.
 	ShortestLoadWindow = 6 * CounterPeriod
-	// UnknownPodStart is what a start is allowed until one has been timed.
+	// UnknownPodStart is assumed until a start has been timed: in how early pods are asked for, in when
+	// a pod counts as not consuming, and in the backtest. Sizing for a backlog assumes 0 instead.
+	// A pod that was created more than this before the operator began to scale is not timed.
 	UnknownPodStart = time.Minute
 	// PodStartsKept is few enough to follow a new image, and enough to ignore a pod that waited for a node.
 	PodStartsKept = 16
@@ -43,11 +45,12 @@ const (
 
 // Sizing.
 const (
-	// SpareShare is how much of the swing gets pods, while the rest waits. Chance makes the number of
-	// jobs in progress swing by about √load.
+	// SpareShare gives the spare slots: SpareShare × √load. By chance, the number of jobs in progress
+	// varies by about √load. This share of that gets pods, and the rest waits.
 	SpareShare = 0.5
-	// Up to one part in StartAllowanceDivisor of the target is left for new pods to start in. Where a start takes
-	// more than HopelessStart times the target, no haste would keep it, and nothing is left.
+	// A backlog is sized to clear within the target less an allowance for new pods to start in, which is
+	// min(pod start, target / StartAllowanceDivisor). The allowance is 0 where pod start > HopelessStart × target,
+	// since new pods would miss the target however many there were.
 	StartAllowanceDivisor = 5
 	HopelessStart         = 3
 	// RateHeadroom lets pods use their shares of a rate limit although their jobs differ in length.
@@ -88,11 +91,11 @@ const (
 	// PriorJobs is how many jobs the present job time counts for in the lookback's mean. It decides
 	// while few have been seen, as after a restart.
 	PriorJobs = 10
-	// A warm pod that is only just spare would soon be started again, so it stays for one part in
-	// BarelySpareDivisor of the lookback.
+	// A warm pod that is only just spare would soon be started again, so it stays for
+	// lookback / BarelySpareDivisor.
 	BarelySpareDivisor = 3
 	// Work is taken to have ended early only after FewestSilences gaps of ShortestSilence have shown what
-	// is usual. The final silence must last ShortestEnd, and one part in ShortestEndDivisor of the lookback.
+	// is usual. The final silence must last at least max(ShortestEnd, lookback / ShortestEndDivisor).
 	FewestSilences     = 10
 	ShortestSilence    = 2 * time.Second
 	ShortestEnd        = 3 * time.Minute

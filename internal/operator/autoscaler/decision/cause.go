@@ -35,12 +35,12 @@ func (c Cause) IsFault() bool {
 // waitCause is why a message would be waiting at the broker now.
 func waitCause(p *config.Policy, s *metrics.Snapshot, limit limit) Cause {
 	c, replicas := &s.Capacity, s.Deployment.Replicas
-	podsAreComing := replicas == 0 || replicas > c.TakingPods+c.IdlePods
+	podsAreComing := replicas == 0 || replicas > c.TakingPods+c.NotConsumingPods
 	jobsEnd := s.Now.Sub(s.History.JobEndedAt) < config.QuietJobTimes*max(s.JobTime, config.CounterPeriod)
 	switch {
 	case limit.stopsGrowth():
 		return limit.cause
-	case s.Deployment.CannotGrow != "" || c.IdlePods > 0:
+	case s.Deployment.CannotGrow != "" || c.NotConsumingPods > 0:
 		return CausePodsCannotRun
 	case podsAreComing && c.TakingPods <= c.StartingPods:
 		return CausePodStarts

@@ -6,9 +6,14 @@
 //
 //  1. The pods that the work calls for (demand.go), and those kept for the recent load or by the forecast (size.go).
 //  2. At most as many as can help, given a pause, a rate limit or failing jobs (limit.go).
-//  3. At least minReplicas, and what a schedule asks for (schedule.go).
-//  4. At least the pods that cannot be removed safely yet (holds.go).
-//  5. At most maxReplicas.
+//  3. Replacements for pods that take no work, on top of that ceiling, unless it is for a pause or a fault (size.go).
+//  4. At least minReplicas, and what a schedule asks for (schedule.go).
+//  5. At least the pods that cannot be removed safely yet (holds.go).
+//  6. At least fallbackReplicas, once a count has been missing for config.CountsTimeout, unless paused.
+//  7. Exactly the present replicas, while failed messages would not be kept (Policy.AwaitsDeadLettering).
+//  8. At most maxReplicas.
+//
+// While the broker cannot be read, the present replicas take the place of steps 1 to 3, and 5 is left out.
 //
 // Besides, removal.go chooses the pods that go, and cause.go says why messages wait.
 package decision
@@ -40,9 +45,11 @@ type Decision struct {
 	ExpectedWait *time.Duration
 	// WaitCause is why a message would be waiting now.
 	WaitCause Cause
-	// Demand is the pods that the work calls for now, and Saturated is true if there is work for every
-	// slot. They come back in the History of later snapshots.
-	Demand    int32
+	// Demand is the pods that the work could use now, and comes back as History.PeakDemand. When scaling
+	// by wait, it is a slot for every waiting and running job, whatever the target. With messagesPerPod,
+	// or until a job time is known, it is the chain's first step, capped by the limit.
+	Demand int32
+	// Saturated is true if there is work for every slot, and comes back as History.SaturatedAt.
 	Saturated bool
 }
 

@@ -60,7 +60,9 @@ func demand(p *config.Policy, s *metrics.Snapshot) step {
 	if s.Load > 0 {
 		load = fmt.Sprintf(", load %.1f, %.1f spare", s.Load, s.Spare)
 	}
-	// The pods must both clear the backlog in time, and keep up with the arrivals.
+	// The pods must both clear the backlog in time, and keep up with the arrivals. For one queue that is
+	// max(backlog + spare, load). With several, slotsForQueue has already raised each queue to its own
+	// load, so the spare comes on top: the sum of max(backlog, load), plus spare.
 	slots := max(forBacklog+s.Spare, s.Load)
 	return step{pods: podsFor(slots, c.SlotsPerPod), why: jobs + terms + load + perPod}
 }
@@ -115,6 +117,8 @@ func slotsForAllQueues(p *config.Policy, s *metrics.Snapshot) (total float64, de
 	return total, strings.Join(parts, " + ")
 }
 
+// slotsForQueue is what one of several queues needs for its backlog or its load, whichever is more,
+// up to a slot for each job. It includes no spare.
 func slotsForQueue(p *config.Policy, s *metrics.Snapshot, index int) float64 {
 	queue := &s.Queues[index]
 	oneEach := float64(queue.Waiting) + queue.Running

@@ -73,8 +73,8 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-// hiddenJobsAreAtRisk is about auto-acked jobs. The broker's counter can tell how many run, but not
-// where, so only pods that drain may go.
+// hiddenJobsAreAtRisk is true if auto-acked jobs may be running, and either their number cannot be
+// estimated or some pod does not drain. The broker's counter can tell how many run, but not where.
 func hiddenJobsAreAtRisk(p *config.Policy, s *metrics.Snapshot) bool {
 	canBeEstimated := p.MessagesPerPod == 0 && s.JobTime > 0 && s.Counts.Finished != nil
 	safe := canBeEstimated && s.Capacity.AllProtected
@@ -171,4 +171,5 @@ func onlyHoldingRejects(list pods.List) pods.List {
 	return list.Where(func(p *pods.Pod) bool { return p.HeldRejects > 0 && p.Held == 0 && !p.Terminating })
 }
 
+// takesNoFurtherJob tells whether the pod has stopped consuming, or has taken its jobsPerPod.
 func takesNoFurtherJob(pod *pods.Pod) bool { return !pod.TakesWork || pod.Exhausted() }

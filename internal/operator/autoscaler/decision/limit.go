@@ -14,7 +14,7 @@ var noCeiling = step{pods: math.MaxInt32}
 // A limit is a ceiling above which pods would do no good.
 type limit struct {
 	ceiling step
-	// cause means nothing with noCeiling.
+	// cause is CausePodStarts where there is no limit, since messages then wait only for pods to start.
 	cause Cause
 }
 
@@ -29,12 +29,14 @@ func (l limit) explainsBacklog() bool {
 func findLimit(p *config.Policy, s *metrics.Snapshot) limit {
 	present := max(s.Deployment.Replicas, 1)
 	allSingleActive := !slices.ContainsFunc(s.Queues, func(q metrics.Queue) bool { return !q.Counts.SingleActive })
+	// A pod whose breaker is open is among TakingPods too, as long as its worker believes it has a consumer.
+	mostBreakersAreOpen := 2*s.Capacity.OpenBreakers > s.Capacity.TakingPods
 	switch {
 	case p.Paused:
 		return limit{cause: CausePause, ceiling: step{pods: 0, why: "paused"}}
 	case s.Deployment.Crashing:
 		return limit{cause: CausePodsCannotRun, ceiling: step{pods: present, why: "no pod is added while most keep crashing"}}
-	case 2*s.Capacity.OpenBreakers > s.Capacity.TakingPods:
+	case mostBreakersAreOpen:
 		return limit{cause: CauseFailures, ceiling: step{pods: present, why: "no pod is added while most breakers are open"}}
 	case s.MostJobsFail:
 		return limit{cause: CauseFailures, ceiling: step{pods: present, why: "no pod is added while most jobs fail"}}
@@ -43,7 +45,7 @@ func findLimit(p *config.Policy, s *metrics.Snapshot) limit {
 	case p.Rate > 0:
 		return limit{cause: CauseRateLimit, ceiling: podsForRate(p, s)}
 	}
-	return limit{ceiling: noCeiling}
+	return limit{cause: CausePodStarts, ceiling: noCeiling}
 }
 
 // podsForRate is the pods that the rate limit keeps busy.

@@ -9,10 +9,11 @@ import (
 	"workqueue.dev/operator/internal/operator/autoscaler/metrics"
 )
 
-// size is the pods that are of use, before any hold or bound. It also returns Decision.Demand.
+// size is the pods that are of use, before any hold or bound. It also returns Decision.Demand,
+// which is not the same as demand's result.
 func size(p *config.Policy, s *metrics.Snapshot, limit limit) (chain steps, demanded int32) {
-	first := demand(p, s)
-	chain = steps{first}
+	forWork := demand(p, s)
+	chain = steps{forWork}
 	if scalesByWait(p, s) {
 		demanded = podsForAll(s)
 		chain = chain.atMost(step{pods: demanded, why: "a slot each is enough"}, podsThatStartInTime(p, s))
@@ -20,7 +21,7 @@ func size(p *config.Policy, s *metrics.Snapshot, limit limit) (chain steps, dema
 			chain = chain.atLeast(podsForLoad(s, max(s.History.PeakDemand, demanded)))
 		}
 	} else {
-		demanded = min(first.pods, limit.ceiling.pods)
+		demanded = min(forWork.pods, limit.ceiling.pods)
 		peak := max(s.History.PeakDemand, demanded)
 		why := "needed within the last " + formatDuration(p.ScaleDownDelay)
 		chain = chain.atLeast(step{pods: min(peak, s.Deployment.Replicas), why: why})
@@ -32,14 +33,16 @@ func size(p *config.Policy, s *metrics.Snapshot, limit limit) (chain steps, dema
 	}
 
 	// Pods that take no work count as replicas, so others are added in their place.
-	if idle := s.Capacity.IdlePods; idle > 0 && s.Capacity.Waiting > 0 {
-		extra := min(idle, chain.pods()) // only as many again, in case the new ones take none either
-		chain = chain.atLeast(step{pods: min(chain.pods(), p.Max) + extra, why: "no work is taken by " + formatPods(idle)})
+	if notConsuming := s.Capacity.NotConsumingPods; notConsuming > 0 && s.Capacity.Waiting > 0 {
+		extra := min(notConsuming, chain.pods()) // only as many again, in case the new ones take none either
+		chain = chain.atLeast(step{pods: min(chain.pods(), p.Max) + extra, why: "no work is taken by " + formatPods(notConsuming)})
 	}
-	needed := min(first.pods, podsForAll(s), limit.ceiling.pods)
-	if retired := int32(len(onlyHoldingRejects(s.Pods).Where(takesNoFurtherJob))); retired > 0 && needed > 0 {
-		why := "only rejected messages are held by " + formatPods(retired)
-		chain = chain.atLeast(step{pods: min(needed, p.Max) + retired, why: why})
+	// A pod that is kept only for its held rejects, and takes no further job, needs one in its place too.
+	needed := min(forWork.pods, podsForAll(s), limit.ceiling.pods)
+	keptForRejects := int32(len(onlyHoldingRejects(s.Pods).Where(takesNoFurtherJob)))
+	if keptForRejects > 0 && needed > 0 {
+		why := "only rejected messages are held by " + formatPods(keptForRejects)
+		chain = chain.atLeast(step{pods: min(needed, p.Max) + keptForRejects, why: why})
 	}
 	return chain, demanded
 }
@@ -55,7 +58,7 @@ func podsThatStartInTime(p *config.Policy, s *metrics.Snapshot) step {
 	// This is how long the present pods can work on the backlog before a new one is up. Their jobs may all have just begun.
 	seconds := s.PodStart.Seconds() - longestJob
 	backlog, known := backlogSeconds(s)
-	podsAreWorking := s.Deployment.Replicas > 0 && c.IdlePods == 0
+	podsAreWorking := s.Deployment.Replicas > 0 && c.NotConsumingPods == 0
 	if !known || seconds <= 0 || !podsAreWorking {
 		return noCeiling
 	}
@@ -75,8 +78,11 @@ func podsThatStartInTime(p *config.Policy, s *metrics.Snapshot) step {
 // It never adds a pod.
 func podsForLoad(s *metrics.Snapshot, usedLately int32) step {
 	replicas, perPod := s.Deployment.Replicas, s.Capacity.SlotsPerPod
-	keep := min(podsFor(s.Load+s.Spare, perPod), max(usedLately, podsFor(s.Load, perPod)))
-	// Pods that are all used stay through the whole swing, so that a steady load gives a steady count.
+	forLoad := podsFor(s.Load, perPod)
+	withSpare := podsFor(s.Load+s.Spare, perPod)
+	loadOrUsed := max(forLoad, usedLately)
+	keep := min(loadOrUsed, withSpare)
+	// Pods that are all used stay up to load + √load, so that a steady load gives a steady count.
 	wholeSwing := s.Spare / config.SpareShare
 	if usedLately >= replicas && replicas <= podsFor(s.Load+wholeSwing, perPod) {
 		keep = replicas

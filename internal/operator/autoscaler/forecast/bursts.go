@@ -111,9 +111,9 @@ func findPeriodicBursts(arrivals curve.Curve, now time.Time, lookback, startLead
 	gaps := float64(len(judged) - 1)
 	p.jitter += arrivalResolution.Seconds() + max(p.jitter, p.period/jitterDivisor)/gaps
 
-	givenUp := !p.givenUpAt().IsZero() && !now.Before(p.givenUpAt())
+	hasExpired := !p.expiresAt().IsZero() && !now.Before(p.expiresAt())
 	savesLittle := p.startLead+p.jitter+p.length > mostDutyCycle*p.period
-	if givenUp || savesLittle {
+	if hasExpired || savesLittle {
 		return periodicBursts{}
 	}
 	return p
@@ -191,8 +191,8 @@ func (p *periodicBursts) window(n int) (opens, closes time.Time) {
 	return curve.Time(due - p.jitter - p.startLead), curve.Time(due + 2*p.jitter + p.length + config.PlanPeriod.Seconds())
 }
 
-// givenUpAt is when a pattern of few bursts is dropped if the next has not come. It is zero for a proven one.
-func (p *periodicBursts) givenUpAt() time.Time {
+// expiresAt is when a pattern of few bursts is dropped if the next has not come. It is zero for a proven one.
+func (p *periodicBursts) expiresAt() time.Time {
 	if !p.exist() || len(p.seen) > provenGaps {
 		return time.Time{}
 	}

@@ -165,8 +165,11 @@ func (f *Forecaster) planIsDue(now time.Time) bool {
 func (f *Forecaster) plan(policy *config.Policy, sample Sample, target time.Duration, meanJob float64) {
 	now, previous := sample.Now, f.warm
 	// In a silence the plan changes only because older jobs are forgotten, which is no reason for more pods.
-	rethinking := f.plannedAt.IsZero() || !f.bursts.givenUpAt().IsZero()
-	hasNews := f.unplanned || sample.HasWork || rethinking
+	// But there may be no plan to keep yet, or warm pods may have to replace a pattern of bursts that expires.
+	workWasSeen := f.unplanned || sample.HasWork
+	hasNoPlan := f.plannedAt.IsZero()
+	burstsAreUnproven := !f.bursts.expiresAt().IsZero()
+	hasNews := workWasSeen || hasNoPlan || burstsAreUnproven
 
 	f.warm = WarmPods{}
 	f.bursts = periodicBursts{}
@@ -226,7 +229,7 @@ func (f *Forecaster) nextPlanAt(lookback time.Duration, sample Sample) time.Time
 		allForgottenAt := curve.Time(f.arrivals.Last().At + arrivalResolution.Seconds()).Add(lookback)
 		routine = Earliest(now, now.Add(lookback/config.PlansPerLookback), allForgottenAt)
 	}
-	return Earliest(now, routine, f.bursts.givenUpAt(), f.endsAt)
+	return Earliest(now, routine, f.bursts.expiresAt(), f.endsAt)
 }
 
 // At is the forecast for a moment.

@@ -33,9 +33,9 @@ type Capacity struct {
 	// StartingPods have yet to take work, and have spent StartProgress on that in all.
 	StartingPods  int32
 	StartProgress time.Duration
-	// IdlePods are ready and should be taking work, but are not.
-	IdlePods     int32
-	OpenBreakers int32
+	// NotConsumingPods are ready and have had time to start taking work, but neither consume nor poll.
+	NotConsumingPods int32
+	OpenBreakers     int32
 
 	// AllProtected is true if every pod finishes its jobs when it is removed.
 	AllProtected bool
@@ -183,13 +183,16 @@ func (g *silentGroup) placeUnacked(c *Capacity, policy *config.Policy, s *Snapsh
 		}
 	}
 	unacked := max(g.unacked-draining, 0)
-	allKnown := len(g.pods) > 0 && !g.live.Any(func(p *pods.Pod) bool { return !p.Known })
+	brokerShowsEveryPod := len(g.pods) > 0 && !g.live.Any(func(p *pods.Pod) bool { return !p.Known })
 
 	// Each message that is not known to be on a pod may be on one of its own, if that has a consumer.
 	unplaced := max(g.unacked-placed, 0)
-	someAreUnmatched := !allKnown && g.consumers > 0
+	someAreUnmatched := !brokerShowsEveryPod && g.consumers > 0
+	// The queue's count is older than the reports. Messages that a reporting pod has acked since are
+	// still in it, and look as if silent pods held them. Where all pods drain, it is safe to doubt that.
 	countMayBeStale := c.ReportingPods > 0 && c.AllProtected && s.Counts.Probe.Consumers > 0
 	if someAreUnmatched || countMayBeStale {
+		// Each unplaced message counts as a busy pod below, and each such pod needs a consumer.
 		unplaced = min(unplaced, g.consumers)
 	}
 	busy := min(seenBusy+unplaced, int64(g.replicas))
@@ -208,7 +211,7 @@ func (g *silentGroup) placeUnacked(c *Capacity, policy *config.Policy, s *Snapsh
 	c.Unacked += unacked
 	c.Guessed = min(unacked, busy*slotsEach)
 	c.GuessMayBeDeferred = g.someHoldBeyondPrefetch(policy)
-	c.BrokerViewIsBehind = allKnown && unplaced > 0
+	c.BrokerViewIsBehind = brokerShowsEveryPod && unplaced > 0
 	// A pod that has no address in its status yet cannot be matched to its consumer.
 	mayLackAddress := func(p *pods.Pod) bool { return !p.Ready() && !p.Protected && !p.TakesWork }
 	c.UnreadyPodMayBeBusy = unplaced > 0 && g.live.Any(mayLackAddress)
@@ -219,10 +222,13 @@ func (g *silentGroup) someHoldBeyondPrefetch(policy *config.Policy) bool {
 	if policy.Prefetch == 0 || g.consumers == 0 {
 		return false
 	}
-	// This allows each pod one consumer more than its share.
 	taking := int64(g.taking)
-	most := max(policy.Concurrency, policy.Prefetch) * (g.consumers + taking) / max(taking, 1)
-	return g.pods.Any(func(p *pods.Pod) bool { return p.Held > most })
+	perConsumer := max(policy.Concurrency, policy.Prefetch)
+	// This allows each pod one consumer more than its share.
+	allowedConsumers := g.consumers + taking
+	mostOnAllPods := perConsumer * allowedConsumers
+	mostOnOnePod := mostOnAllPods / max(taking, 1)
+	return g.pods.Any(func(p *pods.Pod) bool { return p.Held > mostOnOnePod })
 }
 
 func divideRoundingUp(amount, parts int64) int64 { return (amount + parts - 1) / parts }

@@ -48,6 +48,8 @@ func NewCollector(status *v1alpha1.WorkQueueStatus, now time.Time) *Collector {
 		c.podStarts.add(start)
 	}
 	if p95 := status.WaitP95.Or(-1); p95 >= 0 {
+		// The status has one figure, the worst of all queues, and does not say whose it is. The main
+		// queue always exists, so it carries the figure and Record writes the same again after a restart.
 		c.queues[0].percentile = waitPercentile{updatedAt: now, p95: p95}
 	}
 	return c
@@ -190,12 +192,12 @@ func (c *Collector) measureCapacity(policy *config.Policy, s *Snapshot) {
 	capacity := &s.Capacity
 	c.podStarts.observe(s, c.history.ScalingSince)
 
-	// Silent pods were given slots for being ready, but the idle ones among them have none.
-	idleSlots := int64(min(capacity.IdlePods, capacity.SilentPods)) * policy.Concurrency
+	// Silent pods were given slots for being ready, but those that do not consume have none.
+	notConsumingSlots := int64(min(capacity.NotConsumingPods, capacity.SilentPods)) * policy.Concurrency
 	slotsInUse := min(capacity.Slots, capacity.Running)
-	capacity.Slots = max(capacity.Slots-idleSlots, slotsInUse)
+	capacity.Slots = max(capacity.Slots-notConsumingSlots, slotsInUse)
 
-	if capacity.TakingPods > 0 && capacity.Slots > 0 && capacity.IdlePods == 0 {
+	if capacity.TakingPods > 0 && capacity.Slots > 0 && capacity.NotConsumingPods == 0 {
 		c.slotsPerPod = divideRoundingUp(capacity.Slots, int64(capacity.TakingPods))
 	}
 	capacity.SlotsPerPod = policy.Concurrency
@@ -225,10 +227,14 @@ func (c *Collector) noteJobs(policy *config.Policy, activity queueActivity, brok
 		c.history.JobEndedAt = now
 	}
 	if brokerCountedJobs {
-		// Those jobs ended up to a period ago. But they can be too short for any other count to catch,
-		// so this sign of work must outlast the scale-down delay until the next one can come.
-		shift := max(2*config.CounterPeriod-policy.ScaleDownDelay, -config.CounterPeriod)
-		c.noteActive(now.Add(shift))
+		// Those jobs ended up to a period ago.
+		earliestEnd := now.Add(-config.CounterPeriod)
+		c.noteActive(earliestEnd)
+
+		// They can be too short for any other count to catch, so the scale-down delay must not run out
+		// before the counter can increase again. With a short delay, that puts ActiveAt in the future.
+		nextIncreaseBy := now.Add(2 * config.CounterPeriod)
+		c.noteActive(nextIncreaseBy.Add(-policy.ScaleDownDelay))
 	}
 }
 

@@ -15,17 +15,18 @@ type jobTimer struct {
 	seconds float64
 	jobs    float64
 
-	// endedAt is when jobs were last seen to end, and unspent the busy slot-seconds since then.
+	// endedAt is when jobs were last seen to end.
 	endedAt time.Time
-	unspent float64
+	// busySinceLastEnd is the slot-seconds spent on jobs that have not been seen to end yet.
+	busySinceLastEnd float64
 	// byReports is true while the reports time the jobs.
 	byReports bool
 
 	// counter is the broker's count of ended jobs, as of endedAt. It is nil after a gap, and while byReports.
 	counter *int64
-	// rate is the jobs a second that led to the counter's last move.
+	// rate is the jobs a second that led to the counter's last increase.
 	rate float64
-	// incomplete is true if unspent misses some of the jobs that the next move will count.
+	// incomplete is true if busySinceLastEnd misses some of the jobs that the next counter increase will count.
 	incomplete bool
 }
 
@@ -44,12 +45,12 @@ func (t *jobTimer) observeReports(now time.Time, busySeconds float64, activity q
 		t.counter = nil
 		t.restart(now, 0)
 	}
-	t.unspent += busySeconds
+	t.busySinceLastEnd += busySeconds
 	if activity.timed > 0 {
 		t.learn(now, activity.timedSeconds, activity.timed)
 	}
 	jobsEnded := activity.timed+activity.ended > 0
-	if jobsEnded || t.unspent == 0 {
+	if jobsEnded || t.busySinceLastEnd == 0 {
 		t.restart(now, 0)
 	}
 }
@@ -58,9 +59,9 @@ func (t *jobTimer) observeReports(now time.Time, busySeconds float64, activity q
 // may be incomplete. It tells whether jobs have ended.
 func (t *jobTimer) observeCounter(now time.Time, counter *int64, busySeconds, running float64, incomplete bool) bool {
 	t.byReports = false
-	t.unspent += busySeconds
+	t.busySinceLastEnd += busySeconds
 	t.incomplete = t.incomplete || incomplete
-	// The counter is late, so the last seconds of work will be in its next move.
+	// The counter is late, so the last seconds of work will be in its next increase.
 	notYetCounted := running * config.CounterLag.Seconds()
 
 	switch {
@@ -71,7 +72,7 @@ func (t *jobTimer) observeCounter(now time.Time, counter *int64, busySeconds, ru
 		t.counter = counter
 		t.rate = 0
 		t.restart(now, notYetCounted)
-		// The next move may count jobs whose time was not seen: those that are running already, or
+		// The next increase may count jobs whose time was not seen: those that are running already, or
 		// all of a past that the broker had stopped showing.
 		t.incomplete = incomplete || busySeconds > 0 || t.jobs > 0
 		return false
@@ -80,9 +81,9 @@ func (t *jobTimer) observeCounter(now time.Time, counter *int64, busySeconds, ru
 	}
 
 	ended := float64(*counter - *t.counter)
-	notYetCounted = min(notYetCounted, t.unspent/2)
+	notYetCounted = min(notYetCounted, t.busySinceLastEnd/2)
 	if ended > 0 {
-		t.learnFromMove(now, t.unspent-notYetCounted, ended)
+		t.learnFromIncrease(now, t.busySinceLastEnd-notYetCounted, ended)
 	}
 	t.counter = counter
 	t.restart(now, notYetCounted)
@@ -91,7 +92,7 @@ func (t *jobTimer) observeCounter(now time.Time, counter *int64, busySeconds, ru
 	return ended > 0
 }
 
-func (t *jobTimer) learnFromMove(now time.Time, seconds, jobs float64) {
+func (t *jobTimer) learnFromIncrease(now time.Time, seconds, jobs float64) {
 	if t.jobs == 0 {
 		// A few jobs can come and go between two counts, which does not show that they take no time.
 		seconds = max(seconds, config.CounterPeriod.Seconds()/2)
@@ -102,9 +103,9 @@ func (t *jobTimer) learnFromMove(now time.Time, seconds, jobs float64) {
 	t.rate = jobs / max(now.Sub(t.endedAt), config.CounterPeriod).Seconds()
 }
 
-func (t *jobTimer) restart(now time.Time, unspent float64) {
+func (t *jobTimer) restart(now time.Time, busySinceLastEnd float64) {
 	t.endedAt = now
-	t.unspent = unspent
+	t.busySinceLastEnd = busySinceLastEnd
 }
 
 func (t *jobTimer) learn(now time.Time, seconds, jobs float64) {
@@ -112,7 +113,8 @@ func (t *jobTimer) learn(now time.Time, seconds, jobs float64) {
 	agedByJobs := jobs / config.JobMemoryCount
 	kept := math.Exp(-min(agedByTime, agedByJobs))
 
-	// A move counts for no more than the one before, since the counter also jumps when a queue is added to the sum.
+	// The counter also jumps when a queue is added to the sum. So a sample weighs no more than the last
+	// rate would give in one period, or JobMemoryCount jobs if that is more. The cap applies to reports too.
 	credibleJobs := max(config.JobMemoryCount, t.rate*config.CounterPeriod.Seconds())
 	weight := min(credibleJobs/jobs, 1)
 
@@ -139,7 +141,11 @@ func (t *jobTimer) estimate(now time.Time, running float64) float64 {
 	if now.Sub(t.endedAt).Seconds() <= usualGap {
 		return mean
 	}
-	return max(mean, t.unspent-usualGap*running)
+	// A job time is slot-seconds divided by the jobs that ended in them. None has, so this divides by 1,
+	// as if one ended now. It is the total over all slots on purpose: the more jobs run without any
+	// ending, the longer they must be.
+	overdueSlotSeconds := t.busySinceLastEnd - usualGap*running
+	return max(mean, overdueSlotSeconds)
 }
 
 // runningFor is about how many seconds the running jobs have run.
@@ -151,7 +157,7 @@ func (t *jobTimer) runningFor(now time.Time, running float64) float64 {
 		// The reports of a job's start and of its end can each be late.
 		return max(now.Sub(t.endedAt)-2*contract.ReportGap, 0).Seconds()
 	}
-	return t.unspent / running
+	return t.busySinceLastEnd / running
 }
 
 // impliedRunning is how many jobs are running by Little's law, to go by the broker's counter alone.

@@ -45,7 +45,8 @@ func (t *podStartTimer) lead() time.Duration {
 
 func (t *podStartTimer) loseTrack() { t.byPod = nil }
 
-// observe times the starts that have just ended, and counts the starting and the idle pods into s.Capacity.
+// observe times the starts that have just ended, and counts into s.Capacity the pods that are starting
+// and those that are not consuming.
 func (t *podStartTimer) observe(s *Snapshot, scalingSince time.Time) {
 	next := t.spare
 	if next == nil {
@@ -71,7 +72,7 @@ func (t *podStartTimer) observe(s *Snapshot, scalingSince time.Time) {
 			}
 			start.workingAt = s.Now
 		case couldWork(pod) && t.isOverdue(start, s.Now):
-			s.Capacity.IdlePods++
+			s.Capacity.NotConsumingPods++
 		case start.workingAt.IsZero():
 			s.Capacity.StartingPods++
 			s.Capacity.StartProgress += min(age, t.usual)

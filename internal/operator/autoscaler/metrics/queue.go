@@ -35,7 +35,7 @@ func (m *queueMeter) observe(policy *config.Policy, s *Snapshot, queue *Queue, a
 	busySeconds := m.load.observe(s.Now, policy.LoadWindow(queue.Target), queue.Running, queue.Waiting)
 
 	var reading queueReading
-	if reportsTimeJobs(&s.Capacity, activity) {
+	if shouldTimeByReports(&s.Capacity, activity) {
 		m.jobs.observeReports(s.Now, busySeconds, activity)
 	} else {
 		reading.brokerCountedJobs = m.timeByBroker(s, queue, busySeconds)
@@ -58,8 +58,8 @@ func (m *queueMeter) observe(policy *config.Policy, s *Snapshot, queue *Queue, a
 	return reading
 }
 
-// reportsTimeJobs tells whether jobs are to be timed from the reports. They are, unless only silent pods have any.
-func reportsTimeJobs(capacity *Capacity, activity queueActivity) bool {
+// shouldTimeByReports tells whether jobs are to be timed from the reports. They are, unless only silent pods have any.
+func shouldTimeByReports(capacity *Capacity, activity queueActivity) bool {
 	if capacity.ReportingPods == 0 || capacity.HasHiddenJobs {
 		return false
 	}
@@ -67,7 +67,7 @@ func reportsTimeJobs(capacity *Capacity, activity queueActivity) bool {
 	return !onlySilentPodsWork || activity.timed > 0
 }
 
-// timeByBroker tells whether jobs have ended.
+// timeByBroker updates the job timer from the broker's ack counter, and tells whether jobs have ended.
 func (m *queueMeter) timeByBroker(s *Snapshot, queue *Queue, busySeconds float64) bool {
 	capacity := &s.Capacity
 	// Without an unacked count to go by, jobs show only while a backlog proves that every slot is taken.

@@ -4,7 +4,7 @@
 // the broker's counts, and returns a [Snapshot] of plain values. Each estimate has a file:
 //
 //	capacity.go    what runs now, and how many slots there are
-//	podstarts.go   how long a pod takes to start, and which pods are starting or idle
+//	podstarts.go   how long a pod takes to start, and which pods are starting or not consuming
 //	byqueue.go     how the running jobs and the deltas divide among the queues
 //	queue.go       what is kept for each queue, which is the next four
 //	jobtime.go     how long a job takes
@@ -12,7 +12,21 @@
 //	waits.go       how many messages have arrived, and how long each waited
 //	percentile.go  the 95th percentile of those waits
 //
-// A slot is a pod's room for one job. A silent pod is one whose reports do not show its jobs.
+// # Terms
+//
+// The broker's counts are defined in [queuestats], and the state of a pod in [pods.Pod].
+//
+//	slot       a pod's room for one job
+//	silent     a pod whose reports do not show its jobs
+//	probe      a queue's ready messages and consumers, from a passive declare: fresh, but can wrongly be 0
+//	BacklogAt  when a probe last found a message waiting
+//	listing    a queue's ready and unacked messages, from the management API: right, but seconds old
+//	At, AsOf   when a listing arrived, and the oldest moment that it can be from
+//	held       the messages that are unacked on a pod, apart from the rejects that its sidecar keeps
+//	deferred   the held messages that the worker has put off until later
+//	protected  a pod that drains, so that removing it interrupts no job
+//	exhausted  a pod that has taken its jobsPerPod, and takes no more
+//	gate       what most limits the messages that a pod takes, such as a pause or an open circuit breaker
 package metrics
 
 import (
@@ -39,7 +53,7 @@ type Deployment struct {
 	Replicas int32
 	// RollingOut is true while a rollout makes progress.
 	RollingOut bool
-	// MixedTemplates is true while there are pods of an older template, whether it does or not.
+	// MixedTemplates is true while there are pods of an older template, even if the rollout has stalled.
 	MixedTemplates bool
 	// CannotGrow is why pods that are asked for do not come or take no work (a quota, no node, a crash loop), or "".
 	CannotGrow string
@@ -96,7 +110,8 @@ func (s *Snapshot) KnowsJobTime() bool {
 type History struct {
 	// ScalingSince is when the operator began to scale this Deployment.
 	ScalingSince time.Time
-	// ActiveAt is when there was last any work.
+	// ActiveAt is when there was last any work. It can be in the future, where the scale-down delay
+	// would otherwise run out between two increases of the broker's ack counter.
 	ActiveAt time.Time
 	// JobBeganAt and JobEndedAt are when a job was last seen to begin and to end.
 	JobBeganAt time.Time

@@ -33,9 +33,10 @@ type waitEstimator struct {
 	ready      float64
 	guessed    float64
 
-	// unreported messages have left the queue, but no pod has reported them yet. Those that stay so for a
-	// whole period from periodBegan, which are leastUnreported, were purged or taken by another consumer.
-	unreported      float64
+	// unreported messages have left the queue, but no pod has reported them yet.
+	unreported float64
+	// leastUnreported is the lowest that unreported has been since periodBegan. If that many stay
+	// unreported for a whole period, they were purged or taken by another consumer.
 	leastUnreported float64
 	periodBegan     time.Time
 }
