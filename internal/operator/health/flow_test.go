@@ -95,9 +95,9 @@ func TestAPodThatStoppedConsumingIsReplacedWithBackOffAndOnlyOnItsOwnWord(t *tes
 	s.wantReplaced()
 
 	s.waiting = 1
-	s.pass(2*firstBackOff, poll)
+	s.pass(firstBackOff, poll)
 	s.wantReplaced("stopped")
-	s.pass(4*firstBackOff, poll)
+	s.pass(2*firstBackOff, poll)
 	s.wantReplaced("stopped", "stopped")
 }
 

@@ -14,6 +14,8 @@ import (
 
 // Input is what the flow of work is judged from.
 type Input struct {
+	// Now must be the very time that was passed to the pods.Tracker.Observe that returned State.
+	// With any other, jobJustSucceeded misses the jobs that the pods report as done.
 	Now    time.Time
 	Spec   *v1alpha1.WorkQueueSpec
 	State  pods.State
@@ -25,6 +27,9 @@ type Input struct {
 }
 
 func (in Input) messagesWait() bool { return in.Counts.Probe != nil && in.Counts.Probe.Ready > 0 }
+
+// jobJustSucceeded tells whether the observation that made State learned of a job that was done.
+func (in Input) jobJustSucceeded() bool { return in.State.Outcomes.SucceededAt.Equal(in.Now) }
 
 // Durations are how long things usually take. Each is 0 until it is learned.
 type Durations struct {
@@ -56,7 +61,7 @@ type Monitor struct {
 func (m *Monitor) CheckFlow(in Input) Flow {
 	in.Counts = in.State.Pods.WithoutHeldRejects(in.Counts)
 	m.progress.observe(in)
-	if in.State.Outcomes.SucceededAt.Equal(in.Now) {
+	if in.jobJustSucceeded() {
 		m.backOff.reset()
 	}
 
@@ -76,7 +81,8 @@ func (m *Monitor) CheckFlow(in Input) Flow {
 	return flow
 }
 
-// PodsToReplace names the pods to delete, and takes it that they will be.
+// PodsToReplace returns the pods that the caller must now delete. If idle pods are among
+// them, it extends the back-off, so that further calls return no idle pod until that is over.
 func (m *Monitor) PodsToReplace(in Input) []Replacement {
 	replaceIdle := in.messagesWait() && !in.Spec.Workers.Paused && m.backOff.isOver(in.Now)
 	exhausted, idle := replaceable(in)
@@ -87,9 +93,9 @@ func (m *Monitor) PodsToReplace(in Input) []Replacement {
 	return append(exhausted, idle...)
 }
 
-// CheckAckTimeouts says that a job has lately outlasted the broker's ack timeout. It says so for two
-// timeouts, so that it does not come and go while such jobs follow each other, or until the spec
-// raises the timeout.
+// CheckAckTimeouts says that a job has lately outlasted the broker's ack timeout. The problem stays for
+// twice the length of that timeout, and at least shortestAckTimeoutMemory, so that it does not come
+// and go while such jobs follow each other. It ends at once if the spec raises the timeout.
 func (m *Monitor) CheckAckTimeouts(spec *v1alpha1.WorkQueueSpec, outcomes pods.Outcomes, now time.Time) problem.Problem {
 	if outcomes.AckTimedOutAt.After(m.ackTimedOutAt) {
 		m.NoteAckTimeout(spec, outcomes.AckTimedOutAt)

@@ -34,7 +34,7 @@ func (p *progress) observe(in Input) {
 
 	// Any sign of progress will do, since each source can be missing or seconds old.
 	countsMoved := p.readCounts(in.Counts)
-	moved := countsMoved || in.State.Outcomes.SucceededAt.Equal(in.Now)
+	moved := countsMoved || in.jobJustSucceeded()
 	if moved {
 		p.stillSince = time.Time{}
 	}

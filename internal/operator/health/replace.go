@@ -21,15 +21,17 @@ func replaceable(in Input) (exhausted, idle []Replacement) {
 		switch {
 		case pod.Exhausted() && lastJobEnded:
 			exhausted = append(exhausted, Replacement{Pod: pod, Exhausted: true})
-		case takesNoWork(pod, in):
+		case worthReplacing(pod, in):
 			idle = append(idle, Replacement{Pod: pod})
 		}
 	}
 	return exhausted, idle
 }
 
-// holdsNothing takes only the pod's own word for it. Held rejects count too: they would go to the
-// next pod and be rejected again, which counts toward their delivery limit.
+// holdsNothing is false for a pod that has no fresh report or bypasses its sidecar. For any other it
+// goes by Held, which is the broker's count until the pod's template is proven to use the sidecar.
+// Held rejects count too: they would go to the next pod and be rejected again, which counts toward
+// their delivery limit.
 func holdsNothing(pod *pods.Pod) bool {
 	if pod.Report == nil || pod.Bypasses {
 		return false
@@ -37,18 +39,21 @@ func holdsNothing(pod *pods.Pod) bool {
 	return pod.Held == 0 && pod.HeldRejects == 0
 }
 
-// takesNoWork tells whether a new pod is likely to do better than this one.
-func takesNoWork(pod *pods.Pod, in Input) bool {
+// worthReplacing tells whether a new pod is likely to do better than this one, which must have a report.
+func worthReplacing(pod *pods.Pod, in Input) bool {
 	mayBeWorking := !pod.Known || pod.TakesWork || pod.NoAck
+	workedSinceReady := pod.WorkedAt.After(pod.ReadySince)
 	switch {
 	case pod.Exited:
 		return true // it found the queue empty, and the kubelet would keep it waiting for minutes
 	case !pod.Ready() || mayBeWorking || pod.Report.HandlerTrouble != "":
 		return false
-	case pod.WorkedAt.After(pod.ReadySince):
+	case workedSinceReady:
+		// It has worked and then stopped. It is replaced even if the broker now refuses it.
 		return lasted(pod.WorkedAt, resubscribeTimeout, in.Now)
 	case pod.Report.Refusal != "":
-		return false // a new pod would be refused as well
+		// It has not worked since it became ready, and a new pod would be refused as well.
+		return false
 	}
 	// One that has yet to work may only be slow to start.
 	return lasted(pod.ReadySince, 2*startTimeout(in), in.Now)
@@ -68,7 +73,8 @@ func (b *replacementBackOff) reset() { b.delay = 0 }
 func (b *replacementBackOff) extend(now time.Time) {
 	if b.delay == 0 {
 		b.delay = firstBackOff
+	} else {
+		b.delay = min(2*b.delay, longestBackOff)
 	}
-	b.delay = min(2*b.delay, longestBackOff)
 	b.lastRoundAt = now
 }

@@ -24,8 +24,9 @@ const (
 
 	// resubscribeTimeout lets a client that lost its consumer reconnect by itself.
 	resubscribeTimeout = 15 * time.Second
-	// Rounds of replacing pods that get no job done are further and further apart.
-	firstBackOff   = 30 * time.Second
+	// Rounds of replacing pods that get no job done are further and further apart. The delay after
+	// the first round is firstBackOff, and it doubles with each round, up to longestBackOff.
+	firstBackOff   = time.Minute
 	longestBackOff = 15 * time.Minute
 
 	// defaultAckTimeout is RabbitMQ's.
@@ -46,10 +47,12 @@ func jobTimeout(in Input, starved bool) time.Duration {
 	if longest == 0 {
 		longest = v1alpha1.DefaultSidecarDrainTimeout
 	}
+	// A drain timeout above the default is the user's word that jobs are long.
+	expectsLongJobs := longest > v1alpha1.DefaultSidecarDrainTimeout
 	switch {
 	case in.Usual.Job > 0:
 		longest = jobSlack * in.Usual.Job
-	case starved && longest <= v1alpha1.DefaultSidecarDrainTimeout:
+	case starved && !expectsLongJobs:
 		longest = firstJobTimeout
 	}
 	return max(longest, shortestStall) + rateLimitGap(in)

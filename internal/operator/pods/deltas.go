@@ -52,7 +52,8 @@ func (j *Jobs) FailurePercent() *int32 {
 type QueueDelta struct {
 	Name    string
 	Pattern string
-	// Delivered leaves out the messages that were given back unstarted.
+	// Delivered is the deliveries minus the messages that were given back unstarted. It can be negative,
+	// since a message may be delivered in one observation and given back in a later one.
 	Delivered int64
 	// Ended has no crashes, which belong to no queue.
 	Ended Jobs

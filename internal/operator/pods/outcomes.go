@@ -8,15 +8,15 @@ import (
 // RecentPeriod is how long a job counts in Outcomes.Recent.
 const RecentPeriod = time.Minute
 
-// "Jobs are failing" has three thresholds on the same counts, since each leads to something else.
+// These are the thresholds of the three signs of failure in Outcomes.
 const (
-	// FailuresForAlarm are enough to tell an outage from bad luck. So many in a row mean that no work
-	// gets done (AllFail). So many in the last minute, if they are half of its jobs, deserve a warning (HalfFail).
+	// FailuresForAlarm are enough to tell an outage from bad luck. Both AllFail and
+	// HalfFail need that many.
 	FailuresForAlarm = 10
 
-	// Scaling stops (MostFail) much sooner, after failuresToStopScaling, since each new pod would use up
-	// more messages' retries. But it takes shareToStopScaling of the jobs, since a worker that rejects
-	// much as a matter of course must still get its pods.
+	// Scaling stops (MostFail) much sooner, after failuresToStopScaling,
+	// since each new pod would use up more messages' retries. But it takes shareToStopScaling of the
+	// jobs, since a worker that rejects much as a matter of course must still get its pods.
 	failuresToStopScaling = 3
 	shareToStopScaling    = 0.8
 	// That share is of about the last weighedOutcomes jobs and not of a period, so that it works for jobs
@@ -29,11 +29,21 @@ const (
 type Outcomes struct {
 	// Recent is the jobs of the RecentPeriod.
 	Recent Jobs
-	// These are the three degrees of failure, whose thresholds are explained at FailuresForAlarm.
-	AllFail  bool
+
+	// The three signs of failure are not degrees on one scale. Each looks at a different window of jobs.
+
+	// AllFail is true if at least FailuresForAlarm jobs in a row were rejected, which means that
+	// no work gets done. A done job ends the streak, and so does a RecentPeriod in which no job ends.
+	AllFail bool
+	// MostFail is true if so many of about the last weighedOutcomes jobs were
+	// rejected or crashed that scaling should stop. It is the only one of the three that counts crashes.
 	MostFail bool
+	// HalfFail is true if at least half of the jobs that were done or rejected in the
+	// RecentPeriod were rejected, and those are at least FailuresForAlarm. That deserves a warning.
 	HalfFail bool
+
 	// SucceededAt is when a job was last done, and AckTimedOutAt when one last outlasted the broker's ack timeout.
+	// Each is the time that was passed to the Observe that learned of it.
 	SucceededAt   time.Time
 	AckTimedOutAt time.Time
 }
@@ -104,12 +114,14 @@ func (l *outcomeLog) addWeighed(done, failed float64, now time.Time) {
 	l.weighedAt = now
 }
 
-// summarize first forgets what is no longer recent.
+// summarize forgets what is no longer recent, and sums up the rest.
 func (l *outcomeLog) summarize(now time.Time) Outcomes {
 	for len(l.recent) > 0 && now.Sub(l.recent[0].began) >= RecentPeriod {
 		l.recent = l.recent[1:]
 	}
 	if len(l.recent) == 0 {
+		// No job has ended for a whole RecentPeriod. That clears the streak, so that the alarm does not
+		// stay on for a queue that has gone quiet.
 		l.recent = nil
 		l.failuresInARow = 0
 	}

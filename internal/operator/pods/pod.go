@@ -20,7 +20,8 @@ type Pod struct {
 	// ReadySince is zero for a pod that is not ready.
 	ReadySince  time.Time
 	Terminating bool
-	// Template is the hash of the pod template that it was made from.
+	// Template is the hash of the pod template that it was made from. It is unrelated to Report.Revision,
+	// which is the revision of the sidecar's settings and changes while the pod runs.
 	Template string
 	// SidecarImage is "" for a pod without the sidecar.
 	SidecarImage string
@@ -60,7 +61,8 @@ type Pod struct {
 
 	// UsesSidecar is true if its work is known to pass through the sidecar.
 	UsesSidecar bool
-	// Bypasses is true if it has a sidecar, but takes work on a connection of its own.
+	// Bypasses is true if it has a sidecar, but takes work on a connection of its own. It describes
+	// this observation only, and is false again once the broker no longer shows that work.
 	Bypasses bool
 	// Reported is true if the next group comes from its report, and false if from the broker's view.
 	Reported bool
@@ -71,7 +73,8 @@ type Pod struct {
 	Known bool
 	// TakesWork is true if it consumes or polls.
 	TakesWork bool
-	// Held is its unacked messages, without HeldRejects.
+	// Held is its unacked messages. A report's count leaves out HeldRejects. The broker's count includes
+	// them, since the broker cannot tell them from other unacked messages.
 	Held int64
 	// AutoAck is true if its jobs do not show as held. NoAck is true if the worker itself asked for that.
 	AutoAck bool

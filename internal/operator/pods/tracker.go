@@ -44,6 +44,7 @@ type State struct {
 
 // A Tracker follows the pods of one Deployment. Its zero value is ready for use.
 type Tracker struct {
+	// startedAt is the time of the first Observe.
 	startedAt time.Time
 	// observations counts the calls of Observe, so that the histories of pods that have gone can be found.
 	observations int
@@ -103,7 +104,7 @@ func (t *Tracker) Observe(sources Sources, now time.Time) State {
 	}
 }
 
-// TotalJobs counts the jobs that have ended since the operator started.
+// TotalJobs counts the jobs that have ended since the tracker's first Observe.
 func (t *Tracker) TotalJobs() Jobs { return t.outcomes.total }
 
 func (t *Tracker) historyOf(pod *Pod) *history {
@@ -119,9 +120,13 @@ func (t *Tracker) historyOf(pod *Pod) *history {
 // readReport counts what is new in a pod's report, and brings the pod's history up to date.
 func (t *Tracker) readReport(report *contract.Report, past *history, news *changes, now time.Time) {
 	var delta reportDelta
-	if report != past.report {
-		if past.report == nil && report.Uptime > now.Sub(t.startedAt) {
-			// These counters are from before the operator started. They tell how long jobs take, but not when they ran.
+	// A report is never changed, and Observe is given the same pointer until the pod sends another.
+	// So comparing the pointers is enough to skip a report that has been counted already.
+	isNewReport := report != past.report
+	if isNewReport {
+		sidecarPredatesTracker := report.Uptime > now.Sub(t.startedAt)
+		if past.report == nil && sidecarPredatesTracker {
+			// These counters reach back to before the first Observe. They tell how long jobs take, but not when they ran.
 			news.addJobTimes(subtract(nil, report))
 		} else {
 			delta = subtract(past.report, report)
@@ -132,12 +137,15 @@ func (t *Tracker) readReport(report *contract.Report, past *history, news *chang
 		t.outcomes.record(delta, past.total.NoAck, now)
 	}
 
+	// The first report of a sidecar that predates the tracker has no delta, so its totals stand in for one.
 	total := &past.total
-	polled := delta.polled || total.Polls > 0 && past.polledAt.IsZero()
+	hasUnrecordedPoll := total.Polls > 0 && past.polledAt.IsZero()
+	polled := delta.polled || hasUnrecordedPoll
 	if polled {
 		past.polledAt = now
 	}
-	tookDelivery := delta.delivered || total.Delivered > 0 && past.workedAt.IsZero()
+	hasUnrecordedDelivery := total.Delivered > 0 && past.workedAt.IsZero()
+	tookDelivery := delta.delivered || hasUnrecordedDelivery
 	isWorking := total.Consumers > 0 || total.Held > 0
 	if isWorking || polled || tookDelivery {
 		past.workedAt = now
@@ -163,7 +171,8 @@ func copyFromHistory(pod *Pod, past *history) {
 	pod.HeldRejects = past.total.HeldRejects
 }
 
-// checkPath finds out whether the pod's work goes through its sidecar or around it.
+// checkPath finds out whether the pod's work goes through its sidecar or around it. A proven template
+// is remembered, but a bypass is not: it is worked out anew in each observation.
 func (t *Tracker) checkPath(pod *Pod, usage Usage) {
 	worksAtBroker := pod.HasSidecar() && usage.TakesWork()
 	// Just after a sidecar's restart, the broker may still show the work of the one before.
@@ -196,6 +205,8 @@ func judgeFromReport(pod *Pod, past *history, now time.Time) {
 	pod.TakesWork = pod.Consumers > 0 || now.Sub(past.polledAt) < pollMemory
 	pod.Held = past.total.Held
 	pod.NoAck = past.total.NoAck
+	// In the ack mode Auto the sidecar acks early at the broker, but reports the job as held until the
+	// worker acks it. So only a worker that asked for no-ack, and never acks, hides its jobs from a report.
 	pod.AutoAck = past.total.NoAck
 }
 
@@ -215,7 +226,8 @@ func judgeFromBroker(pod *Pod, sources Sources) {
 
 	// A no-ack worker goes on with the messages in its buffer while the broker does not show it, or
 	// shows it under another address.
-	mayBeNoAck := sources.WasNoAck || broker.Unmatched.NoAck && !pod.Known
+	mayOwnUnmatchedNoAck := broker.Unmatched.NoAck && !pod.Known
+	mayBeNoAck := sources.WasNoAck || mayOwnUnmatchedNoAck
 	if mayBeNoAck && pod.Ready() && !pod.TakesWork {
 		pod.AutoAck = true
 		pod.NoAck = true
