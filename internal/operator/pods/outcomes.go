@@ -80,9 +80,7 @@ func (l *outcomeLog) record(delta reportDelta, noAck bool, now time.Time) {
 		return
 	}
 	l.total.add(delta.ended)
-	l.failuresInARow += delta.ended.Failed
 	if delta.ended.Done > 0 {
-		l.failuresInARow = 0
 		l.succeededAt = now
 	}
 	if len(l.recent) == 0 || now.Sub(l.recent[len(l.recent)-1].began) >= time.Second {
@@ -91,11 +89,19 @@ func (l *outcomeLog) record(delta reportDelta, noAck bool, now time.Time) {
 	l.recent[len(l.recent)-1].jobs.add(delta.ended)
 }
 
-// weigh takes the changes of all pods together, so that the order of the pods does not matter.
+// weigh updates the failure streak and the weighed share of failures. It takes the changes of all pods
+// together, so that the order of the pods does not matter.
 func (l *outcomeLog) weigh(news changes, now time.Time) {
 	var ended Jobs
 	for _, queue := range news.queues {
 		ended.add(queue.Ended)
+	}
+	// Reports do not say in which order jobs ended. A done job is taken to be the last, so that the
+	// streak never counts failures that may have come before a success.
+	if ended.Done > 0 {
+		l.failuresInARow = 0
+	} else {
+		l.failuresInARow += ended.Failed
 	}
 	l.addWeighed(float64(ended.Done), float64(ended.Failed), now)
 	l.addWeighed(0, float64(news.crashes), now)

@@ -124,3 +124,22 @@ func TestAJobIsInTheDeltasOnceWhateverHappensToItsPodsReports(t *testing.T) {
 		t.Errorf("%d jobs were done and %d timed, want 7 and 5", done, timed)
 	}
 }
+
+func TestADoneJobEndsTheFailureStreakWhateverTheOrderOfThePods(t *testing.T) {
+	for _, order := range [][]string{{"succeeds", "fails"}, {"fails", "succeeds"}} {
+		s := podstest.New(order...)
+		s.Tick()
+		s.Tick(func() {
+			s.Queue("succeeds").Acked++
+			s.Queue("fails").Rejected += pods.FailuresForAlarm
+		})
+		if s.State.Outcomes.AllFail {
+			t.Errorf("with the pods %q, there is a failure streak although a job was done", order)
+		}
+
+		s.Tick(func() { s.Queue("fails").Rejected += pods.FailuresForAlarm })
+		if !s.State.Outcomes.AllFail {
+			t.Errorf("with the pods %q, there is no failure streak although every job since has failed", order)
+		}
+	}
+}
