@@ -66,9 +66,9 @@ func (p *pass) whyNotRestart(f facts, isIdle bool) string {
 	// The counts are read with the broker's Secret, so having them shows that its new user can log in.
 	operatorAccepted := f.counts.unacked != nil
 
-	unprotected := f.target.pods.Live().Where(func(pod *pods.Pod) bool { return !pod.Protected })
+	unprotected := f.target.pods.Live().Where(func(pod *pods.Pod) bool { return !pod.DrainsSafely })
 	// An auto-acked job can be running while the queue shows no message.
-	jobsAreHidden := !promisesAcks(p.wq) || unprotected.Any(func(pod *pods.Pod) bool { return pod.AutoAck })
+	jobsAreHidden := !promisesAcks(p.wq) || unprotected.Any(func(pod *pods.Pod) bool { return pod.JobsUntracked })
 	command := fmt.Sprintf("kubectl rollout restart deployment/%s -n %s", d.Name, d.Namespace)
 
 	switch {

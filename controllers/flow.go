@@ -40,7 +40,7 @@ func (p *pass) keepFlowing(ctx context.Context, f facts, usual health.Durations,
 	if probe := in.Counts.Probe; probe != nil && probe.Ready > 0 {
 		p.requeueAfter(consumerPeriod)
 	}
-	return findings, p.replacePods(ctx, monitor.PodsToReplace(in))
+	return findings, p.replacePods(ctx, monitor.BeginReplacements(in))
 }
 
 func (p *pass) flowFindings(f facts, flow health.Flow) status.Findings {

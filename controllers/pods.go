@@ -26,12 +26,12 @@ func (p *pass) trackPods(t target, observed poller.Observation, tracker *pods.Tr
 	}
 
 	sources := pods.Sources{
-		Pods:     t.pods,
-		Reports:  latestReports,
-		Refusals: p.reports.Refusals(p.key),
-		Broker:   pods.BrokerView{Known: observed.ChannelsKnown},
-		Gated:    health.GatedFields(&p.wq.Spec) != "",
-		WasNoAck: wasNoAck,
+		Pods:         t.pods,
+		Reports:      latestReports,
+		ReportErrors: p.reports.Refusals(p.key),
+		Broker:       pods.BrokerView{Known: observed.ChannelsKnown},
+		Gated:        health.GatedFields(&p.wq.Spec) != "",
+		WasNoAck:     wasNoAck,
 	}
 	if observed.ChannelsKnown && len(t.pods) > 0 {
 		sources.Broker = pods.MatchChannels(observed.Channels, observed.Consumed, p.wq.Namespace, t.pods)
@@ -102,7 +102,7 @@ func consumerFindings(wq *v1alpha1.WorkQueue, f facts, now time.Time) status.Fin
 	}
 	workers := wq.Spec.Workers
 	staying := f.target.staying()
-	allReported := len(staying) > 0 && !staying.Any(func(p *pods.Pod) bool { return !p.Reported })
+	allReported := len(staying) > 0 && !staying.Any(func(p *pods.Pod) bool { return !p.JudgedFromReport })
 	if !allReported || !workload.Enforces(workers) {
 		// Only the broker can say how they consume.
 		if f.observed.ChannelsHidden.Exists() {

@@ -67,11 +67,11 @@ func (d deploymentFacts) input(tracker *pods.Tracker, counts queuestats.Counts, 
 	for i, facts := range d.Pods {
 		pod := state.Pods[i]
 		// A pod that holds more than it reports bypasses its sidecar.
-		pod.Reported = facts.Report != nil && facts.Report.Total().Held >= facts.Unacked
-		pod.NoAck = pod.Reported && facts.Report.Total().NoAck
-		pod.AutoAck = facts.AutoAck || pod.NoAck
-		pod.Protected = facts.Protected
-		pod.Known = facts.Known
+		pod.JudgedFromReport = facts.Report != nil && facts.Report.Total().Held >= facts.Unacked
+		pod.AskedNoAck = pod.JudgedFromReport && facts.Report.Total().NoAck
+		pod.JobsUntracked = facts.AutoAck || pod.AskedNoAck
+		pod.DrainsSafely = facts.Protected
+		pod.ActivityKnown = facts.Known
 		pod.TakesWork = facts.TakesWork
 		pod.Held = facts.Unacked
 	}

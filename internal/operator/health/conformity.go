@@ -22,7 +22,7 @@ func CheckConsumers(staying pods.List, broker pods.BrokerView, spec *v1alpha1.Wo
 	gated := GatedFields(spec) != ""
 	var differing, idle, hidden []string
 	for _, pod := range staying.Live() {
-		gateMayHideConsumers := gated && pod.HasSidecar() && !pod.Known
+		gateMayHideConsumers := gated && pod.HasSidecar() && !pod.ActivityKnown
 		if gateMayHideConsumers {
 			continue
 		}
@@ -60,14 +60,14 @@ func CheckConsumers(staying pods.List, broker pods.BrokerView, spec *v1alpha1.Wo
 // consumersOf goes by the pod's report where that settles it, since the broker's view is older.
 func consumersOf(pod *pods.Pod, broker pods.BrokerView, workers *v1alpha1.Workers) []consumers.Consumer {
 	switch {
-	case pod.Reported && !pod.TakesWork:
+	case pod.JudgedFromReport && !pod.TakesWork:
 		return nil
-	case pod.Reported && workload.Enforces(workers):
+	case pod.JudgedFromReport && workload.Enforces(workers):
 		// The sidecar imposes the spec on all but a worker that asks for no-ack.
 		return []consumers.Consumer{{
 			Prefetch: int64(workers.EffectivePrefetch()),
-			AutoAck:  workers.AckMode == v1alpha1.AckAuto || pod.NoAck,
-			NoAck:    pod.NoAck,
+			AutoAck:  workers.AckMode == v1alpha1.AckAuto || pod.AskedNoAck,
+			NoAck:    pod.AskedNoAck,
 		}}
 	}
 	return broker.ByPod[pod.Name].Consumers
@@ -98,7 +98,7 @@ func ackMode(autoAck bool) v1alpha1.AckMode {
 // CheckQueueArguments finds a worker that declares a queue with arguments that the queue lacks.
 // declared has the names of each declared queue's arguments, by the queue's name.
 func CheckQueueArguments(staying pods.List, declared map[string][]string) problem.Problem {
-	for _, pod := range staying.Where(func(p *pods.Pod) bool { return p.Reported }) {
+	for _, pod := range staying.Where(func(p *pods.Pod) bool { return p.JudgedFromReport }) {
 		for _, queue := range pod.Report.Queues {
 			has, isDeclared := declared[queue.Name]
 			lacks := slices.DeleteFunc(slices.Clone(queue.AskedArguments), func(name string) bool {

@@ -67,7 +67,7 @@ func handlerUnavailable(in Input, live pods.List, _ *progress) problem.Problem {
 
 func breakersOpen(in Input, live pods.List, _ *progress) problem.Problem {
 	breaker := in.Spec.Failures.Breaker
-	working := live.Where(func(p *pods.Pod) bool { return p.Reported && p.TakesWork })
+	working := live.Where(func(p *pods.Pod) bool { return p.JudgedFromReport && p.TakesWork })
 	open := working.Majority(func(p *pods.Pod) bool { return p.Gate == contract.GateBreaker })
 	if breaker == nil || open == nil {
 		return problem.Problem{}
@@ -79,7 +79,7 @@ func breakersOpen(in Input, live pods.List, _ *progress) problem.Problem {
 }
 
 func allJobsFail(in Input, _ pods.List, _ *progress) problem.Problem {
-	if !in.State.Outcomes.AllFail {
+	if !in.State.Outcomes.FailureStreak {
 		return problem.Problem{}
 	}
 	return problem.New(v1alpha1.ReasonJobsFailing, "Every job fails: at least the last %d did. See the workers' log.%s",
@@ -89,8 +89,8 @@ func allJobsFail(in Input, _ pods.List, _ *progress) problem.Problem {
 // manyJobsFail is a caveat. It is left out where a check above says the same more strongly.
 func manyJobsFail(in Input) problem.Problem {
 	outcomes := in.State.Outcomes
-	saidAlready := outcomes.AllFail || breakersOpen(in, in.State.Pods.Live(), nil).Exists()
-	if !outcomes.HalfFail || saidAlready {
+	saidAlready := outcomes.FailureStreak || breakersOpen(in, in.State.Pods.Live(), nil).Exists()
+	if !outcomes.HighRecentFailureRate || saidAlready {
 		return problem.Problem{}
 	}
 	return problem.New(v1alpha1.ReasonJobsFailing, "Most of the last minute's jobs failed. See the workers' log.%s", breakerAdvice(in))
@@ -134,7 +134,7 @@ func queueLeftOut(in Input, _ pods.List, timers *progress) problem.Problem {
 // notConsuming finds messages that wait while no pod holds any.
 func notConsuming(in Input, live pods.List, timers *progress) problem.Problem {
 	timeout := startTimeout(in) + rateLimitGap(in)
-	if live.Any(func(p *pods.Pod) bool { return p.TakesWork && p.AutoAck }) {
+	if live.Any(func(p *pods.Pod) bool { return p.TakesWork && p.JobsUntracked }) {
 		timeout = jobTimeout(in, false) // such a pod may be running a job that shows nowhere
 	}
 	standsStill := lasted(timers.stillSince, timeout, in.Now) && lasted(timers.emptySince, reconnectTime, in.Now)
@@ -169,7 +169,7 @@ func stalled(in Input, live pods.List, timers *progress) problem.Problem {
 	timeout := jobTimeout(in, starved != nil)
 	if !in.messagesWait() {
 		// A long job then holds nothing up. Only a report tells it from a message that is kept for later.
-		if !live.Any(func(p *pods.Pod) bool { return p.Reported && p.Held > p.Deferred }) {
+		if !live.Any(func(p *pods.Pod) bool { return p.JudgedFromReport && p.Held > p.Deferred }) {
 			return problem.Problem{}
 		}
 		timeout = max(timeout, in.Spec.Workers.EffectiveDrainTimeout())
@@ -193,7 +193,7 @@ func stalled(in Input, live pods.List, timers *progress) problem.Problem {
 }
 
 func getsLessThanItAskedFor(p *pods.Pod) bool {
-	if !p.Reported || p.Report.Prefetch == 0 {
+	if !p.JudgedFromReport || p.Report.Prefetch == 0 {
 		return false
 	}
 	return askedForNoLimit(p.Report) || *p.Report.AskedPrefetch > p.Report.Prefetch

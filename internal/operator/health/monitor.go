@@ -81,9 +81,9 @@ func (m *Monitor) CheckFlow(in Input) Flow {
 	return flow
 }
 
-// PodsToReplace returns the pods that the caller must now delete. If idle pods are among
+// BeginReplacements returns the pods that the caller must now delete. If idle pods are among
 // them, it extends the back-off, so that further calls return no idle pod until that is over.
-func (m *Monitor) PodsToReplace(in Input) []Replacement {
+func (m *Monitor) BeginReplacements(in Input) []Replacement {
 	replaceIdle := in.messagesWait() && !in.Spec.Workers.Paused && m.backOff.isOver(in.Now)
 	exhausted, idle := replaceable(in)
 	if !replaceIdle || len(idle) == 0 {

@@ -27,7 +27,7 @@ type progress struct {
 func (p *progress) observe(in Input) {
 	listing := in.Counts.Listing
 	holding := listing != nil && listing.Unacked > 0
-	if in.State.Pods.Any(func(pod *pods.Pod) bool { return pod.Reported && pod.Held > 0 }) {
+	if in.State.Pods.Any(func(pod *pods.Pod) bool { return pod.JudgedFromReport && pod.Held > 0 }) {
 		holding = true
 	}
 	hasWork := in.messagesWait() || holding
@@ -85,7 +85,7 @@ func (p *progress) timeUnconsumedQueues(in Input) {
 
 // mayAskFor tells whether the pod could be asking for the queue's messages although the broker shows no consumer.
 func mayAskFor(pod *pods.Pod, queue string, broker pods.BrokerView) bool {
-	if !pod.Reported {
+	if !pod.JudgedFromReport {
 		return broker.ByPod[pod.Name].Polls || pod.HasSidecar()
 	}
 	for _, reported := range pod.Report.Queues {

@@ -17,7 +17,7 @@ type Replacement struct {
 func replaceable(in Input) (exhausted, idle []Replacement) {
 	for _, pod := range in.State.Pods.Live().Where(holdsNothing) {
 		// A no-ack worker may still be running its last job, until it exits.
-		lastJobEnded := !pod.NoAck || pod.Exited
+		lastJobEnded := !pod.AskedNoAck || pod.Exited
 		switch {
 		case pod.Exhausted() && lastJobEnded:
 			exhausted = append(exhausted, Replacement{Pod: pod, Exhausted: true})
@@ -41,7 +41,7 @@ func holdsNothing(pod *pods.Pod) bool {
 
 // worthReplacing tells whether a new pod is likely to do better than this one, which must have a report.
 func worthReplacing(pod *pods.Pod, in Input) bool {
-	mayBeWorking := !pod.Known || pod.TakesWork || pod.NoAck
+	mayBeWorking := !pod.ActivityKnown || pod.TakesWork || pod.AskedNoAck
 	workedSinceReady := pod.WorkedAt.After(pod.ReadySince)
 	switch {
 	case pod.Exited:

@@ -44,7 +44,7 @@ func (s *scene) pass(period time.Duration, changes ...func()) {
 		flow := s.monitor.CheckFlow(s.input)
 		s.stuck = flow.Stuck
 		s.caveat = flow.Caveat
-		for _, replacement := range s.monitor.PodsToReplace(s.input) {
+		for _, replacement := range s.monitor.BeginReplacements(s.input) {
 			s.replaced = append(s.replaced, replacement.Pod.Name)
 		}
 	}

@@ -86,7 +86,7 @@ func settingsNotApplied(staying, overdue pods.List) problem.Problem {
 // NoAckWarning is for a worker that consumes with no-ack although the spec promises to lose no message.
 func NoAckWarning(list pods.List) problem.Problem {
 	subject := "The worker consumed with no-ack when it last ran"
-	if consuming := list.Where(func(p *pods.Pod) bool { return p.NoAck && p.TakesWork }); len(consuming) > 0 {
+	if consuming := list.Where(func(p *pods.Pod) bool { return p.AskedNoAck && p.TakesWork }); len(consuming) > 0 {
 		subject = fmt.Sprintf("The worker in %s consumes with no-ack", consuming)
 	}
 	return problem.New(v1alpha1.ReasonMayDropMessages,
@@ -123,19 +123,19 @@ func containerSkipsDrain(staying pods.List) problem.Problem {
 }
 
 func reportRefused(staying pods.List) problem.Problem {
-	refused := staying.Where(func(p *pods.Pod) bool { return p.ReportRefusal != "" && p.Ready() })
+	refused := staying.Where(func(p *pods.Pod) bool { return p.ReportError != "" && p.Ready() })
 	if len(refused) == 0 {
 		return problem.Problem{}
 	}
 	return problem.New(v1alpha1.ReasonReportsMissing,
 		"The report from port %d of %s is refused: %s. Such a pod is judged from the broker's view, which is seconds old. "+
-			"If that lasts, delete the pod.", contract.DrainPort, refused, asClause(refused[0].ReportRefusal))
+			"If that lasts, delete the pod.", contract.DrainPort, refused, asClause(refused[0].ReportError))
 }
 
 func reportMissing(staying pods.List, spec *v1alpha1.WorkQueueSpec, now time.Time) problem.Problem {
 	silent := staying.Where(func(p *pods.Pod) bool {
 		shouldReport := p.HasSidecar() && lasted(p.ReadySince, pods.ConnectTimeout, now)
-		return shouldReport && p.Report == nil && p.ReportRefusal == ""
+		return shouldReport && p.Report == nil && p.ReportError == ""
 	})
 	fields := GatedFields(spec)
 	if len(silent) == 0 || fields == "" {

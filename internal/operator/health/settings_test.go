@@ -14,16 +14,16 @@ func TestAPodIsProtectedOnlyWhereWorkIsKnownToPassThroughTheSidecar(t *testing.T
 	s := newScene(t, "a", "b")
 	s.Queue("a").Consumers, s.Queue("b").Consumers = 0, 0
 	s.Broker.Unmatched.Consumers = 1
-	if s.pass(time.Second); s.Pods[0].Protected || s.Pods[0].Known {
+	if s.pass(time.Second); s.Pods[0].DrainsSafely || s.Pods[0].ActivityKnown {
 		t.Errorf("a worker that may be the stranger is %+v", s.Pods[0])
 	}
 	s.Queue("b").Consumers = 1
-	if s.pass(time.Second); !s.Pods[0].Protected || !s.Pods[0].Reported {
+	if s.pass(time.Second); !s.Pods[0].DrainsSafely || !s.Pods[0].JudgedFromReport {
 		t.Errorf("a pod whose twin works through the sidecar is %+v", s.Pods[0])
 	}
 	s.Broker.ByPod["a"] = pods.Usage{Consumers: []consumers.Consumer{{}}, Unacked: 1, Anonymous: true}
 	s.waiting = 5
-	if s.pass(10 * time.Minute); s.Pods[0].Protected || s.Pods[0].Held != 1 {
+	if s.pass(10 * time.Minute); s.Pods[0].DrainsSafely || s.Pods[0].Held != 1 {
 		t.Errorf("a worker that dials the broker is %+v", s.Pods[0])
 	}
 	s.want(s.monitor.CheckSettings(s.Pods, s.input.Spec, nil, s.Now), v1alpha1.ReasonSidecarBypassed, "pod a")

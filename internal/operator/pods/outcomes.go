@@ -10,11 +10,11 @@ const RecentPeriod = time.Minute
 
 // These are the thresholds of the three signs of failure in Outcomes.
 const (
-	// FailuresForAlarm are enough to tell an outage from bad luck. Both AllFail and
-	// HalfFail need that many.
+	// FailuresForAlarm are enough to tell an outage from bad luck. Both FailureStreak and
+	// HighRecentFailureRate need that many.
 	FailuresForAlarm = 10
 
-	// Scaling stops (MostFail) much sooner, after failuresToStopScaling,
+	// Scaling stops (TooManyFailuresToScale) much sooner, after failuresToStopScaling,
 	// since each new pod would use up more messages' retries. But it takes shareToStopScaling of the
 	// jobs, since a worker that rejects much as a matter of course must still get its pods.
 	failuresToStopScaling = 3
@@ -32,15 +32,15 @@ type Outcomes struct {
 
 	// The three signs of failure are not degrees on one scale. Each looks at a different window of jobs.
 
-	// AllFail is true if at least FailuresForAlarm jobs in a row were rejected, which means that
+	// FailureStreak is true if at least FailuresForAlarm jobs in a row were rejected, which means that
 	// no work gets done. A done job ends the streak, and so does a RecentPeriod in which no job ends.
-	AllFail bool
-	// MostFail is true if so many of about the last weighedOutcomes jobs were
+	FailureStreak bool
+	// TooManyFailuresToScale is true if so many of about the last weighedOutcomes jobs were
 	// rejected or crashed that scaling should stop. It is the only one of the three that counts crashes.
-	MostFail bool
-	// HalfFail is true if at least half of the jobs that were done or rejected in the
+	TooManyFailuresToScale bool
+	// HighRecentFailureRate is true if at least half of the jobs that were done or rejected in the
 	// RecentPeriod were rejected, and those are at least FailuresForAlarm. That deserves a warning.
-	HalfFail bool
+	HighRecentFailureRate bool
 
 	// SucceededAt is when a job was last done, and AckTimedOutAt when one last outlasted the broker's ack timeout.
 	// Each is the time that was passed to the Observe that learned of it.
@@ -137,11 +137,11 @@ func (l *outcomeLog) summarize(now time.Time) Outcomes {
 	}
 	enoughWeighed := now.Sub(l.weighedAt) < FailureExpiry && math.Round(l.weighedFailures) >= failuresToStopScaling
 	return Outcomes{
-		Recent:        recent,
-		AllFail:       l.failuresInARow >= FailuresForAlarm,
-		MostFail:      enoughWeighed && l.weighedFailures >= shareToStopScaling*l.weighedJobs,
-		HalfFail:      recent.Failed >= FailuresForAlarm && recent.Failed >= recent.Done,
-		SucceededAt:   l.succeededAt,
-		AckTimedOutAt: l.ackTimedOutAt,
+		Recent:                 recent,
+		FailureStreak:          l.failuresInARow >= FailuresForAlarm,
+		TooManyFailuresToScale: enoughWeighed && l.weighedFailures >= shareToStopScaling*l.weighedJobs,
+		HighRecentFailureRate:  recent.Failed >= FailuresForAlarm && recent.Failed >= recent.Done,
+		SucceededAt:            l.succeededAt,
+		AckTimedOutAt:          l.ackTimedOutAt,
 	}
 }

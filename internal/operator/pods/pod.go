@@ -54,8 +54,9 @@ type Pod struct {
 	Deferred int64
 	// HeldRejects are rejected messages that the sidecar keeps unacked, since the broker would drop them.
 	HeldRejects int64
-	// ReportRefusal is why the operator refused the pod's last report, or "".
-	ReportRefusal string
+	// ReportError is why the operator did not accept the pod's last report, or "". It is unrelated to
+	// Report.Refusal, which is the broker refusing the worker.
+	ReportError string
 
 	// These say how far the report can be trusted.
 
@@ -64,23 +65,26 @@ type Pod struct {
 	// Bypasses is true if it has a sidecar, but takes work on a connection of its own. It describes
 	// this observation only, and is false again once the broker no longer shows that work.
 	Bypasses bool
-	// Reported is true if the next group comes from its report, and false if from the broker's view.
-	Reported bool
+	// JudgedFromReport is true if the next group comes from its report, and false if from the broker's view.
+	// A pod can have a Report and still be judged from the broker's view.
+	JudgedFromReport bool
 
 	// These say what the pod does at the broker.
 
-	// Known is false if it may do more than this group shows.
-	Known bool
+	// ActivityKnown is false if it may do more than this group shows.
+	ActivityKnown bool
 	// TakesWork is true if it consumes or polls.
 	TakesWork bool
 	// Held is its unacked messages. A report's count leaves out HeldRejects. The broker's count includes
 	// them, since the broker cannot tell them from other unacked messages.
 	Held int64
-	// AutoAck is true if its jobs do not show as held. NoAck is true if the worker itself asked for that.
-	AutoAck bool
-	NoAck   bool
-	// Protected is true if removing it interrupts no job.
-	Protected bool
+	// JobsUntracked is true if its running jobs do not show in Held, since their messages are acked already.
+	JobsUntracked bool
+	// AskedNoAck is true if the worker itself asked for no-ack, which implies JobsUntracked. The two differ
+	// only in the broker's view of a pod that acks before each job because of the ack mode Auto.
+	AskedNoAck bool
+	// DrainsSafely is true if removing it interrupts no job, since its sidecar lets the jobs end first.
+	DrainsSafely bool
 
 	// These come from its earlier reports. Each is zero if it does not apply.
 
@@ -99,17 +103,17 @@ func (p *Pod) Ready() bool { return !p.ReadySince.IsZero() }
 func (p *Pod) HasSidecar() bool { return p.SidecarImage != "" }
 
 // ReportsJobs tells whether its reports show when each job begins and ends. With no-ack, nothing shows the end.
-func (p *Pod) ReportsJobs() bool { return p.Reported && !p.NoAck }
+func (p *Pod) ReportsJobs() bool { return p.JudgedFromReport && !p.AskedNoAck }
 
 // Exhausted tells whether it has taken its jobsPerPod, and so takes no more.
-func (p *Pod) Exhausted() bool { return p.Reported && p.Gate == contract.GateExhausted }
+func (p *Pod) Exhausted() bool { return p.JudgedFromReport && p.Gate == contract.GateExhausted }
 
 // Status says what the pod does. queueUnacked is the broker's count for all pods, or nil if that is unknown.
 func (p *Pod) Status(queueUnacked *int64) v1alpha1.PodStatus {
 	status := v1alpha1.PodStatus{Name: p.Name, State: v1alpha1.PodUnknown, Source: v1alpha1.SourceBroker}
 	// The queue's count is newer than the broker's view of a pod, but older than a report.
 	nothingHeld := queueUnacked != nil && *queueUnacked == 0
-	if p.Reported {
+	if p.JudgedFromReport {
 		status.Source = v1alpha1.SourceReport
 		nothingHeld = false
 	}
@@ -123,7 +127,7 @@ func (p *Pod) Status(queueUnacked *int64) v1alpha1.PodStatus {
 		status.State = v1alpha1.PodFailing
 	case !p.Ready() || yetToConnect:
 		status.State = v1alpha1.PodStarting
-	case !p.AutoAck && (p.Known || nothingHeld):
+	case !p.JobsUntracked && (p.ActivityKnown || nothingHeld):
 		status.State = v1alpha1.PodIdle
 	}
 	return status

@@ -21,10 +21,11 @@ const (
 type Sources struct {
 	// Pods have their fields from Kubernetes. The tracker fills in the others.
 	Pods List
-	// Reports are the fresh ones, and Refusals say why a pod's last was refused. Both are by the pod's name.
-	Reports  map[string]*contract.Report
-	Refusals map[string]string
-	Broker   BrokerView
+	// Reports are the fresh ones, and ReportErrors say why a pod's last was not accepted.
+	// Both are by the pod's name.
+	Reports      map[string]*contract.Report
+	ReportErrors map[string]string
+	Broker       BrokerView
 	// Gated is true if the spec may make a sidecar cancel a willing worker's consumers, as a pause does.
 	Gated bool
 	// WasNoAck is the last State.NoAckWorker. It is an input so that the status can carry it over a restart.
@@ -78,7 +79,7 @@ func (t *Tracker) Observe(sources Sources, now time.Time) State {
 	var news changes
 	for _, pod := range sources.Pods {
 		pod.Report = sources.Reports[pod.Name]
-		pod.ReportRefusal = sources.Refusals[pod.Name]
+		pod.ReportError = sources.ReportErrors[pod.Name]
 		past := t.historyOf(pod)
 		if pod.Report != nil {
 			t.readReport(pod.Report, past, &news, now)
@@ -191,23 +192,23 @@ func (t *Tracker) checkPath(pod *Pod, usage Usage) {
 // judge says what the pod does: from its report if that can be trusted, and else from the broker's view.
 func (t *Tracker) judge(pod *Pod, sources Sources, now time.Time) {
 	pod.UsesSidecar = !pod.Bypasses && slices.Contains(t.provenTemplates, pod.Template)
-	pod.Reported = pod.UsesSidecar && pod.Report != nil
-	if pod.Reported {
+	pod.JudgedFromReport = pod.UsesSidecar && pod.Report != nil
+	if pod.JudgedFromReport {
 		judgeFromReport(pod, t.histories[pod.UID], now)
 	} else {
 		judgeFromBroker(pod, sources)
 	}
-	pod.Protected = pod.Drains && pod.UsesSidecar && !pod.NoAck
+	pod.DrainsSafely = pod.Drains && pod.UsesSidecar && !pod.AskedNoAck
 }
 
 func judgeFromReport(pod *Pod, past *history, now time.Time) {
-	pod.Known = true
+	pod.ActivityKnown = true
 	pod.TakesWork = pod.Consumers > 0 || now.Sub(past.polledAt) < pollMemory
 	pod.Held = past.total.Held
-	pod.NoAck = past.total.NoAck
+	pod.AskedNoAck = past.total.NoAck
 	// In the ack mode Auto the sidecar acks early at the broker, but reports the job as held until the
 	// worker acks it. So only a worker that asked for no-ack, and never acks, hides its jobs from a report.
-	pod.AutoAck = past.total.NoAck
+	pod.JobsUntracked = past.total.NoAck
 }
 
 func judgeFromBroker(pod *Pod, sources Sources) {
@@ -215,22 +216,22 @@ func judgeFromBroker(pod *Pod, sources Sources) {
 	usage := broker.ByPod[pod.Name]
 	pod.TakesWork = usage.TakesWork()
 	pod.Held = usage.Unacked
-	pod.AutoAck = slices.ContainsFunc(usage.Consumers, usesAutoAck)
-	pod.NoAck = slices.ContainsFunc(usage.Consumers, usesNoAck)
+	pod.JobsUntracked = slices.ContainsFunc(usage.Consumers, usesAutoAck)
+	pod.AskedNoAck = slices.ContainsFunc(usage.Consumers, usesNoAck)
 
 	// A pod that the broker does not show may be idle, or its consumers may be hidden in one of two ways.
 	mayBeUnmatched := !pod.UsesSidecar && broker.Unmatched.Any()
 	mayBeGated := sources.Gated && pod.HasSidecar()
 	mayBeHidden := mayBeUnmatched || mayBeGated
-	pod.Known = broker.Known && (pod.TakesWork || !mayBeHidden)
+	pod.ActivityKnown = broker.Known && (pod.TakesWork || !mayBeHidden)
 
 	// A no-ack worker goes on with the messages in its buffer while the broker does not show it, or
 	// shows it under another address.
-	mayOwnUnmatchedNoAck := broker.Unmatched.NoAck && !pod.Known
+	mayOwnUnmatchedNoAck := broker.Unmatched.NoAck && !pod.ActivityKnown
 	mayBeNoAck := sources.WasNoAck || mayOwnUnmatchedNoAck
 	if mayBeNoAck && pod.Ready() && !pod.TakesWork {
-		pod.AutoAck = true
-		pod.NoAck = true
+		pod.JobsUntracked = true
+		pod.AskedNoAck = true
 	}
 }
 
@@ -240,11 +241,11 @@ func isNoAckWorker(sources Sources) bool {
 	list, unmatched := sources.Pods, sources.Broker.Unmatched
 	switch {
 	case list.Any(func(p *Pod) bool { return p.TakesWork }):
-		return list.Any(func(p *Pod) bool { return p.TakesWork && p.NoAck })
-	case unmatched.Consumers > 0 && list.Any(func(p *Pod) bool { return !p.Known && p.Ready() }):
+		return list.Any(func(p *Pod) bool { return p.TakesWork && p.AskedNoAck })
+	case unmatched.Consumers > 0 && list.Any(func(p *Pod) bool { return !p.ActivityKnown && p.Ready() }):
 		return unmatched.NoAck
 	}
-	return sources.WasNoAck || list.Any(func(p *Pod) bool { return p.NoAck })
+	return sources.WasNoAck || list.Any(func(p *Pod) bool { return p.AskedNoAck })
 }
 
 // Since returns when a condition began to hold, given the last answer. It is zero while the condition does not hold.

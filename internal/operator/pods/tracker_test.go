@@ -36,7 +36,7 @@ func TestAWorkerCountsAsNoAckUntilOneIsSeenToAck(t *testing.T) {
 	// It has lost its connection, and works through its buffer.
 	clear(s.Broker.ByPod)
 	wantNoAck(t, s, true)
-	if !s.Pods[0].AutoAck {
+	if !s.Pods[0].JobsUntracked {
 		t.Error("the pod's jobs are taken to show as unacked")
 	}
 
@@ -57,12 +57,12 @@ func TestANoAckConsumerBehindANATIsTakenForThePodsOwn(t *testing.T) {
 	}
 }
 
-func TestAPodIsProtectedAgainOnceItStopsReportingNoAck(t *testing.T) {
+func TestAPodDrainsSafelyAgainOnceItStopsReportingNoAck(t *testing.T) {
 	s := podstest.New("a")
 	for _, noAck := range []bool{true, false} {
 		s.Queue("a").NoAck = noAck
 		wantNoAck(t, s, noAck)
-		if s.Pods[0].Protected == noAck {
+		if s.Pods[0].DrainsSafely == noAck {
 			t.Errorf("with no-ack %t, the pod is %+v", noAck, s.Pods[0])
 		}
 	}
@@ -133,12 +133,12 @@ func TestADoneJobEndsTheFailureStreakWhateverTheOrderOfThePods(t *testing.T) {
 			s.Queue("succeeds").Acked++
 			s.Queue("fails").Rejected += pods.FailuresForAlarm
 		})
-		if s.State.Outcomes.AllFail {
+		if s.State.Outcomes.FailureStreak {
 			t.Errorf("with the pods %q, there is a failure streak although a job was done", order)
 		}
 
 		s.Tick(func() { s.Queue("fails").Rejected += pods.FailuresForAlarm })
-		if !s.State.Outcomes.AllFail {
+		if !s.State.Outcomes.FailureStreak {
 			t.Errorf("with the pods %q, there is no failure streak although every job since has failed", order)
 		}
 	}

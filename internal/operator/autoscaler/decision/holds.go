@@ -83,7 +83,7 @@ func hiddenJobsAreAtRisk(p *config.Policy, s *metrics.Snapshot) bool {
 
 // whyWrongPodMayGo says why the ReplicaSet might remove a busy pod that does not drain, whichever is marked.
 func whyWrongPodMayGo(s *metrics.Snapshot) string {
-	exposed := s.Pods.Where(func(p *pods.Pod) bool { return !p.Terminating && !p.Protected && p.Held > 0 })
+	exposed := s.Pods.Where(func(p *pods.Pod) bool { return !p.Terminating && !p.DrainsSafely && p.Held > 0 })
 	switch {
 	case s.Deployment.MixedTemplates && exposed.Any((*pods.Pod).Ready):
 		return "idle pods cannot be chosen across two pod templates"

@@ -30,7 +30,7 @@ func rankOf(pod *pods.Pod) rank {
 		return rankExhausted
 	case !pod.Ready():
 		return rankNotReady
-	case !pod.Known:
+	case !pod.ActivityKnown:
 		return rankUnknown
 	case pod.TakesWork:
 		return rankIdle

@@ -11,15 +11,15 @@ import (
 func TestTheLeastUsefulPodsGoFirst(t *testing.T) {
 	ready := time.Unix(1e9, 0)
 	idle := func(name string) *pods.Pod {
-		return &pods.Pod{Name: name, ReadySince: ready, Known: true, TakesWork: true}
+		return &pods.Pod{Name: name, ReadySince: ready, ActivityKnown: true, TakesWork: true}
 	}
 	list := pods.List{
 		{Name: "draining", Terminating: true},
-		{Name: "busy", ReadySince: ready, Known: true, TakesWork: true, Held: 1},
+		{Name: "busy", ReadySince: ready, ActivityKnown: true, TakesWork: true, Held: 1},
 		{Name: "unknown", ReadySince: ready},
 		idle("idle"),
-		{Name: "not consuming", ReadySince: ready, Known: true},
-		{Name: "starting", Known: true},
+		{Name: "not consuming", ReadySince: ready, ActivityKnown: true},
+		{Name: "starting", ActivityKnown: true},
 	}
 	for replicas, want := range map[int32][]string{
 		5: nil,

@@ -58,7 +58,7 @@ func presentCapacity(policy *config.Policy, s *Snapshot) Capacity {
 		silent.unacked = s.Counts.Listing.Unacked
 	}
 	for _, pod := range s.Pods {
-		if !pod.Protected && !pod.Terminating {
+		if !pod.DrainsSafely && !pod.Terminating {
 			c.AllProtected = false
 		}
 		if !pod.ReportsJobs() {
@@ -143,8 +143,8 @@ func (g *silentGroup) addTo(c *Capacity, policy *config.Policy, s *Snapshot) {
 }
 
 func mayHideJobs(pod *pods.Pod, policy *config.Policy) bool {
-	mayHaveStarted := pod.Ready() || pod.TakesWork || !pod.Protected
-	return pod.AutoAck || policy.AutoAck && mayHaveStarted
+	mayHaveStarted := pod.Ready() || pod.TakesWork || !pod.DrainsSafely
+	return pod.JobsUntracked || policy.AutoAck && mayHaveStarted
 }
 
 // backlogMeansFull tells whether messages wait that any consumer with room would have been sent.
@@ -183,7 +183,7 @@ func (g *silentGroup) placeUnacked(c *Capacity, policy *config.Policy, s *Snapsh
 		}
 	}
 	unacked := max(g.unacked-draining, 0)
-	brokerShowsEveryPod := len(g.pods) > 0 && !g.live.Any(func(p *pods.Pod) bool { return !p.Known })
+	brokerShowsEveryPod := len(g.pods) > 0 && !g.live.Any(func(p *pods.Pod) bool { return !p.ActivityKnown })
 
 	// Each message that is not known to be on a pod may be on one of its own, if that has a consumer.
 	unplaced := max(g.unacked-placed, 0)
@@ -213,7 +213,7 @@ func (g *silentGroup) placeUnacked(c *Capacity, policy *config.Policy, s *Snapsh
 	c.GuessMayBeDeferred = g.someHoldBeyondPrefetch(policy)
 	c.BrokerViewIsBehind = brokerShowsEveryPod && unplaced > 0
 	// A pod that has no address in its status yet cannot be matched to its consumer.
-	mayLackAddress := func(p *pods.Pod) bool { return !p.Ready() && !p.Protected && !p.TakesWork }
+	mayLackAddress := func(p *pods.Pod) bool { return !p.Ready() && !p.DrainsSafely && !p.TakesWork }
 	c.UnreadyPodMayBeBusy = unplaced > 0 && g.live.Any(mayLackAddress)
 }
 

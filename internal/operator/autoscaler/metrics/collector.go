@@ -99,7 +99,7 @@ func (c *Collector) Collect(policy *config.Policy, in Input) *Snapshot {
 		Deployment:   in.Deployment,
 		Pods:         in.State.Pods,
 		Counts:       in.State.Pods.WithoutHeldRejects(in.Counts),
-		MostJobsFail: in.State.Outcomes.MostFail,
+		MostJobsFail: in.State.Outcomes.TooManyFailuresToScale,
 	}
 	c.unknownSince = pods.Since(c.unknownSince, s.Counts.Probe == nil || s.Counts.Listing == nil, s.Now)
 	if !c.unknownSince.IsZero() {

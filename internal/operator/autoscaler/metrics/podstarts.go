@@ -101,7 +101,7 @@ func creationTime(pod *pods.Pod, now time.Time) time.Time {
 
 // couldWork tells whether the pod is known to have nothing else to do.
 func couldWork(pod *pods.Pod) bool {
-	knownToBeEmpty := pod.Known && pod.Held == 0
+	knownToBeEmpty := pod.ActivityKnown && pod.Held == 0
 	return pod.Ready() && knownToBeEmpty && !pod.Exhausted()
 }
 
@@ -118,7 +118,7 @@ func presumedWorking(s *Snapshot) pods.List {
 		case pod.Terminating:
 		case pod.TakesWork:
 			unaccounted--
-		case pod.Ready() && !pod.Reported:
+		case pod.Ready() && !pod.JudgedFromReport:
 			candidates = append(candidates, pod)
 		}
 	}
