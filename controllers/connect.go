@@ -115,7 +115,7 @@ func (p *pass) readEndpoint(ctx context.Context, cache *secretCache) (rabbitmq.E
 func (p *pass) readWorkerCredentials(ctx context.Context, cache *secretCache) (workerCredentials, error) {
 	workers := p.wq.Spec.Workers
 	if workers == nil || workers.SecretRef == nil {
-		p.hub.CheckCredentials(p.key, rabbitmq.Endpoint{})
+		p.hub.StopCheckingCredentials(p.key)
 		return workerCredentials{login: cache.endpoint.Login}, nil
 	}
 	name := workers.SecretRef.Name
@@ -123,7 +123,7 @@ func (p *pass) readWorkerCredentials(ctx context.Context, cache *secretCache) (w
 		return rabbitmq.WorkerEndpoint(data, cache.endpoint, cache.trustedCA)
 	})
 	if unusable, isUnusable := errors.AsType[problem.Problem](err); isUnusable {
-		p.hub.CheckCredentials(p.key, rabbitmq.Endpoint{})
+		p.hub.StopCheckingCredentials(p.key)
 		return workerCredentials{unusable: unusable}, nil
 	}
 	if err != nil {

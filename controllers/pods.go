@@ -28,7 +28,7 @@ func (p *pass) trackPods(t target, observed poller.Observation, tracker *pods.Tr
 	sources := pods.Sources{
 		Pods:         t.pods,
 		Reports:      latestReports,
-		ReportErrors: p.reports.Refusals(p.key),
+		ReportErrors: p.reports.Errors(p.key),
 		Broker:       pods.BrokerView{Known: observed.ChannelsKnown},
 		Gated:        health.GatedFields(&p.wq.Spec) != "",
 		WasNoAck:     wasNoAck,

@@ -143,9 +143,12 @@ func TestCrashesTakeNoWithheldMessageToTheDeliveryLimit(t *testing.T) {
 		}
 		last = report
 		queue, err := f.vhost.Inspect(tasks)
+		if err != nil {
+			return err
+		}
 		left := queue.Messages + int(report.Total().HeldRejects)
-		if err != nil || left != poisonMessages || time.Since(restingSince) < 2*time.Second {
-			return fmt.Errorf("%d are left (%v), and the report is %+v", left, err, report)
+		if left != poisonMessages || time.Since(restingSince) < 2*time.Second {
+			return fmt.Errorf("%d are left, and the report is %+v", left, report)
 		}
 		return nil
 	})
@@ -164,8 +167,12 @@ func TestAPodStopsTakingWorkOnceItWithholdsTooMany(t *testing.T) {
 	}(f.consume(ch, tasks))
 	await.Until(t, sidecartest.Patience, func() error {
 		report := f.Report()
-		if queue, err := f.vhost.Inspect(tasks); err != nil || queue.Consumers > 0 || report.Total().HeldRejects < maxWithheld {
-			return fmt.Errorf("the queue is %+v (%v), and the report %+v", queue, err, report)
+		queue, err := f.vhost.Inspect(tasks)
+		if err != nil {
+			return err
+		}
+		if queue.Consumers > 0 || report.Total().HeldRejects < maxWithheld {
+			return fmt.Errorf("the queue is %+v, and the report %+v", queue, report)
 		}
 		return nil
 	})

@@ -80,12 +80,12 @@ func TestARefusalIsLoggedOnceAndLastsUntilAGoodReport(t *testing.T) {
 				}
 			})
 			time.Sleep(time.Minute)
-			if got := l.Refusals(owner)["a"]; !strings.Contains(got, reason) || logged.Load() != 1 {
+			if got := l.Errors(owner)["a"]; !strings.Contains(got, reason) || logged.Load() != 1 {
 				t.Errorf("got the refusal %q and %d log lines, want %q and one", got, logged.Load(), reason)
 			}
 			fixed.Store(true)
 			time.Sleep(longestPause + time.Second)
-			if got := l.Refusals(owner); len(got) > 0 {
+			if got := l.Errors(owner); len(got) > 0 {
 				t.Errorf("still refused: %v", got)
 			}
 		})
@@ -96,7 +96,7 @@ func TestAReportThatALostConnectionCutsShortIsNoRefusal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, _ := listenTo(t, sends(answer, good[:20]))
 		time.Sleep(time.Minute)
-		if got := l.Refusals(owner); len(got) > 0 {
+		if got := l.Errors(owner); len(got) > 0 {
 			t.Errorf("refused: %v", got)
 		}
 	})

@@ -106,8 +106,8 @@ func (l *Listener) Follow(owner types.NamespacedName, sources []Source) map[stri
 	return reports
 }
 
-// Refusals says, by the pod's name, why the last report of any of a WorkQueue's pods was refused.
-func (l *Listener) Refusals(owner types.NamespacedName) map[string]string {
+// Errors says, by the pod's name, why the last report of any of a WorkQueue's pods was refused.
+func (l *Listener) Errors(owner types.NamespacedName) map[string]string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	reasons := map[string]string{}

@@ -83,7 +83,7 @@ func (h *Hub) Leave(key Key) {
 }
 
 // CheckCredentials says if the broker refuses the credentials that a WorkQueue gives its workers, and
-// whether they have been tried yet. The zero endpoint ends the checks for this WorkQueue.
+// whether they have been tried yet.
 func (h *Hub) CheckCredentials(key Key, endpoint rabbitmq.Endpoint) (refused problem.Problem, tried bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -91,9 +91,6 @@ func (h *Hub) CheckCredentials(key Key, endpoint rabbitmq.Endpoint) (refused pro
 		return check.result()
 	}
 	h.leaveCheck(key)
-	if endpoint == (rabbitmq.Endpoint{}) {
-		return problem.Problem{}, true
-	}
 	check := h.checks[endpoint]
 	if check == nil {
 		check = h.startCheck(endpoint)
@@ -102,6 +99,13 @@ func (h *Hub) CheckCredentials(key Key, endpoint rabbitmq.Endpoint) (refused pro
 	check.add(key)
 	h.checkOf[key] = check
 	return check.result()
+}
+
+// StopCheckingCredentials is for a WorkQueue whose workers have no usable credentials of their own.
+func (h *Hub) StopCheckingCredentials(key Key) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.leaveCheck(key)
 }
 
 func (h *Hub) changed(key Key) { h.notify(key, false) }
