@@ -46,6 +46,8 @@ type Report struct {
 	// it consumes again. Refusals counts them.
 	Refusal  string `json:"refusal,omitempty"`
 	Refusals int64  `json:"refusals,omitempty"`
+	// VhostRefused is true once the sidecar has refused one of the worker's vhost names, which it then does for good.
+	VhostRefused bool `json:"vhostRefused,omitempty"`
 	// Crashes counts the times that the worker went away holding work, and DeadLettered the messages
 	// that were rejected for it.
 	Crashes      int64 `json:"crashes,omitempty"`

@@ -85,6 +85,9 @@ func TestAPublishThatMayMeanAnotherVhostIsRefusedAndNamed(t *testing.T) {
 			if _, err := f.dialVhost(name); err == nil {
 				t.Error("the worker connected again")
 			}
+			if !f.Report().VhostRefused {
+				t.Error("the report does not say that a vhost is refused")
+			}
 		})
 	}
 }

@@ -110,7 +110,32 @@ func TestAPodThatHasYetToConsumeIsGivenTimeToStart(t *testing.T) {
 	s.wantReplaced("a")
 }
 
-func TestASpentPodGoesOnceItsLastJobHasEnded(t *testing.T) {
+func TestAPodHasTimeToReconnectAfterTheBrokerHasReturned(t *testing.T) {
+	s := newScene(t, "a")
+	s.waiting = 1
+	s.pass(2 * time.Second)
+	s.brokerDown = true
+	s.Queue("a").Consumers = 0
+	s.pass(time.Minute)
+
+	s.brokerDown = false
+	s.pass(resubscribeTimeout)
+	s.wantReplaced()
+	s.pass(2 * time.Second)
+	s.wantReplaced("a")
+}
+
+func TestAPodWhoseSidecarHasRefusedAVhostIsNotReplaced(t *testing.T) {
+	s := newScene(t, "a")
+	s.waiting = 1
+	s.pass(2 * time.Second)
+	s.Queue("a").Consumers = 0
+	s.Reports["a"].VhostRefused = true
+	s.pass(time.Hour)
+	s.wantReplaced()
+}
+
+func TestAnExhaustedPodGoesOnceItsLastJobHasEnded(t *testing.T) {
 	s := newScene(t, "a")
 	s.Reports["a"].Gate, s.Queue("a").Held = contract.GateExhausted, 1
 	s.pass(time.Minute)

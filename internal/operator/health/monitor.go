@@ -50,6 +50,9 @@ type Flow struct {
 type Monitor struct {
 	progress progress
 	backOff  replacementBackOff
+	// brokerIsAway is true while the operator's probes fail, and brokerReturnedAt is when they last ceased to.
+	brokerIsAway     bool
+	brokerReturnedAt time.Time
 	// outdatedSince has the pods that report other settings than the latest.
 	outdatedSince map[types.UID]time.Time
 	// ackTimedOutAt is when a job last outlasted the ack timeout, and ackTimeoutThen what the spec asked for at that time.
@@ -84,8 +87,13 @@ func (m *Monitor) CheckFlow(in Input) Flow {
 // BeginReplacements returns the pods that the caller must now delete. If idle pods are among
 // them, it extends the back-off, so that further calls return no idle pod until that is over.
 func (m *Monitor) BeginReplacements(in Input) []Replacement {
+	if m.brokerIsAway && in.Counts.Probe != nil {
+		m.brokerReturnedAt = in.Now
+	}
+	m.brokerIsAway = in.Counts.Probe == nil
+
 	replaceIdle := in.messagesWait() && !in.Spec.Workers.Paused && m.backOff.isOver(in.Now)
-	exhausted, idle := replaceable(in)
+	exhausted, idle := replaceable(in, m.brokerReturnedAt)
 	if !replaceIdle || len(idle) == 0 {
 		return exhausted
 	}

@@ -14,14 +14,14 @@ type Replacement struct {
 }
 
 // replaceable finds the pods that have done their jobsPerPod, and those that take no work.
-func replaceable(in Input) (exhausted, idle []Replacement) {
+func replaceable(in Input, brokerReturnedAt time.Time) (exhausted, idle []Replacement) {
 	for _, pod := range in.State.Pods.Live().Where(holdsNothing) {
 		// A no-ack worker may still be running its last job, until it exits.
 		lastJobEnded := !pod.AskedNoAck || pod.Exited
 		switch {
 		case pod.Exhausted() && lastJobEnded:
 			exhausted = append(exhausted, Replacement{Pod: pod, Exhausted: true})
-		case worthReplacing(pod, in):
+		case worthReplacing(pod, in, brokerReturnedAt):
 			idle = append(idle, Replacement{Pod: pod})
 		}
 	}
@@ -40,23 +40,30 @@ func holdsNothing(pod *pods.Pod) bool {
 }
 
 // worthReplacing tells whether a new pod is likely to do better than this one, which must have a report.
-func worthReplacing(pod *pods.Pod, in Input) bool {
+func worthReplacing(pod *pods.Pod, in Input, brokerReturnedAt time.Time) bool {
 	mayBeWorking := !pod.ActivityKnown || pod.TakesWork || pod.AskedNoAck
 	workedSinceReady := pod.WorkedAt.After(pod.ReadySince)
+	// A worker cannot be blamed for the time in which the broker was away.
+	hasIdled := func(since time.Time, timeout time.Duration) bool {
+		return lasted(since, timeout, in.Now) && in.Now.Sub(brokerReturnedAt) >= timeout
+	}
 	switch {
+	case pod.Report.VhostRefused:
+		// A new sidecar would know of the name only once the worker had lost another result to it.
+		return false
 	case pod.Exited:
 		return true // it found the queue empty, and the kubelet would keep it waiting for minutes
 	case !pod.Ready() || mayBeWorking || pod.Report.HandlerTrouble != "":
 		return false
 	case workedSinceReady:
 		// It has worked and then stopped. It is replaced even if the broker now refuses it.
-		return lasted(pod.WorkedAt, resubscribeTimeout, in.Now)
+		return hasIdled(pod.WorkedAt, resubscribeTimeout)
 	case pod.Report.Refusal != "":
 		// It has not worked since it became ready, and a new pod would be refused as well.
 		return false
 	}
 	// One that has yet to work may only be slow to start.
-	return lasted(pod.ReadySince, 2*startTimeout(in), in.Now)
+	return hasIdled(pod.ReadySince, 2*startTimeout(in))
 }
 
 // A replacementBackOff spaces out the rounds of replacing idle pods, until a job gets done.

@@ -15,10 +15,11 @@ import (
 // A scene is a WorkQueue's pods and their monitor as time passes.
 type scene struct {
 	*podstest.Deployment
-	t       *testing.T
-	monitor Monitor
-	input   Input
-	waiting int64
+	t          *testing.T
+	monitor    Monitor
+	input      Input
+	waiting    int64
+	brokerDown bool
 
 	stuck, caveat problem.Problem
 	replaced      []string
@@ -41,6 +42,9 @@ func (s *scene) pass(period time.Duration, changes ...func()) {
 		s.input.State = s.State
 		s.input.Counts.Probe = &queuestats.Probe{Ready: s.waiting}
 		s.input.Counts.Listing = &queuestats.Listing{Ready: s.waiting, Unacked: unacked}
+		if s.brokerDown {
+			s.input.Counts = queuestats.Counts{}
+		}
 		flow := s.monitor.CheckFlow(s.input)
 		s.stuck = flow.Stuck
 		s.caveat = flow.Caveat

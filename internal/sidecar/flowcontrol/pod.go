@@ -169,6 +169,7 @@ func (p *Pod) AdmitVhost(vhost Vhost) error { return p.refusedVhosts[vhost.Name]
 // then goes back to its queue, instead of being acked.
 func (p *Pod) refuseVhost(conn *Connection, why error) {
 	p.refusedVhosts[conn.options.Vhost.Name] = why
+	p.report.VhostRefused = true
 	p.NoteRefusal(why)
 	for _, other := range p.connections {
 		other.DisconnectWorker(codec.ReplyNotAllowed, why.Error())
