@@ -372,3 +372,20 @@ func TestAJobThatOutlastsTheAckTimeoutFailsOnceAndTheOthersRun(t *testing.T) {
 		f.settles(tasks, 0, 1)
 	})
 }
+
+func TestAWorkerWhoseBufferOutlastsTheAckTimeoutStillEmptiesTheQueue(t *testing.T) {
+	t.Parallel()
+	const messages, jobTime = 24, 400 * time.Millisecond
+	f := startKeeping(t, "quorum", sidecartest.Prefetch(messages), sidecartest.AckTimeout(5*time.Second))
+	sidecartest.Fill(f.vhost, tasks, messages)
+	_, ch := f.Connect()
+	go func(deliveries <-chan amqp.Delivery) {
+		for d := range deliveries {
+			time.Sleep(jobTime)
+			_ = d.Ack(false) // a lost ack shows in the counts
+		}
+	}(f.consume(ch, tasks))
+	f.counts(func(q contract.QueueReport) bool { return q.AckTimeouts > 0 })
+	f.counts(func(q contract.QueueReport) bool { return q.Held == 0 })
+	f.settles(tasks, 0, 1)
+}

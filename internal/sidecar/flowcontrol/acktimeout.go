@@ -16,7 +16,7 @@ import (
 //
 // A message that has spent the time waiting in the worker's buffer has done nothing wrong. The sidecar
 // requeues it just before the timeout, as the broker would, since the broker would also end the consumer or
-// the channel under the jobs that are running.
+// the channel under the jobs that are running. A [bufferLimit] then keeps that from happening again.
 //
 // The worker is not told of either. The message keeps its place in the prefetch and holds up a drain
 // until the worker settles it, and that settlement goes no further.
@@ -105,6 +105,12 @@ func settleOverdue(c *channel) {
 
 func settleBeforeTimeout(c *channel, d *delivery) {
 	waitedInBuffer := !c.pod.jobs.slots.isRunning(d) || d.waited.Seconds() > maxWaitShare*ackTimeoutOf(d).Seconds()
+	hasNoPrefetch := d.upstream != nil && d.upstream.terms.prefetch == 0
+	if waitedInBuffer && hasNoPrefetch {
+		// It would come straight back, and the worker's buffer would fill with copies.
+		return
+	}
+	d.requeuedFromBuffer = waitedInBuffer
 	d.timedOut = !waitedInBuffer && !failuresAreDropped(d)
 	stopRenewingCreditOf(d)
 	switch {

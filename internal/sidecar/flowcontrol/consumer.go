@@ -23,7 +23,8 @@ type consumer struct {
 	// held counts its deliveries that the worker has yet to settle, and deferred those of them that it has put off.
 	held, deferred int
 	// claim is its part of the pod's concurrency, if sharesConcurrency.
-	claim gate.Claim
+	claim  gate.Claim
+	buffer bufferLimit
 	// lastGrant is when it last got an upstream consumer.
 	lastGrant time.Duration
 	// turn is its place in the line for scarce room. The consumer with the earliest goes first.
@@ -144,7 +145,7 @@ func (c *consumer) limit() int {
 	case c.sharesConcurrency():
 		return c.claim.Share + c.extraRoom()
 	}
-	return int(prefetch) + c.extraRoom()
+	return min(int(prefetch), c.buffer.limit()) + c.extraRoom()
 }
 
 // extraRoom is the consumer's part of what the worker has added to its channel's prefetch.

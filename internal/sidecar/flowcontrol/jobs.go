@@ -31,6 +31,11 @@ func (j *jobs) ended(d *delivery) {
 	j.active--
 	p.allocator.invalidateIfLimited()
 	duration, timed := j.slots.leave(d, p.now)
+	if timed && d.upstream != nil {
+		if changed := d.upstream.consumer.buffer.noteJob(d, duration, j.slots.size); changed {
+			p.allocator.invalidate()
+		}
+	}
 	if d.timedOut {
 		return // it has been counted as a failure
 	}

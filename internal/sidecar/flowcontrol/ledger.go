@@ -32,6 +32,8 @@ type delivery struct {
 	settledAtBroker bool
 	// timedOut is whether it did so because the job outlasted the ack timeout, which counts as a failure.
 	timedOut bool
+	// requeuedFromBuffer is whether it did so because the message had spent too much of that time waiting for a slot.
+	requeuedFromBuffer bool
 	// takenBackByBroker is whether the broker has requeued it at the ack timeout, while the worker still holds it.
 	takenBackByBroker bool
 	// rejectWithheld is whether the worker has rejected it, and the broker is not to hear so yet.
