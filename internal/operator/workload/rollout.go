@@ -1,11 +1,14 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/operator/pods"
@@ -33,8 +36,26 @@ func Staying(d *appsv1.Deployment, list pods.List, changed bool) pods.List {
 	case changed, d.Status.UpdatedReplicas == 0, !MixedTemplates(live):
 		return nil // no pod of the new template exists yet
 	}
-	newest := slices.MaxFunc(live, func(a, b *pods.Pod) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	// Creation times are in whole seconds, and the operator often configures a new Deployment in the
+	// second in which its first pods were made.
+	newest := slices.MaxFunc(live, func(a, b *pods.Pod) int {
+		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(likeness(a, d), likeness(b, d)))
+	})
 	return live.Where(func(p *pods.Pod) bool { return p.Template == newest.Template })
+}
+
+// likeness counts the things that the operator sets in which the pod agrees with the Deployment's template.
+func likeness(pod *pods.Pod, d *appsv1.Deployment) int {
+	template := &d.Spec.Template.Spec
+	graceSeconds := ptr.Deref(template.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	count := 0
+	if pod.SidecarImage == SidecarImage(template) {
+		count++
+	}
+	if pod.GracePeriod == time.Duration(graceSeconds)*time.Second {
+		count++
+	}
+	return count
 }
 
 // CannotGrow is why more replicas would give no more working pods, or "".

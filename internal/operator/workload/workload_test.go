@@ -114,6 +114,17 @@ func TestAWorkerThatExitsWellIsFailingUnlessItDoesOneJobAndGoes(t *testing.T) {
 	}
 }
 
+func TestOfTwoPodsFromTheSameSecondTheOneThatIsLikeTheTemplateStays(t *testing.T) {
+	d := parse[appsv1.Deployment](t, "%s", "{spec: {template: {spec: {terminationGracePeriodSeconds: 600}}}, status: {replicas: 2, updatedReplicas: 1}}")
+	old := &pods.Pod{Template: "old", GracePeriod: 30 * time.Second}
+	configured := &pods.Pod{Template: "new", GracePeriod: 600 * time.Second}
+	for _, list := range []pods.List{{old, configured}, {configured, old}} {
+		if got := Staying(d, list, false); len(got) != 1 || got[0] != configured {
+			t.Errorf("got %+v", got[0])
+		}
+	}
+}
+
 func TestPodsThatARolloutReplacesAreNotJudged(t *testing.T) {
 	list := pods.List{{Template: "old"}, {Template: "new", CreatedAt: time.Unix(1, 0)}}
 	for _, c := range []struct {
