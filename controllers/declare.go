@@ -79,15 +79,21 @@ func whyNotDeclare(wq *v1alpha1.WorkQueue, broker brokerLink, invalid error) pro
 	return problem.From(invalid, v1alpha1.ReasonDeclareRefused)
 }
 
-func (p *pass) announceChanges(changes []string, wasDeclared bool) {
+func (p *pass) announceChanges(changes []declarer.Change, wasDeclared bool) {
 	if len(changes) == 0 {
 		return
 	}
-	made := strings.Join(changes, ", ")
+	var descriptions []string
+	for _, change := range changes {
+		descriptions = append(descriptions, change.Description)
+	}
+	made := strings.Join(descriptions, ", ")
+	// The first change is the one that the others follow from, as a queue's bindings do from the queue.
+	kind := changes[0].Kind
 	if wasDeclared {
-		p.emit(eventRepaired, nil, "The broker was not as declared. Set up again: %s.", made)
+		p.emit(repairedEvent(kind), nil, "The broker was not as declared. Set up again: %s.", made)
 	} else {
-		p.emit(eventDeclared, nil, "Set up %s.", made)
+		p.emit(declaredEvent(kind), nil, "Set up %s.", made)
 	}
 }
 

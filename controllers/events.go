@@ -6,13 +6,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"workqueue.dev/operator/internal/operator/declarer"
 	"workqueue.dev/operator/internal/operator/status"
 )
 
 // maxNoteBytes is the API server's limit for the text of an event.
 const maxNoteBytes = 1024
 
-// An eventKind is what all events with one reason have in common.
+// An eventKind is all of an event but its objects and its text.
 type eventKind struct {
 	eventType string
 	reason    string
@@ -21,8 +22,6 @@ type eventKind struct {
 
 // These are the events for what the operator does. A problem's event has the reason of its condition.
 var (
-	eventDeclared         = eventKind{corev1.EventTypeNormal, "Declared", "DeclareQueue"}
-	eventRepaired         = eventKind{corev1.EventTypeWarning, "Repaired", "DeclareQueue"}
 	eventDeleted          = eventKind{corev1.EventTypeNormal, "Deleted", "DeleteQueue"}
 	eventQueueLeft        = eventKind{corev1.EventTypeWarning, "QueueLeft", "DeleteQueue"}
 	eventRedriven         = eventKind{corev1.EventTypeNormal, "Redriven", "Redrive"}
@@ -33,6 +32,14 @@ var (
 	eventScaled           = eventKind{corev1.EventTypeNormal, "Scaled", "ScaleDeployment"}
 	eventReplaced         = eventKind{corev1.EventTypeWarning, "Replaced", "DeletePod"}
 )
+
+func declaredEvent(created declarer.ObjectKind) eventKind {
+	return eventKind{corev1.EventTypeNormal, "Declared", "Declare" + string(created)}
+}
+
+func repairedEvent(created declarer.ObjectKind) eventKind {
+	return eventKind{corev1.EventTypeWarning, "Repaired", "Declare" + string(created)}
+}
 
 func problemEvent(finding status.Finding) eventKind {
 	return eventKind{corev1.EventTypeWarning, string(finding.Reason), "Check" + finding.Condition}

@@ -63,8 +63,25 @@ type Result struct {
 	// Caveat is what can drop messages, or should be looked at all the same.
 	Caveat problem.Problem
 	// Changes describe the things that were created since the result was last read.
-	Changes []string
+	Changes []Change
 }
+
+// A Change is something that was missing on the broker, and has been created.
+type Change struct {
+	Kind        ObjectKind
+	Description string
+}
+
+// An ObjectKind is a kind of thing that the broker holds.
+type ObjectKind string
+
+// The kinds of things that are declared.
+const (
+	KindQueue    ObjectKind = "Queue"
+	KindExchange ObjectKind = "Exchange"
+	KindBinding  ObjectKind = "Binding"
+	KindPolicy   ObjectKind = "Policy"
+)
 
 // A Queue is a declared one, as it is.
 type Queue struct {

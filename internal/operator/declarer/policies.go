@@ -87,12 +87,12 @@ func (w *policyWriter) members() []topology.Member {
 
 // noteJoined takes the vhost as it was before the change.
 func (w *policyWriter) noteJoined(vhost *topology.Vhost, change topology.PolicyChange) {
-	description := fmt.Sprintf("policy %q", change.Policy.Name)
+	created := Change{Kind: KindPolicy, Description: fmt.Sprintf("policy %q", change.Policy.Name)}
 	for _, queue := range change.For {
 		t := w.queues[queue].task
 		// A queue that only moves out of an oversized policy lacked nothing, so that is no repair.
-		if !vhost.HasPolicyLike(queue, change.Policy) && !slices.Contains(t.changes, description) {
-			t.noteCreated("%s", description)
+		if !vhost.HasPolicyLike(queue, change.Policy) && !slices.Contains(t.changes, created) {
+			t.changes = append(t.changes, created)
 		}
 	}
 }

@@ -75,7 +75,7 @@ func (q *queueTask) create(ctx context.Context, queue topology.Declaration) (cre
 	})
 	if created {
 		q.task.log.Info("Declared a queue", "queue", queue.Name)
-		q.task.noteCreated("queue %q", queue.Name)
+		q.task.noteCreated(KindQueue, "queue %q", queue.Name)
 		q.task.queueDeclared(queue.Name)
 	}
 	return created

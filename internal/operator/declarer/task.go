@@ -42,7 +42,7 @@ type task struct {
 	problem        problem.Problem
 	hazard         problem.Problem
 	caveat         problem.Problem
-	changes        []string
+	changes        []Change
 	deleted        bool
 }
 
@@ -278,7 +278,7 @@ func (t *task) createExchange(ctx context.Context, exchange topology.Exchange) {
 	}
 	t.vhost.Exchanges[exchange.Name] = exchange.Type
 	t.log.Info("Declared an exchange", "exchange", exchange.Name, "type", exchange.Type)
-	t.noteCreated("exchange %q", exchange.Name)
+	t.noteCreated(KindExchange, "exchange %q", exchange.Name)
 }
 
 func (t *task) bind(ctx context.Context, binding topology.Binding) (bound bool) {
@@ -289,9 +289,9 @@ func (t *task) bind(ctx context.Context, binding topology.Binding) (bound bool) 
 	}
 	t.log.Info("Bound a queue", "queue", binding.Queue, "exchange", binding.Exchange, "routingKey", binding.RoutingKey)
 	if binding.IsFailureRoute() {
-		t.noteCreated("the binding of %q to %q", binding.Queue, binding.Exchange)
+		t.noteCreated(KindBinding, "the binding of %q to %q", binding.Queue, binding.Exchange)
 	} else {
-		t.noteCreated("the binding to %q with key %q", binding.Exchange, binding.RoutingKey)
+		t.noteCreated(KindBinding, "the binding to %q with key %q", binding.Exchange, binding.RoutingKey)
 	}
 	return true
 }
@@ -327,8 +327,8 @@ func (t *task) report(found problem.Problem) {
 }
 
 // noteCreated records something that was missing, for the WorkQueue's event.
-func (t *task) noteCreated(format string, args ...any) {
-	t.changes = append(t.changes, fmt.Sprintf(format, args...))
+func (t *task) noteCreated(kind ObjectKind, format string, args ...any) {
+	t.changes = append(t.changes, Change{Kind: kind, Description: fmt.Sprintf(format, args...)})
 }
 
 // addOnce leaves out what has been said already, since one cause often meets each of a task's queues.
