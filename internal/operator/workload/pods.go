@@ -43,7 +43,6 @@ func DeploymentOf(pod *corev1.Pod) string {
 // ReadPod takes what the pod tracker needs from a whole pod, or from one that TrimPod has cut down.
 // worker names the worker's container. With mayExit, that may end when it has done its jobs.
 func ReadPod(pod *corev1.Pod, worker string, mayExit bool, now time.Time) *pods.Pod {
-	graceSeconds := ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 	p := &pods.Pod{
 		Name:             pod.Name,
 		UID:              pod.UID,
@@ -51,7 +50,7 @@ func ReadPod(pod *corev1.Pod, worker string, mayExit bool, now time.Time) *pods.
 		Terminating:      pod.DeletionTimestamp != nil,
 		Template:         pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey],
 		SidecarImage:     SidecarImage(&pod.Spec),
-		GracePeriod:      time.Duration(graceSeconds) * time.Second,
+		GracePeriod:      gracePeriodOf(&pod.Spec),
 		MarkedForRemoval: pod.Annotations[corev1.PodDeletionCost] == RemoveFirst,
 		CredentialsStamp: pod.Annotations[CredentialsAnnotation],
 	}
@@ -224,4 +223,9 @@ func isUnscheduled(c corev1.PodCondition) bool {
 
 func isStuck(c corev1.ContainerStatus) bool {
 	return c.State.Waiting != nil && !slices.Contains(startingReasons, c.State.Waiting.Reason)
+}
+
+func gracePeriodOf(spec *corev1.PodSpec) time.Duration {
+	seconds := ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	return time.Duration(seconds) * time.Second
 }

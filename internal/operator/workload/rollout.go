@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/operator/pods"
@@ -47,12 +45,11 @@ func Staying(d *appsv1.Deployment, list pods.List, changed bool) pods.List {
 // likeness counts the things that the operator sets in which the pod agrees with the Deployment's template.
 func likeness(pod *pods.Pod, d *appsv1.Deployment) int {
 	template := &d.Spec.Template.Spec
-	graceSeconds := ptr.Deref(template.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 	count := 0
 	if pod.SidecarImage == SidecarImage(template) {
 		count++
 	}
-	if pod.GracePeriod == time.Duration(graceSeconds)*time.Second {
+	if pod.GracePeriod == gracePeriodOf(template) {
 		count++
 	}
 	return count
