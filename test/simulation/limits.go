@@ -1,0 +1,118 @@
+package simulation
+
+import (
+	"time"
+
+	"workqueue.dev/operator/api/v1alpha1"
+)
+
+// This file says what "soon" means. Each limit is what the worker's own habits and the user's settings
+// explain, and a fixed time for the product to notice and to act.
+
+const (
+	// reactionTime is for the product to get work moving again.
+	reactionTime = 3 * time.Minute
+	// recoveryTime outlasts the kubelet's longest back-off, and the time for which the status remembers failures.
+	recoveryTime = 8 * time.Minute
+	// triesPerAttempt is how often a poison message may be tried before one attempt counts as failed.
+	triesPerAttempt = 5
+)
+
+// jobTimeout is how long a job may run before the user's settings allow it to be failed.
+func (j *judge) jobTimeout() time.Duration {
+	// The sidecar fails a job shortly before the ack timeout, and allows for a short wait in the worker's buffer.
+	timeout := 1000 * time.Hour
+	if ackTimeout := j.broker.ackTimeout(); ackTimeout > 0 {
+		timeout = ackTimeout*9/10 - 3*time.Second
+	}
+	workers := j.spec().Workers
+	if workers.Handler != nil {
+		timeout = min(timeout, workers.Handler.Timeout.Or(workers.EffectiveDrainTimeout())-100*time.Millisecond)
+	}
+	return timeout
+}
+
+// timeToStartAPod is from its creation until its worker can take a job.
+func (j *judge) timeToStartAPod() time.Duration {
+	return j.scenario.podStartTime*3/2 + max(j.scenario.worker.loadTime, j.scenario.worker.laterLoadTime)
+}
+
+// gapBetweenJobs is how long the worker or the settings may leave a pod idle while messages wait.
+func (j *judge) gapBetweenJobs() time.Duration {
+	k, spec := j.scenario.worker, j.spec()
+	gap := k.pollInterval
+	if limit := spec.Workers.RateLimit; limit != nil {
+		gap += time.Duration(float64(max(len(j.deployment.pods), 1)) / limit.PerSecond() * float64(time.Second))
+	}
+	if spec.Failures.Breaker != nil {
+		gap += v1alpha1.DefaultProbeInterval
+	}
+	return gap
+}
+
+// timeForOneTry is how long a poison message may keep a pod from other work, each time that it is tried.
+func (j *judge) timeForOneTry() time.Duration {
+	k := j.scenario.worker
+	try := k.timeToFail(&message{jobTime: j.scenario.traffic.longestJob}) + k.retryDelay + j.gapBetweenJobs()
+	switch {
+	case k.failure == hangs && j.hasJobTimeout():
+		try += j.jobTimeout()*10/9 + j.timeToStartAPod()
+	case k.failure == exits || k.failure == closesAndExits || j.spec().Workers.JobsPerPod != nil:
+		try += j.timeToStartAPod()
+	}
+	return try
+}
+
+// hasJobTimeout reports whether the user has said how long a job may take.
+func (j *judge) hasJobTimeout() bool {
+	handler := j.spec().Workers.Handler
+	return handler != nil && handler.Timeout != ""
+}
+
+// longestStandstill is how long good messages may wait with none being worked on, while there is no fault.
+func (j *judge) longestStandstill() time.Duration {
+	resuming := reactionTime + 2*j.timeToStartAPod() + j.scenario.worker.reconnectDelay + j.gapBetweenJobs() + j.timeForOneTry()
+	return resuming + time.Duration(triesPerAttempt*j.scenario.traffic.poison)*j.timeForOneTry()
+}
+
+// timeForPoison is how long all poison messages may take through all their attempts.
+func (j *judge) timeForPoison() time.Duration {
+	attempt := j.longestStandstill()
+	total := attempt
+	for _, delay := range j.spec().Failures.RetryDelays {
+		total += delay.Or(0) + attempt
+	}
+	return total
+}
+
+// timeForAllWork is how long the scenario's messages may take after the last fault, if one slot does them all.
+func (j *judge) timeForAllWork() time.Duration {
+	k, t := j.scenario.worker, j.scenario.traffic
+	each := t.jobTime*3/2 + j.gapBetweenJobs() + batchFlushDelay
+	if k.recyclesAfter > 0 || j.spec().Workers.JobsPerPod != nil {
+		each += j.timeToStartAPod() + time.Minute
+	}
+	attempts := time.Duration(1 + len(j.spec().Failures.RetryDelays))
+	return 2*attempts*(time.Duration(t.count)*each+t.longestJob) + 2*j.timeForPoison()
+}
+
+// readyPatience is how long Ready may stay true while messages wait and no good job runs.
+func (j *judge) readyPatience() time.Duration {
+	const jobSlack = 10
+	patience := time.Minute + max(time.Minute, 3*j.timeToStartAPod()+jobSlack*j.scenario.traffic.longestJob) + j.gapBetweenJobs()
+	if j.anyJob(func(running *job) bool { return running.hangs }) && !j.operator.knowsJobTime() {
+		// Until a job has been timed, only the drain timeout says how long one can be.
+		patience += max(j.spec().Workers.EffectiveDrainTimeout(), v1alpha1.DefaultSidecarDrainTimeout)
+	}
+	return patience
+}
+
+// scalingPatience is how long messages may wait without a pod being added.
+func (j *judge) scalingPatience() time.Duration {
+	scaling := j.spec().Scaling
+	target := scaling.TargetWait.Or(v1alpha1.DefaultTargetWait)
+	for _, extra := range scaling.ExtraQueues {
+		target = max(target, extra.TargetWait.Or(0))
+	}
+	return time.Minute + 2*target + j.timeToStartAPod()
+}

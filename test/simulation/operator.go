@@ -1,0 +1,186 @@
+package simulation
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/autoscaler"
+	"workqueue.dev/operator/internal/operator/autoscaler/config"
+	"workqueue.dev/operator/internal/operator/autoscaler/metrics"
+	"workqueue.dev/operator/internal/operator/health"
+	"workqueue.dev/operator/internal/operator/pods"
+	"workqueue.dev/operator/internal/operator/queuestats"
+	"workqueue.dev/operator/internal/operator/ratelimit"
+	"workqueue.dev/operator/internal/operator/status"
+	"workqueue.dev/operator/internal/operator/workload"
+	"workqueue.dev/operator/internal/problem"
+)
+
+// This file joins the operator's real parts as package controllers does, and its steps have the same names.
+
+const (
+	brokerReachable   = status.Condition(v1alpha1.ConditionBrokerReachable)
+	workersConfigured = status.Condition(v1alpha1.ConditionWorkersConfigured)
+	flowing           = status.Condition(v1alpha1.ConditionFlowing)
+
+	consumerPeriod = 5 * time.Second
+)
+
+// operatorState is what one pass leaves for the next. A restart loses it.
+type operatorState struct {
+	tracker    pods.Tracker
+	monitor    health.Monitor
+	durations  health.Durations
+	autoscaler *autoscaler.Autoscaler
+	rates      ratelimit.Allocator
+}
+
+func restoreState(stored *v1alpha1.WorkQueueStatus, now time.Time) *operatorState {
+	return &operatorState{
+		autoscaler: autoscaler.New(stored, now),
+		durations:  health.Durations{Job: stored.JobDuration.Or(0), PodStart: stored.PodStartDuration.Or(0)},
+	}
+}
+
+// A pass is one reconcile.
+type pass struct {
+	*world
+	*operatorState
+	time    time.Time
+	counts  queuestats.Counts
+	workers pods.State
+	staying pods.List
+	// nextPass is how soon another is needed if nothing changes.
+	nextPass time.Duration
+}
+
+func (p *pass) requeueAfter(delay time.Duration) { p.nextPass = min(p.nextPass, delay) }
+
+func (p *pass) run() {
+	p.time = p.timeOfDay()
+	p.counts = p.poller.counts()
+	p.trackPods()
+	p.staying = workload.Staying(&p.deployment.object, p.workers.Pods, false)
+	configured := p.configure()
+	p.scale()
+	findings := slices.Concat(p.brokerFindings(), configured, p.keepFlowing())
+
+	stored := &p.workQueue.Status
+	stored.NoAckWorker = p.workers.NoAckWorker && p.spec().Workers.EffectiveAckMode() == v1alpha1.AckManual
+	stored.Conditions = status.Fold(stored.Conditions, findings, p.workQueue.Generation, p.time)
+}
+
+func (p *pass) trackPods() {
+	sources := pods.Sources{
+		Reports:  map[string]*contract.Report{},
+		Gated:    health.GatedFields(p.spec()) != "",
+		WasNoAck: p.workQueue.Status.NoAckWorker,
+	}
+	for _, pod := range p.deployment.pods {
+		sources.Pods = append(sources.Pods, workload.ReadPod(&pod.object, workerContainer, p.spec().Workers.JobsPerPod != nil, p.time))
+		if report := p.operator.reportOf(pod); report != nil {
+			sources.Reports[pod.name] = report
+		}
+	}
+	sources.Broker.Known = p.poller.hasListing()
+	if sources.Broker.Known && len(sources.Pods) > 0 {
+		sources.Broker = pods.MatchChannels(p.poller.channels, p.poller.consumed(), namespace, sources.Pods)
+	}
+	p.workers = p.tracker.Observe(sources, p.time)
+	if len(sources.Pods) > 0 || p.workers.Outcomes.Recent.FailurePercent() != nil {
+		p.requeueAfter(consumerPeriod)
+	}
+}
+
+func (p *pass) brokerFindings() status.Findings {
+	if !p.poller.reachable {
+		return brokerReachable.Errors(problem.New(v1alpha1.ReasonBrokerUnreachable, "The broker is down."))
+	}
+	return brokerReachable.OK(v1alpha1.ReasonConnected, "Connected.")
+}
+
+func (p *pass) configure() status.Findings {
+	workers := p.spec().Workers
+	var shares map[string]float64
+	if workers.RateLimit != nil {
+		limit := ratelimit.Limit{PerSecond: workers.RateLimit.PerSecond(), Concurrency: int64(workers.EffectiveConcurrency())}
+		shares = p.rates.Shares(p.workers.Pods, limit, p.operator.settings, p.time)
+		if len(p.workers.Pods) > 0 {
+			p.requeueAfter(time.Second)
+		}
+	}
+	p.operator.writeSettings(shares)
+	return slices.Concat(
+		workersConfigured.Errors(
+			workload.Health(&p.deployment.object, p.staying),
+			p.monitor.CheckSettings(p.staying, p.spec(), p.operator.settings, p.time),
+		),
+		workersConfigured.OK(v1alpha1.ReasonConfigured, "Configured."),
+	)
+}
+
+func (p *pass) scale() {
+	if p.spec().Scaling == nil {
+		if recent := p.workers.Outcomes.Recent; recent.Timed > 0 {
+			p.durations.Job = max(recent.Time/time.Duration(recent.Timed), time.Millisecond)
+		}
+		return
+	}
+	d := &p.deployment.object
+	policy := config.PolicyOf(p.spec())
+	result := p.autoscaler.Step(&policy, metrics.Input{
+		Now:    p.time,
+		State:  p.workers,
+		Counts: p.counts,
+		Deployment: metrics.Deployment{
+			Replicas:       *d.Spec.Replicas,
+			RollingOut:     workload.RollingOut(d),
+			MixedTemplates: workload.MixedTemplates(p.workers.Pods),
+			CannotGrow:     workload.CannotGrow(d, p.staying),
+			Crashing:       workload.Crashing(p.staying),
+			AckTimeouts:    p.monitor.CheckAckTimeouts(p.spec(), p.workers.Outcomes, p.time).Exists(),
+		},
+	})
+	p.durations = health.Durations{Job: result.Snapshot.JobTime, PodStart: result.Snapshot.PodStart}
+	p.workQueue.Status.Decision = result.Decision.Reason
+	p.requeueAfter(cmp.Or(result.Decision.Again, never))
+	p.operator.setReplicas(result.Decision)
+}
+
+func (p *pass) keepFlowing() status.Findings {
+	d := &p.deployment.object
+	in := health.Input{
+		Now:        p.time,
+		Spec:       p.spec(),
+		State:      p.workers,
+		Counts:     p.counts,
+		Replicas:   *d.Spec.Replicas,
+		CannotGrow: workload.CannotGrow(d, p.staying),
+		Usual:      p.durations,
+	}
+	flow := p.monitor.CheckFlow(in)
+	if probe := p.counts.Probe; probe != nil && probe.Ready > 0 {
+		p.requeueAfter(consumerPeriod)
+	}
+	for _, replacement := range p.monitor.BeginReplacements(in) {
+		p.operator.replace(replacement.Pod.Name, replacement.Exhausted)
+	}
+
+	last := meta.FindStatusCondition(p.workQueue.Status.Conditions, v1alpha1.ConditionFlowing)
+	showsStuckWork := last != nil && last.Status == metav1.ConditionFalse && last.Reason != string(v1alpha1.ReasonPaused)
+	switch {
+	case p.spec().Workers.Paused:
+		return flowing.Report(status.Inactive, problem.New(v1alpha1.ReasonPaused, "Paused."))
+	case !flow.Stuck.Exists() && !flow.Confirmed && showsStuckWork:
+		return flowing.Unchanged()
+	}
+	return slices.Concat(flowing.Errors(flow.Stuck), flowing.Warnings(flow.Caveat), flowing.OK(v1alpha1.ReasonFlowing, "Flowing."))
+}
+
+func (m *manager) knowsJobTime() bool { return m.state != nil && m.state.durations.Job > 0 }

@@ -1,0 +1,91 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"workqueue.dev/operator/api/v1alpha1"
+)
+
+// A waiver names a kind of worker for which no rules could keep some promises. Such workers are
+// simulated like any other, and held to all the other promises.
+type waiver struct {
+	kind     string
+	promises []Promise
+	applies  func(w *world, v *Violation) bool
+}
+
+// waivers is the whole list. The manual names each of them.
+var waivers = []waiver{
+	{
+		// The broker forgets the message before its job begins, and nothing shows how or when the job ends.
+		kind:     "a worker that acks before its job, or consumes with no-ack",
+		promises: []Promise{nothingIsLost, noJobIsCutOff, readyTurnsFalse},
+		applies: func(w *world, _ *Violation) bool {
+			return w.scenario.worker.style == earlyAck || w.scenario.worker.style == noAck
+		},
+	},
+	{
+		// The user has asked for each message to be acked, whatever becomes of its job.
+		kind:     "ackMode: Auto",
+		promises: []Promise{nothingIsLost},
+		applies:  func(w *world, _ *Violation) bool { return w.spec().Workers.AckMode == v1alpha1.AckAuto },
+	},
+	{
+		// Nothing stands between the worker and the broker, so nothing can hold a message back, slow
+		// the worker down, or tell a failed job from a finished one.
+		kind:     "failures without the sidecar",
+		promises: []Promise{noGoodOneFails, goodOnesGetDone, poisonOnesDie, readyTurnsFalse},
+		applies:  func(w *world, _ *Violation) bool { return !w.scenario.hasSidecar() },
+	},
+	{
+		// Nothing holds back SIGTERM. A scale-down still spares the pods that the broker shows to be busy.
+		kind:     "a running job without the sidecar",
+		promises: []Promise{noJobIsCutOff},
+		applies: func(w *world, v *Violation) bool {
+			const brokerViewAge = 10 * time.Second
+			showsAtBroker := w.now-v.job.startedAt > brokerViewAge && !v.job.lostItsMessage()
+			return !w.scenario.hasSidecar() && (v.pod.removedBy != removedByScaling || !showsAtBroker)
+		},
+	},
+	{
+		// What the sidecar knew of the job has died with it.
+		kind:     "a job whose sidecar was killed",
+		promises: []Promise{noJobIsCutOff, slotsStayTaken},
+		applies:  func(_ *world, v *Violation) bool { return v.job.outlivedSidecar },
+	},
+	{
+		// A job that hangs looks like one that is long, and a long one must not be stopped.
+		kind:     "a job that hangs, with no timeout",
+		promises: []Promise{goodOnesGetDone, poisonOnesDie, readyTurnsTrue},
+		applies: func(w *world, _ *Violation) bool {
+			return !w.judge.hasJobTimeout() && w.judge.anyJob(func(j *job) bool { return j.hangs })
+		},
+	},
+	{
+		// With no other message to succeed beside it, a poison message looks like an outage. It stays in its queue.
+		kind:     "a poison message with no other traffic",
+		promises: []Promise{poisonOnesDie},
+		applies: func(w *world, v *Violation) bool {
+			return v.Detail == detailLonePoison && w.scenario.worker.failure != rejects
+		},
+	},
+	{
+		// The user has said how many returns make a failure, whatever their cause.
+		kind:     "a stated deliveryLimit",
+		promises: []Promise{noGoodOneFails},
+		applies: func(w *world, v *Violation) bool {
+			return w.spec().Failures.DeliveryLimit != nil && v.Detail == detailDeliveryLimit
+		},
+	},
+}
+
+// findWaiver gives nil if the promise holds for this run.
+func findWaiver(w *world, v *Violation) *waiver {
+	for i, candidate := range waivers {
+		if slices.Contains(candidate.promises, v.Promise) && candidate.applies(w, v) {
+			return &waivers[i]
+		}
+	}
+	return nil
+}
