@@ -6,6 +6,7 @@ VERSION ?= dev
 REPOSITORY ?= localhost/workqueue-operator
 RUN ?= .
 RUNS ?= 1
+SEEDS ?= 20000
 BASELINE ?= true
 
 ifeq ($(shell command -v go),)
@@ -28,7 +29,7 @@ export CGO_ENABLED := 0
 GO_TEST := $(if $(RACE),CGO_ENABLED=1 go test -race,go test) -vet=off -run '$(RUN)' $(TESTFLAGS)
 
 .NOTPARALLEL:
-.PHONY: help demo test-unit test test-clients test-alerts e2e test-upgrade test-release test-faults chaos bench bench-scale vet lint generate check-generated check-api pin-release build image \
+.PHONY: help demo test-unit test test-simulation test-clients test-alerts e2e test-upgrade test-release test-faults chaos bench bench-scale vet lint generate check-generated check-api pin-release build image \
 	test-images cluster cluster-down release
 
 help: ## List the targets
@@ -53,6 +54,9 @@ else
 	$(GO_TEST) -timeout 20m -tags integration ./...
 endif
 	go -C hack/image test -run '$(RUN)' ./...
+
+test-simulation: ## The whole system in virtual time, from many seeds (SEEDS=20000, SEED=17 shows one in full)
+	go test -vet=off -count 1 -timeout 30m -v ./test/simulation -run Promises $(if $(SEED),-seed $(SEED),-seeds $(SEEDS))
 
 test-clients: ## Real AMQP client libraries through the sidecar
 	@hack/tool.sh rabbitmq clients

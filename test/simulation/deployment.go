@@ -77,16 +77,15 @@ func (d *deployment) release(bad bool) {
 
 func (d *deployment) sync() {
 	if d.rescaled {
+		d.rescaled = false
 		d.scaleInProportion()
+		for _, rs := range d.replicaSets {
+			d.syncReplicaSet(rs, removedByScaling)
+		}
 	}
 	d.roll()
-	reason := removedByRollout
-	if d.rescaled {
-		reason = removedByScaling
-	}
-	d.rescaled = false
 	for _, rs := range d.replicaSets {
-		d.syncReplicaSet(rs, reason)
+		d.syncReplicaSet(rs, removedByRollout)
 	}
 	d.writeStatus()
 }

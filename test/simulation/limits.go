@@ -114,5 +114,5 @@ func (j *judge) scalingPatience() time.Duration {
 	for _, extra := range scaling.ExtraQueues {
 		target = max(target, extra.TargetWait.Or(0))
 	}
-	return time.Minute + 2*target + j.timeToStartAPod()
+	return 30*time.Second + 2*target + j.timeToStartAPod()
 }
