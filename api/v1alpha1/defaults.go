@@ -52,6 +52,14 @@ func (w *Workers) EffectiveDrainTimeout() time.Duration {
 	return w.DrainTimeout.Or(0)
 }
 
+// EffectiveJobTimeout is how long a job may run, or 0 for no limit. A handler always has one.
+func (w *Workers) EffectiveJobTimeout() time.Duration {
+	if w.Handler != nil {
+		return w.Handler.Timeout.Or(w.JobTimeout.Or(w.EffectiveDrainTimeout()))
+	}
+	return w.JobTimeout.Or(0)
+}
+
 // EffectiveSidecar is Sidecar, or the one that a handler implies, or nil.
 func (w *Workers) EffectiveSidecar() *Sidecar {
 	if w.Sidecar == nil && w.Handler != nil {

@@ -12,7 +12,7 @@ type Handler struct {
 	// +optional
 	Exec *ExecHandler `json:"exec,omitempty"`
 
-	// A job that takes longer has failed. Default: drainTimeout.
+	// A job that takes longer has failed. Default: jobTimeout, or else drainTimeout.
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1ms') && duration(self) <= duration('720h')",message="must be a duration from 1ms to 720h, such as 10m (the units are ms, s, m and h)"
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`

@@ -18,6 +18,7 @@ const (
 //
 // +kubebuilder:validation:XValidation:rule="!self.?paused.orValue(false) || has(self.sidecar) || has(self.handler)",fieldPath=".paused",reason=FieldValueForbidden,message="only the sidecar can do this; add spec.workers.sidecar: {}, or remove paused"
 // +kubebuilder:validation:XValidation:rule="!has(self.rateLimit) || has(self.sidecar) || has(self.handler)",fieldPath=".rateLimit",reason=FieldValueForbidden,message="only the sidecar can do this; add spec.workers.sidecar: {}, or remove rateLimit"
+// +kubebuilder:validation:XValidation:rule="!has(self.jobTimeout) || has(self.sidecar) || has(self.handler)",fieldPath=".jobTimeout",reason=FieldValueForbidden,message="only the sidecar can do this; add spec.workers.sidecar: {}, or remove jobTimeout"
 // +kubebuilder:validation:XValidation:rule="!has(self.jobsPerPod) || has(self.sidecar) || has(self.handler)",fieldPath=".jobsPerPod",reason=FieldValueForbidden,message="only the sidecar can do this; add spec.workers.sidecar: {}, or remove jobsPerPod"
 // +kubebuilder:validation:XValidation:rule="!has(self.handler) || self.?sidecar.?mode.orValue('Enforce') == 'Enforce'",fieldPath=".sidecar.mode",reason=FieldValueForbidden,message="a handler has no settings of its own to keep; remove mode"
 // +kubebuilder:validation:XValidation:rule="!has(self.handler) || !has(self.prefetch) || self.prefetch >= 1 && self.prefetch <= 1000",fieldPath=".prefetch",message="must be from 1 to 1000 with a handler, since the sidecar holds the messages; or remove it"
@@ -54,6 +55,12 @@ type Workers struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')",message="must be a duration from 1s to 720h, such as 30m (the units are ms, s, m and h)"
 	// +optional
 	DrainTimeout Duration `json:"drainTimeout,omitempty"`
+	// A job that runs for longer than this has failed. Its pod takes no more messages, and is replaced
+	// once its other jobs have finished. Only then is the message retried. handler.timeout overrides
+	// it. Default: no limit.
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')",message="must be a duration from 1s to 720h, such as 5m (the units are ms, s, m and h)"
+	// +optional
+	JobTimeout Duration `json:"jobTimeout,omitempty"`
 	// More variables for the container. They follow the WORKQUEUE_ ones, so a value can use
 	// $(WORKQUEUE_URL) and the like.
 	// +kubebuilder:validation:MaxItems=64

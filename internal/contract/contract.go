@@ -44,6 +44,8 @@ const (
 	HeaderAttempt    = "x-workqueue-attempt"
 	HeaderExchange   = "x-workqueue-exchange"
 	HeaderRoutingKey = "x-workqueue-routing-key"
+	// HeaderReason is why its last attempt failed.
+	HeaderReason = "x-workqueue-reason"
 )
 
 // How the sidecar is reached.

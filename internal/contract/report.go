@@ -48,13 +48,33 @@ type Report struct {
 	Refusals int64  `json:"refusals,omitempty"`
 	// VhostRefused is true once the sidecar has refused one of the worker's vhost names, which it then does for good.
 	VhostRefused bool `json:"vhostRefused,omitempty"`
-	// Crashes counts the times that the worker went away holding work, and DeadLettered the messages
-	// that were rejected for it.
+	// Crashes counts the times that the worker lost a channel on which it held work, by its own doing.
+	// DeadLettered counts the poison messages that the sidecar has rejected for it.
 	Crashes      int64 `json:"crashes,omitempty"`
 	DeadLettered int64 `json:"setAside,omitempty"`
+	// Mishap is how a job last went wrong without a verdict, until a job succeeds.
+	Mishap Mishap `json:"mishap,omitempty"`
+	// LostJobs may still be running, although their messages went back to the queue with a connection
+	// or a channel that the worker did not close. They are not part of any queue's Held.
+	LostJobs int64 `json:"lostJobs,omitempty"`
 	// HandlerTrouble is why the handler takes no job at present, or "".
 	HandlerTrouble string `json:"handlerTrouble,omitempty"`
 }
+
+// A Mishap is a way for a job to go wrong that says nothing of whether its message is bad.
+type Mishap string
+
+// The mishaps.
+const (
+	// MishapCrashed is a worker that went away, or a handler that dropped the connection, during a job.
+	MishapCrashed Mishap = "Crashed"
+	// MishapClosed is a channel that the worker closed during a job, or that the broker closed over a request of the worker's.
+	MishapClosed Mishap = "Closed"
+	// MishapRequeued is a message that the worker gave back.
+	MishapRequeued Mishap = "Requeued"
+	// MishapRefused is a handler that answered "not now".
+	MishapRefused Mishap = "Refused"
+)
 
 // Gate is what most limits the messages that a pod takes.
 type Gate string
@@ -64,10 +84,14 @@ const (
 	GateOpen Gate = "Open"
 	// GateRate is a pod that waits for its share of the rate limit.
 	GateRate Gate = "Rate"
-	// GateCautious takes one message at a time, after a crash.
+	// GateCautious takes one message at a time, to find out which one crashes the worker.
 	GateCautious Gate = "Cautious"
-	GateBreaker  Gate = "Breaker"
-	GatePaused   Gate = "Paused"
+	// GateBackoff tries one message now and then, since every job goes wrong, as in a dependency's outage.
+	GateBackoff Gate = "Backoff"
+	GateBreaker Gate = "Breaker"
+	GatePaused  Gate = "Paused"
+	// GateTimedOut takes no message, since a job has passed its timeout and has not ended.
+	GateTimedOut Gate = "TimedOut"
 	// GateExhausted has taken its JobsPerPod.
 	GateExhausted Gate = "Spent"
 	GateDraining  Gate = "Draining"
@@ -89,6 +113,13 @@ type QueueReport struct {
 	Held     int64 `json:"held,omitempty"`
 	Deferred int64 `json:"parked,omitempty"`
 
+	// Overdue are those of Held whose jobs have passed their timeout. They have failed, but the broker
+	// hears so only when they end or the worker does.
+	Overdue int64 `json:"overdue,omitempty"`
+	// Suspects are messages that keep going wrong, and that the sidecar withholds from the worker for a
+	// while so that others can pass. They are unacknowledged at the broker, but not part of Held.
+	Suspects int64 `json:"suspects,omitempty"`
+
 	// HeldRejects are messages that the sidecar withholds from the broker because of Queue.HoldRejects:
 	// the worker has rejected them, or they are near their delivery limit. They are unacknowledged at the
 	// broker, but not part of Held, since nobody is working on them.
@@ -100,11 +131,13 @@ type QueueReport struct {
 	Polls     int64 `json:"polls,omitempty"`
 	Delivered int64 `json:"delivered,omitempty"`
 	Acked     int64 `json:"acked,omitempty"`
-	// Rejected counts the worker's rejects and nacks, with or without requeue, and the jobs that the
-	// sidecar has failed for the ack timeout.
+	// Rejected counts the jobs that did not succeed, other than by a crash: the worker's rejects and nacks,
+	// a handler's errors and refusals, and the jobs that timed out. Requeued are those of them whose
+	// messages went back to the queue, and so spent no attempt.
 	Rejected int64 `json:"rejected,omitempty"`
+	Requeued int64 `json:"requeued,omitempty"`
 
-	// Returned counts the deliveries that a handler gave back unstarted.
+	// Returned counts the deliveries that the sidecar gave back without having offered them to a handler.
 	Returned int64 `json:"returned,omitempty"`
 	// Timed counts the acked jobs whose time is known, and JobTime adds that up. It leaves out deferred
 	// messages, and the time that a message spent in the worker's buffer.
@@ -122,12 +155,15 @@ func (r *Report) Total() (sum QueueReport) {
 		sum.NoAck = sum.NoAck || q.NoAck
 		sum.Held += q.Held
 		sum.Deferred += q.Deferred
+		sum.Overdue += q.Overdue
+		sum.Suspects += q.Suspects
 		sum.HeldRejects += q.HeldRejects
 		sum.AckTimeouts += q.AckTimeouts
 		sum.Polls += q.Polls
 		sum.Delivered += q.Delivered
 		sum.Acked += q.Acked
 		sum.Rejected += q.Rejected
+		sum.Requeued += q.Requeued
 		sum.Returned += q.Returned
 		sum.Timed += q.Timed
 		sum.JobTime += q.JobTime

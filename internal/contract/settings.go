@@ -24,6 +24,11 @@ type Settings struct {
 	// Prefetch is for each consumer; 0 is unlimited.
 	Prefetch *uint16 `json:"prefetch,omitempty"`
 
+	// JobTimeout is how long a job may run, or 0 for no limit.
+	JobTimeout time.Duration `json:"jobTimeout,omitempty"`
+	// DrainTimeout is the longest that a job is waited for when nothing says whether it has ended.
+	DrainTimeout time.Duration `json:"drainTimeout,omitempty"`
+
 	Paused  bool     `json:"paused,omitempty"`
 	Rate    *Rate    `json:"rate,omitempty"`
 	Breaker *Breaker `json:"breaker,omitempty"`
@@ -47,9 +52,13 @@ type Queue struct {
 	Pattern string `json:"pattern,omitempty"`
 	// Declared is true if the operator declares it, so that a worker's own declaration need not count.
 	Declared bool `json:"declared,omitempty"`
-	// RejectPoison is true if a message that crashes the worker may be rejected: it is then kept, and no
-	// stated delivery limit counts for it.
+	// RejectPoison is true if the sidecar may reject a poison message, since the spec says what then becomes of it.
 	RejectPoison bool `json:"setAside,omitempty"`
+	// DeliveryLimit is how often a message may go wrong and come back, if the spec says. The sidecar keeps
+	// it in the broker's place, so that an outage does not use it up.
+	DeliveryLimit *int32 `json:"deliveryLimit,omitempty"`
+	// Ordered is true for a queue with a single active consumer, where no message may pass another.
+	Ordered bool `json:"ordered,omitempty"`
 	// HoldRejects is true while the queue's failures should be kept but the broker would drop them.
 	// The sidecar then leaves a rejected message unacknowledged, and passes the reject on once this is false.
 	HoldRejects bool `json:"holdRejects,omitempty"`

@@ -612,7 +612,7 @@ spec:
                         type: object
                       timeout:
                         description: 'A job that takes longer has failed. Default:
-                          drainTimeout.'
+                          jobTimeout, or else drainTimeout.'
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -625,6 +625,18 @@ spec:
                     x-kubernetes-validations:
                     - message: set either http or exec
                       rule: has(self.http) != has(self.exec)
+                  jobTimeout:
+                    description: |-
+                      A job that runs for longer than this has failed. Its pod takes no more messages, and is replaced
+                      once its other jobs have finished. Only then is the message retried. handler.timeout overrides
+                      it. Default: no limit.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 1s to 720h, such as 5m (the
+                        units are ms, s, m and h)
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('1s') && duration(self) <= duration('720h')
                   jobsPerPod:
                     description: A pod takes so many jobs, and is then replaced.
                     format: int32
@@ -799,6 +811,11 @@ spec:
                     {}, or remove rateLimit'
                   reason: FieldValueForbidden
                   rule: '!has(self.rateLimit) || has(self.sidecar) || has(self.handler)'
+                - fieldPath: .jobTimeout
+                  message: 'only the sidecar can do this; add spec.workers.sidecar:
+                    {}, or remove jobTimeout'
+                  reason: FieldValueForbidden
+                  rule: '!has(self.jobTimeout) || has(self.sidecar) || has(self.handler)'
                 - fieldPath: .jobsPerPod
                   message: 'only the sidecar can do this; add spec.workers.sidecar:
                     {}, or remove jobsPerPod'

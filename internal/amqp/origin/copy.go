@@ -10,7 +10,7 @@ import (
 
 const (
 	// HeaderReason and HeaderFailedAt say why and when a dead message failed.
-	HeaderReason   = "x-workqueue-reason"
+	HeaderReason   = contract.HeaderReason
 	HeaderFailedAt = "x-workqueue-failed-at"
 	// HeaderUserID and HeaderCC keep what cannot be published again as it is.
 	HeaderUserID = "x-workqueue-user-id"

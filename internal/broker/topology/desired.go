@@ -21,9 +21,9 @@ const (
 	maxArgumentValue = 1024
 	// defaultAckTimeout is RabbitMQ's default. For a shorter job, the broker's own is not looked up.
 	defaultAckTimeout = 30 * time.Minute
-	// handlerMargin lets a handler's timeout end a job before the broker's does, so that the job
+	// jobTimeoutMargin lets the job timeout end a job before the broker's does, so that the job
 	// counts as failed.
-	handlerMargin = time.Minute
+	jobTimeoutMargin = time.Minute
 )
 
 // A DesiredQueue is what a WorkQueue asks of the broker for one work queue.
@@ -129,8 +129,8 @@ func longestJob(workers *v1alpha1.Workers) time.Duration {
 	switch {
 	case workers == nil:
 		return 0
-	case workers.Handler != nil:
-		return max(workers.EffectiveDrainTimeout(), workers.Handler.Timeout.Or(0)) + handlerMargin
+	case workers.EffectiveJobTimeout() > 0:
+		return max(workers.EffectiveDrainTimeout(), workers.EffectiveJobTimeout()) + jobTimeoutMargin
 	}
 	return workers.EffectiveDrainTimeout()
 }

@@ -24,7 +24,7 @@ func handlerSettings(wq *v1alpha1.WorkQueue) *contract.Handler {
 	if workers.Handler == nil {
 		return nil
 	}
-	h := &contract.Handler{Timeout: workers.Handler.Timeout.Or(workers.EffectiveDrainTimeout())}
+	h := &contract.Handler{Timeout: workers.EffectiveJobTimeout()}
 	if web := workers.Handler.HTTP; web != nil {
 		h.Port = uint16(web.Port)
 		h.Path = cmp.Or(web.Path, "/")

@@ -26,14 +26,16 @@ func Settings(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, shares map[st
 		return nil
 	}
 	s := &contract.Settings{
-		Version:     contract.SettingsVersion,
-		Queues:      workQueues(wq, declared),
-		Mode:        mode(workers),
-		AckMode:     ackMode(workers),
-		Concurrency: uint16(workers.EffectiveConcurrency()),
-		Paused:      workers.Paused,
-		JobsPerPod:  int(ptr.Deref(workers.JobsPerPod, 0)),
-		Handler:     handlerSettings(wq),
+		Version:      contract.SettingsVersion,
+		Queues:       workQueues(wq, declared),
+		Mode:         mode(workers),
+		AckMode:      ackMode(workers),
+		Concurrency:  uint16(workers.EffectiveConcurrency()),
+		JobTimeout:   workers.EffectiveJobTimeout(),
+		DrainTimeout: workers.EffectiveDrainTimeout(),
+		Paused:       workers.Paused,
+		JobsPerPod:   int(ptr.Deref(workers.JobsPerPod, 0)),
+		Handler:      handlerSettings(wq),
 	}
 	if workers.Prefetch != nil {
 		s.Prefetch = new(uint16(*workers.Prefetch))

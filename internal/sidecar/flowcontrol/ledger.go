@@ -38,6 +38,8 @@ type delivery struct {
 	takenBackByBroker bool
 	// rejectWithheld is whether the worker has rejected it, and the broker is not to hear so yet.
 	rejectWithheld bool
+	// explanation is zero unless a handler has given one.
+	explanation Explanation
 	// A delivery that has a verdict stays in the ledger only until its transaction commits.
 	verdict verdict
 }
