@@ -54,6 +54,12 @@ type Pod struct {
 	Deferred int64
 	// HeldRejects are rejected messages that the sidecar keeps unacked, since the broker would drop them.
 	HeldRejects int64
+	// Suspects are messages that keep going wrong, and that the sidecar keeps unacked so that others can pass.
+	Suspects int64
+	// Overdue are the held messages whose jobs have passed their timeout.
+	Overdue int64
+	// LostJobs may still be running, although their messages have gone back to the queue. They are not part of Held.
+	LostJobs int64
 	// ReportError is why the operator did not accept the pod's last report, or "". It is unrelated to
 	// Report.Refusal, which is the broker refusing the worker.
 	ReportError string
@@ -75,8 +81,8 @@ type Pod struct {
 	ActivityKnown bool
 	// TakesWork is true if it consumes or polls.
 	TakesWork bool
-	// Held is its unacked messages. A report's count leaves out HeldRejects. The broker's count includes
-	// them, since the broker cannot tell them from other unacked messages.
+	// Held is its unacked messages. A report's count leaves out HeldRejects and Suspects. The broker's count
+	// includes them, since the broker cannot tell them from other unacked messages.
 	Held int64
 	// JobsUntracked is true if its running jobs do not show in Held, since their messages are acked already.
 	JobsUntracked bool
@@ -107,6 +113,20 @@ func (p *Pod) ReportsJobs() bool { return p.JudgedFromReport && !p.AskedNoAck }
 
 // Exhausted tells whether it has taken its jobsPerPod, and so takes no more.
 func (p *Pod) Exhausted() bool { return p.JudgedFromReport && p.Gate == contract.GateExhausted }
+
+// Slots is how many jobs the pod can really run at once at present, where an unrestrained pod runs
+// concurrency. A pause and a rate limit are not counted, since they are the spec's and apply to all pods.
+func (p *Pod) Slots(concurrency int64) int64 {
+	free := max(concurrency-p.LostJobs, 0)
+	switch p.Gate {
+	case contract.GateCautious, contract.GateBackoff, contract.GateBreaker:
+		return min(free, 1)
+	case contract.GateTimedOut:
+		// It takes no new message, so only the jobs that still run in time count.
+		return min(free, max(p.Held-p.Deferred-p.Overdue, 0))
+	}
+	return free
+}
 
 // Status says what the pod does. queueUnacked is the broker's count for all pods, or nil if that is unknown.
 func (p *Pod) Status(queueUnacked *int64) v1alpha1.PodStatus {

@@ -164,12 +164,18 @@ func copyFromHistory(pod *Pod, past *history) {
 		pod.Consumers = 0
 		pod.Deferred = 0
 		pod.HeldRejects = 0
+		pod.Suspects = 0
+		pod.Overdue = 0
+		pod.LostJobs = 0
 		return
 	}
 	pod.Gate = pod.Report.Gate
 	pod.Consumers = int64(past.total.Consumers)
 	pod.Deferred = past.total.Deferred
 	pod.HeldRejects = past.total.HeldRejects
+	pod.Suspects = past.total.Suspects
+	pod.Overdue = past.total.Overdue
+	pod.LostJobs = pod.Report.LostJobs
 }
 
 // checkPath finds out whether the pod's work goes through its sidecar or around it. A proven template
