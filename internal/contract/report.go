@@ -12,6 +12,8 @@ const (
 	MaxReportBytes = 64 << 10
 	// BrokerUnreachable begins a Report.Refusal for which the broker gave no answer at all.
 	BrokerUnreachable = "cannot reach the broker"
+	// WrongProtocol begins a Report.Refusal that is the sidecar's own. A colon and the worker's protocol follow.
+	WrongProtocol = "the worker must speak AMQP 0-9-1 to the sidecar, without TLS, but its client speaks"
 )
 
 // A Report is the whole state of one sidecar. Its counters only grow, and it holds no body, header

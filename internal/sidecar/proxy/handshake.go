@@ -85,8 +85,22 @@ func (h *handshake) readProtocolHeader() {
 		h.err = h.worker.wrap(err)
 	case string(header) != codec.ProtocolHeader && string(header) != olderProtocolHeader:
 		h.write(h.worker, []byte(codec.ProtocolHeader))
-		h.err = h.worker.wrap(fmt.Errorf("began with %q: it must speak AMQP 0-9-1, without TLS", header))
+		h.err = wrongProtocolError(h.worker, string(header))
 	}
+}
+
+// wrongProtocolError names a protocol that RabbitMQ's clients speak, in an error that reaches the status.
+// Other bytes could be anyone's data, so they are only logged, as the worker's own errors are.
+func wrongProtocolError(worker *peer, header string) error {
+	// The fifth byte of AMQP 1.0 says whether SASL or TLS comes first, and the last three are its version.
+	const amqp10, tlsHandshake = "\x01\x00\x00", "\x16\x03"
+	switch {
+	case strings.HasPrefix(header, "AMQP") && strings.HasSuffix(header, amqp10):
+		return fmt.Errorf("%s: AMQP 1.0", contract.WrongProtocol)
+	case strings.HasPrefix(header, tlsHandshake):
+		return fmt.Errorf("%s: TLS", contract.WrongProtocol)
+	}
+	return worker.wrap(fmt.Errorf("began with %q: it must speak AMQP 0-9-1, without TLS", header))
 }
 
 func (h *handshake) connect() {
