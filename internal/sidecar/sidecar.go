@@ -49,8 +49,8 @@ type Sidecar struct {
 	runID    string
 	proxy    *proxy.Proxy
 	settings *settingsFile
-	// handlerConns are the proxy's ends of the handler's connections.
-	handlerConns chan net.Conn
+	// handlerConns are the handler's connections, on their way to be served.
+	handlerConns chan *proxy.HandlerConn
 
 	mu             sync.Mutex
 	handlerTrouble string
@@ -64,7 +64,7 @@ func New(config Config) *Sidecar {
 		runID:        rand.Text(),
 		proxy:        p,
 		settings:     newSettingsFile(config.SecretDir, p.Configure, config.Log),
-		handlerConns: make(chan net.Conn),
+		handlerConns: make(chan *proxy.HandlerConn),
 	}
 }
 
@@ -86,10 +86,7 @@ func (s *Sidecar) Run(ctx context.Context) error {
 	for {
 		select {
 		case conn := <-s.handlerConns:
-			running.Go(func() {
-				defer conn.Close()
-				s.proxy.ServeHandler(ctx, conn)
-			})
+			running.Go(func() { conn.Serve(ctx) })
 		case <-ctx.Done():
 			return nil
 		}
@@ -180,12 +177,11 @@ func (s *Sidecar) SetHandlerTrouble(trouble string) {
 }
 
 // DialHandler connects to the proxy from within the process, once Run has begun.
-// See flowcontrol.ConnectionOptions.IsHandler for what a nack means on such a connection.
-func (s *Sidecar) DialHandler(ctx context.Context) (net.Conn, error) {
-	proxyEnd, handlerEnd := net.Pipe()
+func (s *Sidecar) DialHandler(ctx context.Context) (*proxy.HandlerConn, error) {
+	conn := s.proxy.NewHandlerConn()
 	select {
-	case s.handlerConns <- proxyEnd:
-		return handlerEnd, nil
+	case s.handlerConns <- conn:
+		return conn, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -23,6 +23,7 @@ import (
 
 	"workqueue.dev/operator/internal/amqp/consumer"
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/proxy"
 )
 
 var errNoBroker = errors.New("the proxy did not reach the broker, and logs why")
@@ -35,7 +36,7 @@ type Sidecar interface {
 	SetHandlerTrouble(string)
 	// DialHandler gives a connection on which a nack means that the job did not start: with requeue
 	// the message is to go back, and without it a copy has been published.
-	DialHandler(context.Context) (net.Conn, error)
+	DialHandler(context.Context) (*proxy.HandlerConn, error)
 }
 
 // Config is all that Run needs.

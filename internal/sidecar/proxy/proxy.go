@@ -105,20 +105,17 @@ func (p *Proxy) Draining() <-chan struct{} { return p.drain.begun }
 func (p *Proxy) Drained() <-chan struct{} { return p.drain.done }
 
 // ServeWorker serves one of the worker's connections until it or ctx ends.
-func (p *Proxy) ServeWorker(ctx context.Context, conn net.Conn) { p.serve(ctx, conn, false) }
+func (p *Proxy) ServeWorker(ctx context.Context, conn net.Conn) { p.serve(ctx, conn, nil) }
 
-// ServeHandler is ServeWorker for the sidecar's own consumer. See flowcontrol.ConnectionOptions.IsHandler.
-func (p *Proxy) ServeHandler(ctx context.Context, conn net.Conn) { p.serve(ctx, conn, true) }
-
-func (p *Proxy) serve(ctx context.Context, conn net.Conn, isHandler bool) {
+// serve is given a handler only for the connection of the sidecar's own consumer.
+func (p *Proxy) serve(ctx context.Context, conn net.Conn, handler *HandlerConn) {
 	worker := newPeer(errWorker, conn, maxWorkerFrame)
 	defer worker.frames.Close()
 
 	broker, vhost, err := p.open(ctx, worker)
 	switch {
 	case err == nil:
-		options := flowcontrol.ConnectionOptions{Vhost: vhost, IsHandler: isHandler}
-		err = runSession(ctx, p, worker, broker, options)
+		err = runSession(ctx, p, worker, broker, vhost, handler)
 	case errors.Is(err, errPortProbe):
 		return
 	case !errors.Is(err, errWorker):

@@ -36,12 +36,17 @@ type session struct {
 }
 
 // runSession returns once the connection has ended, with nil if that was in good order.
-func runSession(ctx context.Context, proxy *Proxy, worker, broker *peer, options flowcontrol.ConnectionOptions) error {
+func runSession(ctx context.Context, proxy *Proxy, worker, broker *peer, vhost flowcontrol.Vhost, handler *HandlerConn) error {
 	ending, end := context.WithCancelCause(context.Background())
 	s := &session{proxy: proxy, worker: worker, broker: broker, end: end, releaseDrain: proxy.drain.waitFor()}
 	defer s.releaseDrain()
-	options.NotifyToBroker = broker.requestWrite
-	proxy.withPod(func(pod *flowcontrol.Pod) { s.conn = pod.Connect(options) })
+	options := flowcontrol.ConnectionOptions{Vhost: vhost, IsHandler: handler != nil, NotifyToBroker: broker.requestWrite}
+	proxy.withPod(func(pod *flowcontrol.Pod) {
+		s.conn = pod.Connect(options)
+		if handler != nil {
+			handler.flow = s.conn
+		}
+	})
 	worker.outbox = &s.conn.ToWorker
 	broker.outbox = &s.conn.ToBroker
 
