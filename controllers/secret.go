@@ -71,7 +71,7 @@ func (p *pass) writeWorkersSecret(ctx context.Context, f facts, stored *workersS
 		// A pause must get through even so.
 		login = stored.login
 	}
-	settings := workload.Settings(p.wq, f.queue.declared, p.rateShares(f.target.pods, stored))
+	settings := workload.Settings(p.wq, f.queue.declared, p.rateShares(f.target.pods, stored), f.workers.Evidence)
 	settingsChanged := revisionOf(settings) != revisionOf(stored.settings)
 	sameContent := !settingsChanged && login == stored.login
 	if sameContent && stored.owner == d.UID {

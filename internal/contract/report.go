@@ -59,6 +59,8 @@ type Report struct {
 	// LostJobs may still be running, although their messages went back to the queue with a connection
 	// or a channel that the worker did not close. They are not part of any queue's Held.
 	LostJobs int64 `json:"lostJobs,omitempty"`
+	// Evidence is of the messages that have lately gone wrong.
+	Evidence []Evidence `json:"evidence,omitempty"`
 	// HandlerTrouble is why the handler takes no job at present, or "".
 	HandlerTrouble string `json:"handlerTrouble,omitempty"`
 }
@@ -139,7 +141,8 @@ type QueueReport struct {
 	Rejected int64 `json:"rejected,omitempty"`
 	Requeued int64 `json:"requeued,omitempty"`
 
-	// Returned counts the deliveries that the sidecar gave back without having offered them to a handler.
+	// Returned counts the deliveries that went back without a job having gone wrong, such as those that a
+	// handler was never offered.
 	Returned int64 `json:"returned,omitempty"`
 	// Timed counts the acked jobs whose time is known, and JobTime adds that up. It leaves out deferred
 	// messages, and the time that a message spent in the worker's buffer.

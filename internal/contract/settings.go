@@ -35,6 +35,9 @@ type Settings struct {
 	// JobsPerPod is 0 for no limit.
 	JobsPerPod int      `json:"jobsPerPod,omitempty"`
 	Handler    *Handler `json:"handler,omitempty"`
+
+	// Evidence is what pods that have lately gone knew against messages.
+	Evidence []Evidence `json:"evidence,omitempty"`
 }
 
 // Mode says how much the sidecar changes.

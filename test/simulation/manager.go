@@ -28,10 +28,11 @@ type manager struct {
 	// state is nil while the operator is away.
 	state     *operatorState
 	awayUntil time.Duration
-	// settings are those in the workers' Secret, which were made from this generation and these shares.
+	// settings are those in the workers' Secret, which were made from this generation and these shares and evidence.
 	settings           *contract.Settings
 	settingsGeneration int64
 	shares             map[string]float64
+	evidence           []contract.Evidence
 
 	passTimer          *alarm
 	lastPass, lastNews time.Duration
@@ -98,14 +99,15 @@ func (m *manager) reportOf(p *pod) *contract.Report {
 	return p.sidecar.latestReport()
 }
 
-func (m *manager) writeSettings(shares map[string]float64) {
-	if m.settingsGeneration == m.workQueue.Generation && maps.Equal(shares, m.shares) {
+func (m *manager) writeSettings(shares map[string]float64, evidence []contract.Evidence) {
+	if m.settingsGeneration == m.workQueue.Generation && maps.Equal(shares, m.shares) && slices.Equal(evidence, m.evidence) {
 		return
 	}
 	m.settingsGeneration = m.workQueue.Generation
 	m.shares = shares
+	m.evidence = evidence
 	m.workQueue.Status.Declared = declared(m.scenario, m.spec())
-	m.settings = workload.Settings(m.workQueue, m.workQueue.Status.Declared, shares)
+	m.settings = workload.Settings(m.workQueue, m.workQueue.Status.Declared, shares, evidence)
 	m.after(settingsDelay, func() {
 		for _, p := range m.deployment.pods {
 			if p.sidecar != nil && p.sidecar.flow.Settings().Revision != m.settings.Revision {

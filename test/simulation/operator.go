@@ -115,7 +115,7 @@ func (p *pass) configure() status.Findings {
 			p.requeueAfter(time.Second)
 		}
 	}
-	p.operator.writeSettings(shares)
+	p.operator.writeSettings(shares, p.workers.Evidence)
 	return slices.Concat(
 		workersConfigured.Errors(
 			workload.Health(&p.deployment.object, p.staying),

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 )
@@ -147,6 +148,9 @@ func (q *queue) requeue(m *storedMessage, cause returnCause) {
 }
 
 func (q *queue) deliveryLimit() int {
+	if q.spec().Workers.EffectiveSidecar() != nil {
+		return math.MaxInt32 // the operator lifts it
+	}
 	if stated := q.spec().Failures.DeliveryLimit; stated != nil {
 		return int(*stated)
 	}

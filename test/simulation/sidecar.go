@@ -178,7 +178,7 @@ func (s *sidecar) drain() {
 
 // finishDrain lets the worker's preStop hook return, once no session holds work.
 func (s *sidecar) finishDrain() {
-	if !s.draining || s.drained {
+	if !s.draining || s.drained || s.flow.HasLostJobs() {
 		return
 	}
 	if slices.ContainsFunc(s.sessions, func(session *session) bool { return session.holdsUpTheDrain }) {

@@ -162,7 +162,9 @@ spec:
                   deliveryLimit:
                     description: |-
                       How often a message may return to a quorum queue, through a crash or a requeue, before it has
-                      failed. Default: the broker's (20 from RabbitMQ 4.0, no limit before).
+                      failed for good. With the sidecar each pod keeps this count, and an outage adds nothing to it.
+                      Default: with the sidecar, it finds poison messages by itself; without, the broker's limit (20
+                      from RabbitMQ 4.0, none before).
                     format: int32
                     maximum: 1000000
                     minimum: 0

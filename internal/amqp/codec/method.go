@@ -18,6 +18,7 @@ const (
 	ChannelOpen       Method = 20<<16 | 10
 	ChannelClose      Method = 20<<16 | 40
 	QueueDeclare      Method = 50<<16 | 10
+	QueueDeclareOk    Method = 50<<16 | 11
 	QueuePurge        Method = 50<<16 | 30
 	QueueDelete       Method = 50<<16 | 40
 	BasicQos          Method = 60<<16 | 10
@@ -39,6 +40,7 @@ const (
 	BasicNack         Method = 60<<16 | 120
 	TxSelect          Method = 90<<16 | 10
 	TxCommit          Method = 90<<16 | 20
+	TxCommitOk        Method = 90<<16 | 21
 	TxRollback        Method = 90<<16 | 30
 )
 
@@ -112,6 +114,27 @@ func ReadDeclare(f Frame) (Declare, error) {
 func (m Declare) Append(buffer []byte, channel uint16) []byte {
 	e := BeginMethod(buffer, channel, QueueDeclare).Short(0).ShortString(m.Queue)
 	return e.Flags(m.Passive, m.Durable, m.Exclusive, m.AutoDelete, m.NoWait).LongString(m.Arguments).End()
+}
+
+// DeclareOk is queue.declare-ok.
+type DeclareOk struct {
+	Queue               string
+	Messages, Consumers uint32
+}
+
+// ReadDeclareOk reads a queue.declare-ok.
+func ReadDeclareOk(f Frame) (DeclareOk, error) {
+	var m DeclareOk
+	d := f.Fields()
+	m.Queue = string(d.ShortString())
+	m.Messages = d.Long()
+	m.Consumers = d.Long()
+	return m, CheckFields(f, &d)
+}
+
+// Append writes the method as a frame.
+func (m DeclareOk) Append(buffer []byte, channel uint16) []byte {
+	return BeginMethod(buffer, channel, QueueDeclareOk).ShortString(m.Queue).Long(m.Messages).Long(m.Consumers).End()
 }
 
 // Qos is basic.qos. In RabbitMQ, a global prefetch is for the channel, and any other for each new consumer.
@@ -213,6 +236,11 @@ func ReadGet(f Frame) (Get, error) {
 	m.Queue = string(d.ShortString())
 	d.Flags(&m.NoAck)
 	return m, CheckFields(f, &d)
+}
+
+// Append writes the method as a frame.
+func (m Get) Append(buffer []byte, channel uint16) []byte {
+	return BeginMethod(buffer, channel, BasicGet).Short(0).ShortString(m.Queue).Flags(m.NoAck).End()
 }
 
 // Deliver is basic.deliver or basic.get-ok, either of which comes before a message's content.

@@ -39,6 +39,12 @@ func policyDefinition(vhost *Vhost, desired DesiredQueue, queue Queue, inherited
 	for key, value := range desired.Defaults {
 		setDefault(key, value)
 	}
+	if desired.LiftsDeliveryLimit && queue.Type == Quorum {
+		if desired.OverridesDeliveryLimit {
+			delete(definition, keyDeliveryLimit)
+		}
+		setDefault(keyDeliveryLimit, Int(noDeliveryLimit))
+	}
 	if raised := raisedAckTimeout(vhost, desired, queue); raised != "" {
 		setDefault(keyAckTimeout, raised)
 	}

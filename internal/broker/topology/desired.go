@@ -38,6 +38,11 @@ type DesiredQueue struct {
 	Required Settings
 	// Defaults are the policy keys to set only if no other policy or argument does.
 	Defaults Settings
+	// LiftsDeliveryLimit is true where the sidecar finds poison messages, and keeps a limit that the spec states.
+	// The broker's limit would count an outage against good messages. A limit that another policy sets
+	// stays, unless OverridesDeliveryLimit says that the spec has one of its own.
+	LiftsDeliveryLimit     bool
+	OverridesDeliveryLimit bool
 	// LongestJob is how long a worker may hold a message. It is 0 unless the ack timeout may have to be
 	// raised to that.
 	LongestJob  time.Duration
@@ -87,7 +92,12 @@ func DesiredQueueOf(wq *v1alpha1.WorkQueue) (DesiredQueue, error) {
 	}
 
 	failures := wq.Spec.Failures
-	if failures.DeliveryLimit != nil {
+	desired.LiftsDeliveryLimit = wq.Spec.Workers != nil && wq.Spec.Workers.EffectiveSidecar() != nil
+	switch {
+	case failures.DeliveryLimit == nil:
+	case desired.LiftsDeliveryLimit:
+		desired.OverridesDeliveryLimit = true
+	default:
 		desired.Required[keyDeliveryLimit] = Int(int64(*failures.DeliveryLimit))
 	}
 	for _, delay := range failures.RetryDelays {

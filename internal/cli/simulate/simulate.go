@@ -135,7 +135,7 @@ func setupOf(wq *v1alpha1.WorkQueue, c Conditions) (setup, error) {
 	for _, delay := range spec.Failures.RetryDelays {
 		s.retryDelays = append(s.retryDelays, delay.Or(0))
 	}
-	if settings := workload.Settings(wq, nil, nil); settings != nil {
+	if settings := workload.Settings(wq, nil, nil, nil); settings != nil {
 		s.hasSidecar = true
 		s.podsReport = true
 		s.breaker = settings.Breaker

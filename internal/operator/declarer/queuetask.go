@@ -87,6 +87,10 @@ func (q *queueTask) makePlan() {
 	if q.isMain() {
 		previousBindings = q.task.previousBindings()
 	}
+	if !q.task.user.mayUsePolicies() {
+		// Such a user can have a WorkQueue that needs no policy, which this alone must not spoil.
+		q.desired.LiftsDeliveryLimit = false
+	}
 	q.plan = new(topology.NewPlan(q.task.vhost, q.desired, previousBindings))
 	q.task.report(q.plan.Conflict)
 

@@ -41,6 +41,8 @@ type State struct {
 	// Deltas are what the reports have counted since the last observation. A queue without news has none.
 	Deltas   []QueueDelta
 	Outcomes Outcomes
+	// Evidence is what pods that have lately gone knew against messages.
+	Evidence []contract.Evidence
 }
 
 // A Tracker follows the pods of one Deployment. Its zero value is ready for use.
@@ -53,6 +55,7 @@ type Tracker struct {
 	// provenTemplates are the pod templates whose workers have been seen to work through the sidecar.
 	provenTemplates []string
 	outcomes        outcomeLog
+	evidence        handedOverEvidence
 }
 
 // A history is what one pod's earlier reports said.
@@ -101,6 +104,7 @@ func (t *Tracker) Observe(sources Sources, now time.Time) State {
 		Broker:      sources.Broker,
 		NoAckWorker: isNoAckWorker(sources),
 		Deltas:      news.queues,
+		Evidence:    t.evidence.update(sources.Pods, now),
 		Outcomes:    t.outcomes.summarize(now),
 	}
 }

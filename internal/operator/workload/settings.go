@@ -18,9 +18,12 @@ const SettingsAnnotation = "workqueue.dev/settings"
 // The keys that environment variables refer to where a change must start no rollout.
 const keyPrefetch, keyAckMode = "prefetch", "ack-mode"
 
+// singleActiveConsumer is the queue argument with which users ask for messages in order.
+const singleActiveConsumer = "x-single-active-consumer"
+
 // Settings are those for a WorkQueue's sidecars, or nil if it has none. They rest on the spec
 // and on what the status says was declared, so a restart of the operator does not change them.
-func Settings(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, shares map[string]float64) *contract.Settings {
+func Settings(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, shares map[string]float64, evidence []contract.Evidence) *contract.Settings {
 	workers := wq.Spec.Workers
 	if workers.EffectiveSidecar() == nil {
 		return nil
@@ -35,6 +38,7 @@ func Settings(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, shares map[st
 		DrainTimeout: workers.EffectiveDrainTimeout(),
 		Paused:       workers.Paused,
 		JobsPerPod:   int(ptr.Deref(workers.JobsPerPod, 0)),
+		Evidence:     evidence,
 		Handler:      handlerSettings(wq),
 	}
 	if workers.Prefetch != nil {
@@ -67,7 +71,9 @@ func workQueues(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared) (queues []c
 		queue := contract.Queue{Name: reference.Name, Pattern: reference.Pattern, Declared: reference.Declare}
 		if reference.Declare {
 			inForce := declared.Queue(reference.Name).InForce
-			queue.RejectPoison = shouldKeep && inForce.Failures == v1alpha1.FailuresKept && failures.DeliveryLimit == nil
+			queue.RejectPoison = !shouldKeep || inForce.Failures == v1alpha1.FailuresKept
+			queue.DeliveryLimit = failures.DeliveryLimit
+			queue.Ordered = string(wq.Spec.Queue.Arguments[singleActiveConsumer].Raw) == "true"
 			// Before anything is declared, nothing says that a reject would be kept.
 			queue.HoldRejects = shouldKeep && (declared == nil || inForce.Failures.Dropped())
 			queue.AckTimeout = inForce.AckTimeout.Or(0)

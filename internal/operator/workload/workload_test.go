@@ -62,7 +62,7 @@ func TestTheSidecarsResourcesMergeFieldByField(t *testing.T) {
 
 func TestSettingsReadBackUnlessSomebodyEditedThem(t *testing.T) {
 	wq := parse[v1alpha1.WorkQueue](t, "spec: {workers: {sidecar: {}, paused: true, rateLimit: {jobs: 1}}}")
-	settings, login := Settings(wq, nil, map[string]float64{"a": 1.0 / 3}), contract.Login{URL: "amqp://h", CA: "ca"}
+	settings, login := Settings(wq, nil, map[string]float64{"a": 1.0 / 3}, nil), contract.Login{URL: "amqp://h", CA: "ca"}
 	data := SecretData(wq.Spec.Workers, login, settings)
 	if gotLogin, got := ReadSecretData(data); gotLogin != login || !reflect.DeepEqual(got, settings) {
 		t.Errorf("got %+v and %+v", gotLogin, got)

@@ -65,7 +65,7 @@ func ackTimeoutOf(d *delivery) time.Duration {
 	switch {
 	case stated > 0 && d.statedAckTimeout > 0:
 		return max(stated, d.statedAckTimeout)
-	case stated == 0 && d.redelivered:
+	case stated == 0 && d.message.Redelivered:
 		// The broker's configuration may have changed since, so a first delivery is left to the broker.
 		return d.work.observed.confirmed
 	}
@@ -110,22 +110,19 @@ func settleBeforeTimeout(c *channel, d *delivery) {
 		// It would come straight back, and the worker's buffer would fill with copies.
 		return
 	}
-	d.requeuedFromBuffer = waitedInBuffer
-	d.timedOut = !waitedInBuffer && !failuresAreDropped(d)
+	d.requeuedFromBuffer = waitedInBuffer && d.failure == ""
+	if !waitedInBuffer && !failuresAreDropped(d) {
+		c.pod.jobs.timedOut(d, "the job took longer than the broker's ack timeout of "+ackTimeoutOf(d).String())
+	}
 	stopRenewingCreditOf(d)
-	switch {
-	case d.autoAck:
+	c.rejectFailed(d)
+	if d.autoAck {
 		c.ackForWorker(d)
-	case d.timedOut:
-		c.settlements.add(codec.Settlement{Method: codec.BasicReject, Tag: d.tag})
-	default:
+	} else if !d.settledAtBroker {
 		c.settlements.add(codec.Settlement{Method: codec.BasicNack, Tag: d.tag, Requeue: true})
 	}
 	d.settledAtBroker = true
 	d.work.report.AckTimeouts++
-	if d.timedOut {
-		c.pod.jobs.failed(d)
-	}
 }
 
 // learnAckTimeoutFromCancel handles the broker's basic.cancel of a consumer.

@@ -82,15 +82,11 @@ func (a *allocator) noteDemand(c *consumer) {
 	}
 }
 
-// admitGet takes room for one basic.get, if there is any.
+// admitGet reports whether there is room for one basic.get.
 func (a *allocator) admitGet() bool {
 	a.invalidateIfLimited()
 	a.run()
-	if a.freeRoom() <= 0 || a.pod.waitsForDeadLettering {
-		return false
-	}
-	a.pendingGets++
-	return true
+	return a.freeRoom() > 0 && !a.pod.waitsForDeadLettering
 }
 
 func (a *allocator) run() {
@@ -100,7 +96,7 @@ func (a *allocator) run() {
 	}
 	settledChannels := p.makeOwnSettlements() // first, since a failed job can open the breaker
 	var state contract.Gate
-	a.room, state = p.gate.Room(p.now, p.jobs.active)
+	a.room, state = p.room()
 	a.nextRun = p.gate.Next(p.now)
 	a.shareConcurrency()
 	a.runAgainAt(p.nextOwnSettlement)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"workqueue.dev/operator/internal/amqp/codec"
+	"workqueue.dev/operator/internal/contract"
 )
 
 // A channel is the state of one AMQP channel. This file has what it does by itself. What it does with
@@ -30,11 +31,14 @@ type channel struct {
 	roundTrips []roundTrip
 	gets       []source
 	recovers   []codec.Method
+	// commits has true for each tx.commit that is the worker's.
+	commits []bool
 
 	// lastQueue is what an empty queue name stands for.
 	lastQueue string
-	// arriving is a basic.deliver or basic.get-ok that waits for its message's headers.
-	arriving codec.Frame
+	// arriving is a basic.deliver or basic.get-ok, and arrivingHeader the next frame. They wait for the start of
+	// the message's body, by which it is recognised.
+	arriving, arrivingHeader codec.Frame
 	// discardContent is set while the frames of a message pass that the worker is not to get.
 	discardContent bool
 	// mayHaveUnreadAcks is whether work has come since a drain last made sure that the broker read the acks.
@@ -83,7 +87,7 @@ func (c *channel) sendToWorker(method codec.Request) {
 
 // isBusy reports whether the worker holds work, or some can be on its way.
 func (c *channel) isBusy() bool {
-	if c.ledger.workCount > 0 || c.mayHaveUnreadAcks {
+	if c.holdsUpDrain() || c.mayHaveUnreadAcks {
 		return true
 	}
 	for _, u := range c.upstreams {
@@ -94,6 +98,9 @@ func (c *channel) isBusy() bool {
 	awaitsBroker := slices.ContainsFunc(c.roundTrips, func(trip roundTrip) bool { return trip.reply.Method == 0 })
 	return awaitsBroker || slices.ContainsFunc(c.gets, source.isWork)
 }
+
+// holdsUpDrain reports whether the worker holds work that it can be expected to finish.
+func (c *channel) holdsUpDrain() bool { return c.ledger.workCount > 0 && !c.pod.jobs.onlyOverdueRun() }
 
 func (c *channel) isRecovering() bool { return len(c.recovers) > 0 }
 
@@ -109,13 +116,30 @@ func (c *channel) deliveryEnded(d *delivery) {
 		c.pod.jobs.ended(d)
 	}
 	if d.rejectWithheld {
-		c.withheld.add(d, deadLetterOnRelease)
+		c.withheld.add(d, hasFailed)
 	}
 	switch {
 	case d.upstream != nil:
 		d.upstream.messageEnded()
 	case d.isWork():
 		c.pod.allocator.invalidate()
+	}
+}
+
+// makeOwnSettlements is the channel's part of Pod.makeOwnSettlements.
+func (c *channel) makeOwnSettlements() {
+	if !c.ledger.transactional {
+		released := c.withheld.release()
+		settleOverdue(c)
+		// A suspect that goes back for its trial must be in its queue before the pod asks for a message.
+		if released && c.pod.trials.podIsEmpty() {
+			c.settlements.flushIfAllowed()
+		}
+		return
+	}
+	// The worker could roll the sidecar's settlements back, so they get a transaction of their own.
+	if !c.ledger.uncommitted && c.withheld.release() {
+		c.commitForSidecar()
 	}
 }
 
@@ -127,6 +151,29 @@ func (c *channel) ackForWorker(d *delivery) {
 	}
 	d.settledAtBroker = !c.ledger.transactional // a rollback would undo it
 	c.settlements.add(codec.Settlement{Method: codec.BasicAck, Tag: d.tag})
+}
+
+// rejectFailed rejects a delivery that the sidecar has failed, without waiting for the worker to settle it.
+// Where the reject would drop the message or never take effect, it does nothing. A poison message is then
+// failed when it next arrives.
+func (c *channel) rejectFailed(d *delivery) {
+	if d.failure == "" || !d.comesBack() || d.verdict != unsettled || failuresAreDropped(d) {
+		return
+	}
+	if !c.canSettle() || c.ledger.transactional {
+		return
+	}
+	d.settledAtBroker = true
+	d.work.suspects.Rejected(d.message.Fingerprint)
+	c.pod.jobs.rejectedForWorker(d)
+	c.settlements.add(codec.Settlement{Method: codec.BasicReject, Tag: d.tag})
+}
+
+// rejectAllFailed is for when the broker is about to requeue all of the channel's messages.
+func (c *channel) rejectAllFailed() {
+	for _, d := range c.ledger.deliveries {
+		c.rejectFailed(d)
+	}
 }
 
 // ackAutoDeliveries keeps the promise of the ack mode Auto, that no message is delivered again.
@@ -173,9 +220,29 @@ func (c *channel) removeConsumer(consumer *consumer) {
 	c.pod.allocator.invalidateShares()
 }
 
+// A closeCause is how the worker's side of a channel came to be closed.
+type closeCause int
+
+const (
+	closedBySidecar closeCause = iota
+	closedCleanly
+	workerDied
+)
+
 // closeFromWorkerSide sends the last settlements of a channel that the broker is about to be told to close.
 func (c *channel) closeFromWorkerSide(how closeCause) {
-	c.pod.crashes.channelClosing(c, how)
+	switch how {
+	case closedBySidecar:
+		c.pod.lost.add(c)
+	case closedCleanly:
+		c.pod.mishaps.wentWrong(c, c.ledger.deliveries, contract.MishapClosed)
+	case workerDied:
+		c.pod.mishaps.wentWrong(c, c.ledger.deliveries, contract.MishapCrashed)
+	}
+	// Nothing can be sent in the middle of a publish, which the worker will now never complete.
+	if !c.toBroker.publishing {
+		c.rejectAllFailed()
+	}
 	c.ackAutoDeliveries()
 	if !c.settlements.isEmpty() {
 		c.cancelWorkUpstreams() // or the acks would draw messages that can only be requeued

@@ -14,9 +14,8 @@ var ErrClosed = errors.New("connection closed")
 // ConnectionOptions describe a connection whose handshake is done.
 type ConnectionOptions struct {
 	Vhost Vhost
-	// IsHandler marks the connection of the sidecar's own consumer. On it, basic.nack gives back a job
-	// that has not started, which is no failure. With requeue the message goes back to the broker.
-	// Without, it is acked, because the handler has published a copy.
+	// IsHandler marks the connection of the sidecar's own consumer. On it, an Explanation says what each
+	// requeue means, and one without is of a message that the handler has not seen.
 	IsHandler bool
 	// NotifyToBroker is called when ToBroker gets frames that the caller may not expect, because of the
 	// time or of another connection. It must not block.
@@ -28,9 +27,11 @@ type Connection struct {
 	// ToBroker and ToWorker hold the whole frames that each side is to get. The caller takes them.
 	ToBroker, ToWorker []byte
 
-	pod      *Pod
-	options  ConnectionOptions
+	pod     *Pod
+	options ConnectionOptions
+	// channels are by their numbers, and opened has the same ones in the order of their opening.
 	channels map[uint16]*channel
+	opened   []*channel
 	// toFlush are the channels whose settlements are sent at the end of the present batch.
 	toFlush []*channel
 
@@ -64,7 +65,10 @@ func (conn *Connection) FromWorker(f codec.Frame) error {
 		return c.fromWorker(f)
 	}
 	if f.Method() == codec.ChannelOpen && !conn.closing {
-		conn.channels[f.Channel()] = newChannel(conn, f.Channel())
+		remove(&conn.opened, c)
+		c = newChannel(conn, f.Channel())
+		conn.channels[c.id] = c
+		conn.opened = append(conn.opened, c)
 	}
 	conn.forwardToBroker(f)
 	return nil
@@ -170,6 +174,7 @@ func (conn *Connection) BrokerGone(why error) {
 	}
 	conn.closing = true
 	for c := range conn.openChannels {
+		conn.pod.lost.add(c)
 		c.end()
 	}
 }
@@ -187,7 +192,7 @@ func (conn *Connection) closeChannels(how closeCause) {
 }
 
 func (conn *Connection) openChannels(yield func(*channel) bool) {
-	for _, c := range conn.channels {
+	for _, c := range conn.opened {
 		if !c.closed && !yield(c) {
 			return
 		}
@@ -230,4 +235,5 @@ func (conn *Connection) noteRequestForWork(from source) {
 	from.work.lastAskedWithoutAcks = from.noAck
 	p.lastAskedWithAcks = !from.noAck
 	p.workVhosts = conn.options.Vhost.addTo(p.workVhosts)
+	p.lost.workerAskedForWork()
 }

@@ -47,9 +47,16 @@
 //	      └─ consumer      one of the worker's
 //	         └─ upstream   one at the broker
 //
-// Besides acking for the ack mode Auto, the sidecar changes what becomes of a message in three cases. It
-// rejects one that crashes the worker (crash.go), and one whose job outlasts the ack timeout (acktimeout.go).
-// And it holds back a reject while the broker would drop the message (withhold.go).
+// # Jobs that go wrong
+//
+// Besides acking for the ack mode Auto, the sidecar changes what becomes of a message in these cases.
+//
+//	mishaps.go      a crash or a requeue is passed to package suspect, which may blame the message
+//	trials.go       a suspect is withheld while others pass, and is then tried again
+//	jobtimeout.go   a job that passes its timeout is rejected once it has ended
+//	acktimeout.go   a job that would outlast the broker's ack timeout is rejected just before
+//	withhold.go     a reject is held back while the broker would drop the message
+//	lostjobs.go     a job whose channel has ended may still be running
 //
 // # Using it
 //

@@ -5,14 +5,13 @@ import (
 	"slices"
 
 	"workqueue.dev/operator/internal/amqp/codec"
+	"workqueue.dev/operator/internal/contract"
 )
 
 // fromBroker handles a frame that the broker sent on the channel, which may have closed meanwhile.
 func (c *channel) fromBroker(f codec.Frame) error {
-	if f.Type() == codec.FrameHeader && len(c.arriving) > 0 {
-		if err := c.messageArrived(f); err != nil {
-			return err
-		}
+	if f.Type() != codec.FrameMethod && len(c.arriving) > 0 {
+		return c.contentArrives(f)
 	}
 	if f.Type() != codec.FrameMethod {
 		if !c.discardContent {
@@ -34,9 +33,17 @@ func (c *channel) methodFromBroker(f codec.Frame) (isForWorker bool, err error) 
 	switch f.Method() {
 	case codec.BasicDeliver, codec.BasicGetOk:
 		c.arriving = append(c.arriving[:0], f...)
+		c.arrivingHeader = c.arrivingHeader[:0]
 		return false, nil
 	case codec.BasicGetEmpty:
-		c.getAnswered()
+		if from := c.getAnswered(); from.isWork() && from.work.report.Suspects > 0 {
+			from.work.lastPollFoundNothing = true
+			c.pod.scheduleOwnSettlement(c.pod.now)
+		}
+	case codec.QueueDeclareOk:
+		return false, c.declared(f)
+	case codec.TxCommitOk:
+		return len(c.commits) == 0 || shift(&c.commits), nil
 	case codec.BasicQosOk:
 		return c.qos.answered(), nil
 	case codec.BasicRecoverOk:
@@ -48,32 +55,90 @@ func (c *channel) methodFromBroker(f codec.Frame) (isForWorker bool, err error) 
 		request, err := codec.ReadCancel(f)
 		return !c.cancelledByBroker(request.Tag), err
 	case codec.ChannelClose:
-		closed := codec.ReadClose(f)
-		c.pod.NoteRefusal(fmt.Errorf("broker: closed a channel: %s", closed))
-		learnAckTimeoutFromClose(c, closed.Reason)
-		c.end()
+		c.closedByBroker(codec.ReadClose(f))
 	}
 	return true, nil
 }
 
-// messageArrived decides what becomes of a message, now that its headers are here.
-func (c *channel) messageArrived(headerFrame codec.Frame) error {
+// closedByBroker handles the broker's channel.close. Unless that is for the ack timeout, the broker has
+// refused one of the worker's requests, such as a job's publish to an exchange that does not exist.
+func (c *channel) closedByBroker(closed codec.Close) {
+	c.pod.NoteRefusal(fmt.Errorf("broker: closed a channel: %s", closed))
+	if timeoutInCloseReason.MatchString(closed.Reason) {
+		learnAckTimeoutFromClose(c, closed.Reason)
+	} else {
+		for _, d := range c.ledger.deliveries {
+			if d.isWork() {
+				d.explanation.Text = "the broker closed the channel during the job: " + closed.String()
+				d.work.lastCloseReason = d.explanation.Text
+			}
+		}
+		c.pod.mishaps.wentWrong(c, c.ledger.deliveries, contract.MishapClosed)
+	}
+	c.pod.lost.add(c)
+	c.end()
+}
+
+// declared passes on a queue.declare-ok. Its count includes the consumers that the gate holds back,
+// since a liveness probe may ask whether the worker is still consuming.
+func (c *channel) declared(f codec.Frame) error {
+	reply, err := codec.ReadDeclareOk(f)
+	if err != nil {
+		return err
+	}
+	if _, isWork := c.conn.findQueue(reply.Queue); isWork {
+		for _, consumer := range c.pod.consumers {
+			if consumer.isWork() && consumer.queue == reply.Queue && placesUsed(consumer) == 0 {
+				reply.Consumers++
+			}
+		}
+	}
+	c.sendToWorker(reply)
+	return nil
+}
+
+// contentArrives takes a message's header or the first frame of its body. Once it has both, or the
+// body is empty, it decides what becomes of the message.
+func (c *channel) contentArrives(f codec.Frame) error {
+	var bodyFrame codec.Frame
+	var body []byte
+	if len(c.arrivingHeader) == 0 {
+		c.arrivingHeader = append(c.arrivingHeader, f...)
+	} else {
+		bodyFrame = f
+		body = f.Payload()
+	}
+	content, err := codec.ReadContentHeader(c.arrivingHeader)
+	if err != nil || (content.BodySize > 0 && bodyFrame == nil) {
+		return err
+	}
 	method, err := codec.ReadDeliver(c.arriving)
 	c.arriving = c.arriving[:0]
 	if err != nil {
 		return err
 	}
-	content, err := codec.ReadContentHeader(headerFrame)
-	if err != nil {
-		return err
-	}
-	headers := readHeaders(content)
+
+	headers := readHeaders(content, body)
 	if method.Method == codec.BasicDeliver {
 		c.consumerGotMessage(method, headers)
 	} else {
 		c.getGotMessage(method, headers)
 	}
+	if !c.discardContent {
+		c.conn.forwardToWorker(c.arrivingHeader)
+		c.conn.forwardToWorker(bodyFrame)
+	}
 	return nil
+}
+
+// newDelivery has no upstream consumer yet.
+func (c *channel) newDelivery(from source, method codec.Deliver, headers messageHeaders) *delivery {
+	d := &delivery{source: from, tag: method.Tag, deliveredAt: c.pod.now, startedAt: c.pod.now}
+	d.message.Redelivered = method.Redelivered
+	if from.isWork() && !from.noAck {
+		identify(d, restoreOrigin(method, headers, from), headers)
+	}
+	return d
 }
 
 // consumerGotMessage passes on an upstream consumer's message, as one for the worker's own consumer.
@@ -87,7 +152,8 @@ func (c *channel) consumerGotMessage(method codec.Deliver, headers messageHeader
 	u.confirmStarted()
 	u.useCredit()
 	consumer := u.consumer
-	d := &delivery{source: consumer.source, upstream: u, tag: method.Tag, redelivered: method.Redelivered, deliveredAt: c.pod.now}
+	d := c.newDelivery(consumer.source, method, headers)
+	d.upstream = u
 	switch {
 	case consumer.cancelledByBroker:
 		// The client would drop it, and it would stay unacked. RabbitMQ 4.3, which is the one that
@@ -96,9 +162,8 @@ func (c *channel) consumerGotMessage(method codec.Deliver, headers messageHeader
 		if u.brokerAwaitsAcks() && c.canSettle() {
 			c.settlements.add(codec.Settlement{Method: codec.BasicNack, Tag: d.tag, Requeue: true})
 		}
-	case !c.closed && mustWithholdOnArrival(d, headers):
+	case c.withheld.intercept(d, headers):
 		c.discardContent = true
-		c.withheld.addOnArrival(d, headers)
 	default:
 		method.ConsumerTag = []byte(consumer.tag)
 		c.passToWorker(method, headers, d)
@@ -111,11 +176,14 @@ func (c *channel) getGotMessage(method codec.Deliver, headers messageHeaders) {
 		c.sendToWorker(method)
 		return
 	}
-	d := &delivery{source: c.getAnswered(), tag: method.Tag, redelivered: method.Redelivered, deliveredAt: c.pod.now}
-	if mustWithholdOnArrival(d, headers) {
+	d := c.newDelivery(c.getAnswered(), method, headers)
+	if d.isWork() {
+		d.work.lastPollFoundNothing = false
+	}
+	if c.withheld.intercept(d, headers) {
+		// The worker still waits for its answer, which is to be the next message.
 		c.discardContent = true
-		c.withheld.addOnArrival(d, headers)
-		c.sendToWorker(codec.Reply{Method: codec.BasicGetEmpty})
+		c.get(d.source)
 		return
 	}
 	c.passToWorker(method, headers, d)
@@ -131,9 +199,6 @@ func (c *channel) passToWorker(method codec.Deliver, headers messageHeaders, d *
 	c.conn.ToWorker = method.Append(c.conn.ToWorker, c.id)
 	if c.closed {
 		return
-	}
-	if failuresAreDropped(d) {
-		d.fingerprint = fingerprintOf(headers.content)
 	}
 	hasPrefetch := d.upstream != nil && d.upstream.prefetch > 0
 	if d.isWork() {

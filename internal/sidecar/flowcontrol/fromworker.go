@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"workqueue.dev/operator/internal/amqp/codec"
+	"workqueue.dev/operator/internal/contract"
 )
 
 // maxAskedArguments is the most names of a declaration's arguments that are reported for a queue.
@@ -45,6 +46,7 @@ func (c *channel) fromWorker(f codec.Frame) error {
 	case codec.QueueDeclare:
 		return c.workerDeclares(f)
 	case codec.BasicPublish:
+		c.ledger.uncommitted = true
 		c.toBroker.forwardPublish(f)
 		return nil
 	case codec.TxCommit:
@@ -56,6 +58,7 @@ func (c *channel) fromWorker(f codec.Frame) error {
 	case codec.TxRollback:
 		c.settlements.cancelClosingAndFlush()
 		c.ledger.rollback()
+		c.pod.scheduleOwnSettlement(c.pod.now)
 	case codec.ChannelClose:
 		c.closeFromWorkerSide(closedCleanly)
 	}
@@ -118,9 +121,17 @@ func (c *channel) workerGets(f codec.Frame) error {
 			return nil
 		}
 	}
-	c.gets = append(c.gets, from)
-	c.conn.forwardToBroker(f)
+	c.get(from)
 	return nil
+}
+
+// get asks the broker for one message.
+func (c *channel) get(from source) {
+	if from.isWork() {
+		c.pod.allocator.pendingGets++
+	}
+	c.gets = append(c.gets, from)
+	c.toBroker.send(codec.Get{Queue: from.queue, NoAck: from.noAck})
 }
 
 // workerRecovers always asks the broker for an answer, which marks the last delivery that it has
@@ -131,6 +142,8 @@ func (c *channel) workerRecovers(f codec.Frame) error {
 		return err
 	}
 	c.cancelWorkUpstreams()
+	c.pod.mishaps.wentWrong(c, c.ledger.deliveries, contract.MishapRequeued)
+	c.rejectAllFailed()
 	c.ackAutoDeliveries()
 	c.settlements.cancelClosingAndFlush()
 	c.recovers = append(c.recovers, f.Method())
@@ -171,12 +184,19 @@ func (c *channel) workerDeclares(f codec.Frame) error {
 
 // workerCommits sends the commit as the last of the settlements, since it is what renews the credit.
 func (c *channel) workerCommits(f codec.Frame) {
-	c.withheld.release()
+	c.commits = append(c.commits, true)
 	c.settlements.addCommit(f)
+	c.pod.scheduleOwnSettlement(c.pod.now) // the sidecar's own settlements may have been waiting for it
 	c.ledger.commit()
 	c.qos.markDeferred()
 	c.pod.Allocate()
 	c.settlements.cancelClosingAndFlush()
+}
+
+// commitForSidecar commits the sidecar's own settlements, in a transaction that has none of the worker's.
+func (c *channel) commitForSidecar() {
+	c.commits = append(c.commits, false)
+	c.settlements.addCommit(codec.BeginMethod(nil, c.id, codec.TxCommit).End())
 }
 
 // workerSettles handles an ack, a nack or a reject.
@@ -185,26 +205,20 @@ func (c *channel) workerSettles(f codec.Frame) error {
 	if err != nil {
 		return err
 	}
-	outcome := rejected
-	switch {
-	case s.Method == codec.BasicAck:
-		outcome = acked
-	case s.Method == codec.BasicNack && c.conn.options.IsHandler:
-		outcome = returned
-		if !s.Requeue {
-			s.Method = codec.BasicAck
-		}
-	}
-
 	from, to := c.ledger.find(s)
 	covered := c.ledger.deliveries[from:to]
+	outcome := verdictOf(s)
+	if outcome == requeued {
+		c.pod.mishaps.requeued(c, covered)
+	}
+
 	coversOldest := from == 0 && len(covered) > 0
 	coversAll := s.Multiple && s.Tag == 0
 	switch {
 	case len(covered) == 0 && c.withheld.contains(s.Tag):
 		// A second reject of the same message would drop it.
 	case c.mustSettleEach(covered, s):
-		c.settleEach(covered, s, outcome)
+		c.settleEach(covered, s)
 	case coversAll:
 		// To the broker, tag 0 would also cover deliveries that are still on their way here.
 		if len(covered) > 0 {
@@ -223,12 +237,23 @@ func (c *channel) workerSettles(f codec.Frame) error {
 	return nil
 }
 
+func verdictOf(s codec.Settlement) verdict {
+	switch {
+	case s.Method == codec.BasicAck:
+		return acked
+	case s.Requeue:
+		return requeued
+	}
+	return rejected
+}
+
 // mustSettleEach reports whether the broker has to hear something else about one of these deliveries
 // than the worker said, or whether a settlement of many at once would cover a withheld message.
 func (c *channel) mustSettleEach(covered []*delivery, s codec.Settlement) bool {
 	for _, d := range covered {
 		isSpecial := d.autoAck || d.settledAtBroker || d.rejectWithheld
-		if isSpecial || wouldDrop(s, d) {
+		isOverruled := d.failure != "" || d.explanation.Copied
+		if isSpecial || isOverruled || wouldDrop(s, d) {
 			return true
 		}
 	}
@@ -236,19 +261,29 @@ func (c *channel) mustSettleEach(covered []*delivery, s codec.Settlement) bool {
 }
 
 // settleEach sends the broker one settlement for each delivery that needs one.
-func (c *channel) settleEach(covered []*delivery, s codec.Settlement, outcome verdict) {
-	s.Multiple = false
+func (c *channel) settleEach(covered []*delivery, s codec.Settlement) {
 	for _, d := range covered {
+		one := codec.Settlement{Method: s.Method, Tag: d.tag, Requeue: s.Requeue}
+		neverStarted := c.conn.options.IsHandler && s.Requeue && d.mishap != contract.MishapCrashed
 		switch {
 		case d.verdict != unsettled || d.settledAtBroker:
-			// The broker has been told already.
-		case d.autoAck && outcome != returned:
+			continue // the broker has been told already
+		case d.autoAck && !neverStarted:
 			c.ackForWorker(d)
-		case wouldDrop(s, d):
-			d.rejectWithheld = true
-		default:
-			s.Tag = d.tag
-			c.settlements.add(s)
+			continue
+		case d.explanation.Copied:
+			one = codec.Settlement{Method: codec.BasicAck, Tag: d.tag}
+		case d.failure != "":
+			one = codec.Settlement{Method: codec.BasicReject, Tag: d.tag}
+			c.pod.jobs.rejectedForWorker(d)
 		}
+		if wouldDrop(one, d) {
+			d.rejectWithheld = true
+			continue
+		}
+		if d.rejectedForWorker {
+			d.work.suspects.Rejected(d.message.Fingerprint)
+		}
+		c.settlements.add(one)
 	}
 }

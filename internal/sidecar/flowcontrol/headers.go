@@ -1,16 +1,14 @@
 package flowcontrol
 
 import (
+	"math"
+
 	"workqueue.dev/operator/internal/amqp/codec"
 	"workqueue.dev/operator/internal/contract"
 )
 
-const (
-	// deliveryCountHeader is where a quorum queue says how many returns it has counted toward its delivery limit.
-	deliveryCountHeader = "x-delivery-count"
-	// acquiredCountHeader is where RabbitMQ 4.3 also counts the other returns.
-	acquiredCountHeader = "x-acquired-count"
-)
+// deliveryCountHeader is where a quorum queue says how many returns it has counted toward its delivery limit.
+const deliveryCountHeader = "x-delivery-count"
 
 // messageHeaders are the few headers that the sidecar acts on. They share their frame's memory.
 type messageHeaders struct {
@@ -18,14 +16,18 @@ type messageHeaders struct {
 	exchange, routingKey []byte
 	hasOrigin            bool
 	deliveryCount        int64
-	// content is the frame that they are from.
+	// attempt and lastFailure are those of a retry.
+	attempt     int64
+	lastFailure []byte
+	// content is the frame that they are from, and body the start of what follows it.
 	content codec.ContentHeader
+	body    []byte
 }
 
 // readHeaders takes a value that neither the operator nor the broker would write for absent, since
 // any publisher can set these headers.
-func readHeaders(content codec.ContentHeader) messageHeaders {
-	h := messageHeaders{content: content}
+func readHeaders(content codec.ContentHeader, body []byte) messageHeaders {
+	h := messageHeaders{content: content, body: body}
 	var hasExchange, hasRoutingKey bool
 	for name, value := range content.Headers().All() {
 		switch string(name) {
@@ -33,6 +35,10 @@ func readHeaders(content codec.ContentHeader) messageHeaders {
 			h.exchange, hasExchange = readName(value)
 		case contract.HeaderRoutingKey:
 			h.routingKey, hasRoutingKey = readName(value)
+		case contract.HeaderAttempt:
+			h.attempt, _ = value.Int64()
+		case contract.HeaderReason:
+			h.lastFailure, _ = readName(value)
 		case deliveryCountHeader:
 			h.deliveryCount, _ = value.Int64()
 		}
@@ -44,6 +50,25 @@ func readHeaders(content codec.ContentHeader) messageHeaders {
 func readName(value codec.Value) (name []byte, ok bool) {
 	name, ok = value.Text()
 	return name, ok && len(name) <= codec.MaxShortString
+}
+
+// identify copies what the rules for suspects and the job's record need to know of a message.
+func identify(d *delivery, method codec.Deliver, headers messageHeaders) {
+	d.attempt = int(min(max(headers.attempt, 1), math.MaxInt32))
+	d.message.Fingerprint = codec.Fingerprint(headers.content, headers.body)
+	d.message.IsRetry = d.attempt > 1
+	d.message.LastFailure = contract.FailureReason(headers.lastFailure)
+
+	id, correlationID := headers.content.IDs()
+	if len(id) == 0 {
+		id = correlationID
+	}
+	d.messageID = string(id)
+	// The usual routing key is the queue's name, which needs no copy.
+	d.routingKey = d.queue
+	if string(method.RoutingKey) != d.queue {
+		d.routingKey = string(method.RoutingKey)
+	}
 }
 
 // restoreOrigin gives a retried or redriven message the exchange and the routing key that it first had,

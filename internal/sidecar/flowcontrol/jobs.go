@@ -1,32 +1,57 @@
 package flowcontrol
 
+import (
+	"time"
+
+	"workqueue.dev/operator/internal/contract"
+)
+
 // jobs follows the messages of work queues from their delivery to their end. It keeps the counters
 // of the pod's report, and tells the gate what the pod has taken and how it went.
 type jobs struct {
 	pod *Pod
 	// active counts the messages that the worker holds and has not deferred. Some may wait in its buffer.
 	active int
-	slots  slots
+	// overdue counts those of them that are past the job timeout.
+	overdue int
+	// alone is the one that the worker holds, if it has held no other since that came.
+	alone *delivery
+	slots slots
+	// longest is the time of the longest job that has been acked.
+	longest time.Duration
+	// onEnd may be nil.
+	onEnd func(contract.Job)
 }
 
 // delivered counts a message that is on its way to the worker.
 func (j *jobs) delivered(d *delivery) {
 	p := j.pod
-	p.gate.Took(p.now, d.redelivered)
+	p.gate.Took(p.now, d.message.Redelivered)
 	p.allocator.invalidateIfLimited()
 	d.work.report.Delivered++
 	if d.noAck {
 		return
 	}
 	d.work.report.Held++
+	j.alone = nil
+	if j.active == 0 {
+		j.alone = d
+	}
 	j.active++
 	j.slots.enter(d, p.now)
+	if timeout := p.settings.JobTimeout; timeout > 0 {
+		p.scheduleOwnSettlement(p.now + timeout)
+	}
 }
 
 // ended counts a message that the worker no longer holds.
 func (j *jobs) ended(d *delivery) {
 	p, report := j.pod, &d.work.report
 	j.setDeferred(d, false)
+	if j.overdue > 0 {
+		p.scheduleOwnSettlement(p.now) // a drain may be over, and a job that waited may now begin
+	}
+	j.setOverdue(d, false)
 	report.Held--
 	j.active--
 	p.allocator.invalidateIfLimited()
@@ -36,26 +61,66 @@ func (j *jobs) ended(d *delivery) {
 			p.allocator.invalidate()
 		}
 	}
-	if d.timedOut {
+	j.record(d)
+	if d.failure == contract.ReasonTimeout {
 		return // it has been counted as a failure
 	}
 	switch d.verdict {
 	case unsettled:
-		return
 	case acked:
-		p.gate.Succeeded()
-		report.Acked++
+		j.succeeded(d)
 		if timed {
 			report.Timed++
 			report.JobTime += duration
+			j.longest = max(j.longest, duration)
 		}
 	case rejected:
+		d.work.suspects.Forget(d.message.Fingerprint)
 		j.failed(d)
-	case returned:
-		p.gate.Returned()
-		report.Returned++
+	case requeued:
+		j.requeued(d)
 	}
-	p.crashes.workerSettled()
+}
+
+func (j *jobs) succeeded(d *delivery) {
+	p := j.pod
+	p.gate.Succeeded()
+	p.report.Mishap = ""
+	d.work.report.Acked++
+	d.work.suspects.Succeeded(d.message.Fingerprint, d.startedAt)
+	if len(p.lost.jobs) > 0 {
+		p.scheduleOwnSettlement(p.now) // how long they are given depends on the job's time
+	}
+}
+
+// requeued leaves the rest to the pod's mishaps, which have heard of it.
+func (j *jobs) requeued(d *delivery) {
+	report := &d.work.report
+	neverStarted := d.mishap == contract.MishapRefused || (d.mishap == "" && j.pod.settings.Handler != nil)
+	if neverStarted {
+		j.pod.gate.Returned(j.pod.now)
+	}
+	if d.mishap == "" {
+		report.Returned++
+		return
+	}
+	if d.mishap == contract.MishapCrashed {
+		return // it is one of the pod's crashes
+	}
+	report.Rejected++
+	if !d.rejectedForWorker {
+		report.Requeued++
+	}
+}
+
+// rejectedForWorker counts a message whose failure the sidecar is about to tell the broker of.
+func (j *jobs) rejectedForWorker(d *delivery) {
+	d.rejectedForWorker = true
+	// A message that the broker would drop is withheld, and may come back several times before it is rejected.
+	if d.failure != contract.ReasonTimeout && !failuresAreDropped(d) {
+		j.pod.report.DeadLettered++
+	}
+	j.record(d)
 }
 
 func (j *jobs) failed(d *delivery) {

@@ -6,18 +6,21 @@ import (
 	"time"
 
 	"workqueue.dev/operator/internal/amqp/codec"
+	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/suspect"
 )
 
 // A delivery is a message that the worker has yet to settle.
 type delivery struct {
 	source
 	// upstream is nil for the message of a basic.get.
-	upstream    *upstream
-	tag         uint64
-	redelivered bool
+	upstream *upstream
+	tag      uint64
 
-	// fingerprint is set only while its queue drops failures.
-	fingerprint fingerprint
+	// These say which message it is, and are set only for work.
+	message               suspect.Message
+	messageID, routingKey string
+	attempt               int
 
 	// deliveredAt is when it passed the sidecar, and startedAt when its job is taken to have started.
 	deliveredAt, startedAt time.Duration
@@ -30,19 +33,32 @@ type delivery struct {
 	deferred bool
 	// settledAtBroker is whether the sidecar has acked or rejected it without waiting for the worker.
 	settledAtBroker bool
-	// timedOut is whether it did so because the job outlasted the ack timeout, which counts as a failure.
-	timedOut bool
-	// requeuedFromBuffer is whether it did so because the message had spent too much of that time waiting for a slot.
+	// requeuedFromBuffer is whether it did so because the message had spent too much of the ack timeout waiting for a slot.
 	requeuedFromBuffer bool
 	// takenBackByBroker is whether the broker has requeued it at the ack timeout, while the worker still holds it.
 	takenBackByBroker bool
 	// rejectWithheld is whether the worker has rejected it, and the broker is not to hear so yet.
 	rejectWithheld bool
+
+	// mishap is how its job went wrong, if it did.
+	mishap contract.Mishap
+	// failure is set once the sidecar has decided that it has failed, whatever the worker says.
+	// rejectedForWorker is whether the sidecar has acted on that.
+	failure           contract.FailureReason
+	rejectedForWorker bool
+	// overdue is whether it is past the job timeout. timeoutText names the timeout that has failed it.
+	overdue     bool
+	timeoutText string
+	// recorded is whether its end has been passed to Pod.OnJobEnd.
+	recorded bool
 	// explanation is zero unless a handler has given one.
 	explanation Explanation
 	// A delivery that has a verdict stays in the ledger only until its transaction commits.
 	verdict verdict
 }
+
+// comesBack reports whether the broker delivers it again unless it is acked or rejected.
+func (d *delivery) comesBack() bool { return !d.noAck && !d.autoAck && !d.settledAtBroker }
 
 // A verdict is what the worker made of a message.
 type verdict uint8
@@ -51,8 +67,7 @@ const (
 	unsettled verdict = iota
 	acked
 	rejected
-	// returned is a job that a handler did not start.
-	returned
+	requeued
 )
 
 // A ledger holds a channel's deliveries, in the order of their tags.
@@ -63,6 +78,8 @@ type ledger struct {
 	// workCount counts the deliveries from work queues.
 	workCount     int
 	transactional bool
+	// uncommitted is whether the worker has published or settled in its present transaction.
+	uncommitted bool
 	// incomplete is set once a delivery has come for no known consumer, and so is missing here.
 	incomplete bool
 }
@@ -107,16 +124,19 @@ func (l *ledger) settle(from, to int, outcome verdict) {
 			l.removed(d)
 		}
 	}
+	l.uncommitted = true
 	if !l.transactional {
 		removeRange(&l.deliveries, from, to)
 	}
 }
 
 func (l *ledger) commit() {
+	l.uncommitted = false
 	l.removeWhere(func(d *delivery) bool { return d.verdict != unsettled })
 }
 
 func (l *ledger) rollback() {
+	l.uncommitted = false
 	for _, d := range l.deliveries {
 		d.verdict = unsettled
 		d.rejectWithheld = false

@@ -183,6 +183,10 @@ func (m *model) ackAll() {
 func (m *model) fills() {
 	clear(m.empty)
 	m.ackAll()
+	// The worker's requeues may have made the pod back off or be cautious, which a job that succeeds ends.
+	m.pod.now += time.Minute
+	m.rest(true)
+	m.ackAll()
 	if m.settings.Prefetch != nil && *m.settings.Prefetch == 0 {
 		m.rest(true) // the broker must have turns enough for each
 		m.rest(true)

@@ -20,7 +20,9 @@ type Pod struct {
 	gate      gate.Gate
 	allocator allocator
 	jobs      jobs
-	crashes   crashDetector
+	mishaps   mishaps
+	trials    trials
+	lost      lostJobs
 
 	connections []*Connection
 	// consumers are those that the worker believes it has, of any queue.
@@ -48,6 +50,9 @@ func NewPod(name string) *Pod {
 	p := &Pod{name: name, report: contract.Report{Pod: name}, refusedVhosts: map[string]error{}}
 	p.allocator.pod = p
 	p.jobs.pod = p
+	p.mishaps.pod = p
+	p.trials.pod = p
+	p.lost.pod = p
 	p.Configure(placeholderSettings())
 	return p
 }
@@ -67,11 +72,13 @@ func (p *Pod) Settings() *Settings { return p.settings }
 
 // Configure changes the settings. Once the broker has been told of them, Report has their revision.
 func (p *Pod) Configure(settings *Settings) {
+	earlier := p.settings
 	p.settings = settings
 	p.gate.Configure(settings.Settings, path.Base(p.name), p.now)
 	p.jobs.slots.resize(int(settings.Concurrency), p.now)
 	for _, queue := range p.queues {
 		queue.follow(settings)
+		queue.inherit(settings.Evidence, earlier.Evidence, p.now)
 	}
 	for _, consumer := range p.consumers {
 		consumer.source = consumer.channel.conn.source(consumer.queue, consumer.noAck)
@@ -84,6 +91,7 @@ func (p *Pod) Configure(settings *Settings) {
 // Drain stops the flow of work for good.
 func (p *Pod) Drain() {
 	p.gate.Drain()
+	p.scheduleOwnSettlement(p.now)
 	p.allocator.invalidate()
 	p.Allocate()
 	for c := range p.channels {
@@ -101,6 +109,15 @@ func (p *Pod) HoldsDeliveries() bool {
 	return false
 }
 
+// HasLostJobs reports whether jobs may be running whose channels have ended. A drain must wait for them too.
+func (p *Pod) HasLostJobs() bool { return p.lost.inTime() > 0 }
+
+// SetLostJobs says how many jobs a handler is still running whose channels have ended.
+func (p *Pod) SetLostJobs(jobs int) {
+	p.lost.keepOldest(jobs)
+	p.scheduleOwnSettlement(p.now)
+}
+
 // NoteRefusal reports why the worker lost a channel or a connection, until it next consumes.
 func (p *Pod) NoteRefusal(why error) {
 	p.report.Refusal = why.Error()
@@ -112,9 +129,16 @@ func (p *Pod) clearRefusal() { p.report.Refusal = "" }
 // Report shares no memory that the pod will change.
 func (p *Pod) Report() contract.Report {
 	report := p.report
-	_, report.Gate = p.gate.Room(p.now, p.jobs.active)
+	_, report.Gate = p.room()
 	report.Connections = len(p.connections)
 	report.Queues = p.queueReports()
+	report.LostJobs = int64(p.lost.inTime())
+	for _, queue := range p.queues {
+		for _, evidence := range queue.suspects.Evidence(contract.MaxEvidence - len(report.Evidence)) {
+			evidence.Queue = queue.key()
+			report.Evidence = append(report.Evidence, evidence)
+		}
+	}
 	if p.settings.Enforces() {
 		report.Prefetch = int(p.settings.ConsumerPrefetch())
 	} else if report.AskedPrefetch != nil {
@@ -145,6 +169,17 @@ func (p *Pod) queueReports() []contract.QueueReport {
 		reports = append(reports, report)
 	}
 	return reports
+}
+
+// room is how many more messages the pod may take, and what most limits that.
+func (p *Pod) room() (int, contract.Gate) {
+	taken := p.lost.slotsTaken()
+	room, state := p.gate.Room(p.now, p.jobs.active+taken)
+	if taken > 0 {
+		freeSlots := int(p.settings.Concurrency) - p.jobs.active - taken
+		room = min(room, max(freeSlots, 0))
+	}
+	return room, state
 }
 
 // checkWithheld stops the flow of work where withholding more would not be safe.
@@ -201,6 +236,7 @@ func (p *Pod) workQueue(entry contract.Queue) *workQueue {
 		return p.queues[i]
 	}
 	queue := newWorkQueue(entry)
+	queue.inherit(p.settings.Evidence, nil, p.now)
 	if !p.settings.isPlaceholder() {
 		p.queues = append(p.queues, queue)
 	}
@@ -214,16 +250,15 @@ func (p *Pod) makeOwnSettlements() (waiting []*channel) {
 		return nil
 	}
 	p.nextOwnSettlement = gate.Never
+	p.jobs.markOverdue()
+	p.lost.expire()
+	p.gate.SetOverdue(p.jobs.overdue > 0 || p.lost.inTime() < len(p.lost.jobs))
 	for c := range p.channels {
-		// In a transaction the worker could roll the sidecar's settlements back.
-		if c.ledger.transactional {
-			continue
-		}
-		c.withheld.release()
-		settleOverdue(c)
-		if !c.settlements.isEmpty() {
+		c.makeOwnSettlements()
+		if !c.settlements.isEmpty() || p.gate.Draining() {
 			waiting = append(waiting, c)
 		}
 	}
+	p.trials.endReview()
 	return waiting
 }

@@ -66,7 +66,7 @@ func (b *settlementBuffer) flushIfAllowed() {
 
 	// A drain waits until the broker has read the last ack. A broker that blocks publishers reads
 	// nothing, and would deliver a finished job again once the pod had gone.
-	sentLastAck := c.mayHaveUnreadAcks && c.ledger.workCount == 0
+	sentLastAck := c.mayHaveUnreadAcks && !c.holdsUpDrain()
 	if sentLastAck && c.pod.gate.Draining() && !c.closed {
 		c.mayHaveUnreadAcks = false
 		c.startRoundTrip(roundTrip{})

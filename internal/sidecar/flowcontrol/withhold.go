@@ -2,7 +2,6 @@ package flowcontrol
 
 import (
 	"cmp"
-	"hash/crc32"
 	"slices"
 	"time"
 
@@ -10,8 +9,8 @@ import (
 )
 
 const (
-	// maxWithheld is how many messages a pod withholds before it takes no more. Some hosted brokers
-	// close a connection that has over 1,000 unacknowledged messages.
+	// maxWithheld is how many messages a pod saves from being dropped before it takes no more. Some hosted
+	// brokers close a connection that has over 1,000 unacknowledged messages.
 	maxWithheld = 500
 	// A quorum queue drops a message after 20 returns, by default. From riskyDeliveryCount on, the message is
 	// withheld. Even then it is returned each time that the worker loses its channel, as when another message
@@ -20,32 +19,36 @@ const (
 	criticalDeliveryCount = 14
 )
 
-// withheldMessages are those of a channel that the sidecar keeps the broker from dropping.
-//
-// While a queue's dead-lettering is not in force, the broker drops a message that is rejected, and a
-// quorum queue also drops one that reaches its delivery limit. The sidecar withholds such a message:
-// it stays unacknowledged at the broker, but no longer takes one of the worker's places. Once the
-// settings say that failures are kept, the sidecar settles it. The message goes back to its queue if
-// the channel ends before that, or if the ack timeout comes near, over which the broker would close
-// the channel under the running jobs.
+// withheldMessages are those of a channel that stay unacknowledged at the broker, but take none of the
+// worker's places. They go back to their queue if the channel ends, or if the ack timeout comes near, over
+// which the broker would close the channel under the running jobs.
 type withheldMessages struct {
 	channel  *channel
 	messages []withheldMessage
 }
 
 type withheldMessage struct {
-	tag       uint64
-	queue     *workQueue
-	onRelease releaseAction
+	tag         uint64
+	queue       *workQueue
+	fingerprint uint64
+	why         withholdReason
+	withheldAt  time.Duration
 	// requeueAt is shortly before its ack timeout.
 	requeueAt time.Duration
+	// dueAt is when it was decided that a suspect gets its trial, or 0.
+	dueAt time.Duration
 }
 
-type releaseAction int
+type withholdReason int
 
 const (
-	deadLetterOnRelease releaseAction = iota
-	requeueOnRelease
+	// While a queue's dead-lettering is not in force, the broker drops a message that is rejected, and a
+	// quorum queue also drops one that reaches its delivery limit. Once the settings say that failures are
+	// kept, the first is rejected and the second requeued.
+	hasFailed withholdReason = iota
+	nearsDeliveryLimit
+	// isSuspect is explained in trials.go.
+	isSuspect
 )
 
 func failuresAreDropped(d *delivery) bool { return d.isWork() && d.work.dropsFailures() }
@@ -55,87 +58,98 @@ func wouldDrop(s codec.Settlement, d *delivery) bool {
 	return s.Method != codec.BasicAck && !s.Requeue && failuresAreDropped(d)
 }
 
-// mustWithholdOnArrival reports whether a message keeps coming back, because the worker requeues it or
-// crashes on it. It would block its queue, or soon be dropped, so the worker is not given it.
-func mustWithholdOnArrival(d *delivery, headers messageHeaders) bool {
-	canComeBackAgain := !d.noAck && !d.autoAck
-	if !d.redelivered || !canComeBackAgain || !failuresAreDropped(d) {
-		return false
-	}
-	return headers.deliveryCount >= riskyDeliveryCount || slices.Contains(d.work.poison, fingerprintOf(headers.content))
-}
-
-// A fingerprint recognises a message that is delivered again, before its body has come. Messages with the
-// same size and properties share one. That can only delay a good message which has been redelivered too.
-type fingerprint struct {
-	bodySize   uint64
-	properties uint32
-}
-
-func fingerprintOf(content codec.ContentHeader) fingerprint {
-	headers, laterProperties := content.SplitAtHeaders()
-	sum := crc32.ChecksumIEEE(laterProperties)
-	for name, value := range headers.All() {
-		if string(name) != deliveryCountHeader && string(name) != acquiredCountHeader {
-			sum = crc32.Update(sum, crc32.IEEETable, value)
-		}
-	}
-	return fingerprint{bodySize: content.BodySize, properties: sum}
-}
-
 func (w *withheldMessages) isEmpty() bool { return len(w.messages) == 0 }
 
 func (w *withheldMessages) contains(tag uint64) bool {
 	return slices.ContainsFunc(w.messages, func(m withheldMessage) bool { return m.tag == tag })
 }
 
-// addOnArrival withholds a message that the worker has not been given.
-func (w *withheldMessages) addOnArrival(d *delivery, headers messageHeaders) {
-	if headers.deliveryCount >= criticalDeliveryCount {
-		d.work.nearsDeliveryLimit = true
+// intercept withholds a message that has just arrived if the worker is not to get it, and reports whether it has.
+func (w *withheldMessages) intercept(d *delivery, headers messageHeaders) bool {
+	p := w.channel.pod
+	if !d.isWork() || !d.comesBack() || w.channel.closed {
+		return false
 	}
-	w.add(d, requeueOnRelease)
+	standing := d.work.suspects.Arrived(d.message, p.now)
+	switch {
+	case d.work.dropsFailures() && d.message.Redelivered && headers.deliveryCount >= riskyDeliveryCount:
+		if headers.deliveryCount >= criticalDeliveryCount {
+			d.work.nearsDeliveryLimit = true
+		}
+		w.add(d, nearsDeliveryLimit)
+	case standing.Blamed != "":
+		d.failure = standing.Blamed
+		d.explanation.Text = d.work.lastCloseReason
+		p.jobs.rejectedForWorker(d)
+		w.add(d, hasFailed)
+	case !p.trials.admit(d, standing):
+		w.add(d, isSuspect)
+	default:
+		return false
+	}
+	return true
 }
 
-func (w *withheldMessages) add(d *delivery, onRelease releaseAction) {
+func (w *withheldMessages) add(d *delivery, why withholdReason) {
+	p := w.channel.pod
 	timeout := cmp.Or(d.work.settings.AckTimeout, d.work.observed.confirmed, defaultAckTimeout)
-	requeueAt := justBefore(d.deliveredAt, timeout)
-	w.messages = append(w.messages, withheldMessage{tag: d.tag, queue: d.work, onRelease: onRelease, requeueAt: requeueAt})
-	w.count(d.work, +1)
-	w.channel.pod.scheduleOwnSettlement(requeueAt)
+	m := withheldMessage{
+		tag:         d.tag,
+		queue:       d.work,
+		fingerprint: d.message.Fingerprint,
+		why:         why,
+		withheldAt:  p.now,
+		requeueAt:   justBefore(d.deliveredAt, timeout),
+	}
+	w.messages = append(w.messages, m)
+	w.count(m, +1)
+	p.scheduleOwnSettlement(p.now)
 	stopRenewingCreditOf(d)
 }
 
-// release settles the messages that need not, or cannot, be withheld any longer.
-func (w *withheldMessages) release() {
+// release settles the messages that need not, or cannot, be withheld any longer. It reports whether there were any.
+func (w *withheldMessages) release() (released bool) {
 	if !w.channel.canSettle() {
-		return
+		return false
 	}
 	p := w.channel.pod
-	var remaining []withheldMessage
+	remaining := w.messages[:0]
 	for _, m := range w.messages {
-		if m.queue.dropsFailures() && p.now < m.requeueAt {
+		mustStay := m.queue.dropsFailures()
+		if m.why == isSuspect {
+			mustStay = !p.trials.review(&m)
+		}
+		if mustStay && p.now < m.requeueAt {
 			remaining = append(remaining, m)
 			p.scheduleOwnSettlement(m.requeueAt)
 			continue
 		}
-		failuresAreKept := !m.queue.dropsFailures() && !m.queue.removed
-		deadLetter := failuresAreKept && m.onRelease == deadLetterOnRelease
+		deadLetter := m.why == hasFailed && !m.queue.dropsFailures() && !m.queue.removed
+		if deadLetter {
+			m.queue.suspects.Rejected(m.fingerprint)
+		}
 		w.channel.settlements.add(codec.Settlement{Method: codec.BasicNack, Tag: m.tag, Requeue: !deadLetter})
-		w.count(m.queue, -1)
+		w.count(m, -1)
+		released = true
 	}
 	w.messages = remaining
+	return released
 }
 
 // forget is for when the broker has requeued all of the channel's messages.
 func (w *withheldMessages) forget() {
 	for _, m := range w.messages {
-		w.count(m.queue, -1)
+		w.count(m, -1)
 	}
 	w.messages = nil
+	w.channel.pod.scheduleOwnSettlement(w.channel.pod.now) // the pod need not become empty for them any more
 }
 
-func (w *withheldMessages) count(queue *workQueue, change int) {
-	queue.report.HeldRejects += int64(change)
+func (w *withheldMessages) count(m withheldMessage, change int64) {
+	if m.why == isSuspect {
+		m.queue.report.Suspects += change
+	} else {
+		m.queue.report.HeldRejects += change
+	}
 	w.channel.pod.checkWithheld()
 }

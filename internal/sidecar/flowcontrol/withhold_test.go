@@ -53,7 +53,14 @@ func TestAWorkerThatUsesTransactionsGoesOnOnceFailuresAreKept(t *testing.T) {
 	take(&s.ToBroker)
 	s.worker(one.Get(tasks, 0)).brokerGets(codec.BasicCancel)
 	configure(t, s.pod, sidecartest.Settings())
+	s.brokerGets(append(slices.Repeat([]codec.Method{codec.BasicNack}, maxWithheld), codec.TxCommit)...)
 	s.worker(one.Get(tasks, 0)).brokerGets(codec.BasicGet)
+
+	// The worker gets the answers to its own commits, and not the one to the sidecar's.
+	take(&s.ToWorker)
+	commitOk := one.Begin(codec.TxCommitOk).End()
+	s.broker(slices.Repeat([]codec.Frame{commitOk}, maxWithheld+1)...)
+	s.workerGets(slices.Repeat([]codec.Method{codec.TxCommitOk}, maxWithheld)...)
 }
 
 func TestTheLimitOnWithheldMessagesStopsAConsumerWithNoPrefetch(t *testing.T) {

@@ -1,9 +1,12 @@
 package flowcontrol
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/suspect"
 )
 
 // A workQueue is what a pod knows of one entry in the settings' Queues. It outlasts the entry,
@@ -16,8 +19,11 @@ type workQueue struct {
 	report  contract.QueueReport
 	// lastAskedWithoutAcks is whether the worker's last basic.consume or basic.get here had no-ack.
 	lastAskedWithoutAcks bool
-	// poison has the messages that have crashed the worker while they could not be rejected.
-	poison []fingerprint
+	// lastPollFoundNothing is whether the broker had nothing for the last basic.get but withheld suspects.
+	lastPollFoundNothing bool
+	suspects             suspect.List
+	// lastCloseReason is the cause for a message that is blamed for a channel that the broker has closed.
+	lastCloseReason string
 	// nearsDeliveryLimit is whether a message has come that the broker would soon drop.
 	nearsDeliveryLimit bool
 	observed           observedAckTimeout
@@ -42,9 +48,26 @@ func (q *workQueue) follow(settings *Settings) {
 		q.settings = settings.Queues[i]
 	}
 	if !q.dropsFailures() {
-		q.poison = nil
 		q.nearsDeliveryLimit = false
 	}
+}
+
+// key is how contract.Evidence names the queue.
+func (q *workQueue) key() string { return cmp.Or(q.settings.Name, q.settings.Pattern) }
+
+// inherit takes the evidence of other pods that is about this queue, and was not among the earlier.
+func (q *workQueue) inherit(evidence, earlier []contract.Evidence, now time.Duration) {
+	for _, e := range evidence {
+		if e.Queue == q.key() && !slices.Contains(earlier, e) {
+			q.suspects.Inherit(e, now)
+		}
+	}
+}
+
+func (q *workQueue) blameRules() suspect.Rules {
+	// While failures are dropped, a message that is blamed is withheld instead of being rejected.
+	mayBlame := (q.settings.RejectPoison || q.settings.HoldRejects) && !q.removed
+	return suspect.Rules{MayBlame: mayBlame, DeliveryLimit: q.settings.DeliveryLimit}
 }
 
 // dropsFailures reports whether the queue should keep its failed messages, but the broker would drop them.

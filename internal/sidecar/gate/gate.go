@@ -1,7 +1,8 @@
 // Package gate decides how many more messages a pod may take, which is called its room.
 //
 // A [Gate] combines all that can hold a pod back: a drain, a pause, jobsPerPod, the rate limit, the circuit
-// breaker, and the caution after a crash. [Spread] divides the pod's concurrency among its consumers.
+// breaker, a job past its timeout, the caution after a crash and the back-off in an outage.
+// [Spread] divides the pod's concurrency among its consumers.
 // The package does no I/O and reads no clock: every time is the sidecar's uptime.
 package gate
 
@@ -17,9 +18,6 @@ const (
 	Unlimited = 1 << 30
 	// Never is later than any time.
 	Never = time.Duration(math.MaxInt64)
-
-	// minCaution is how long a pod stays cautious after the last message that may have crashed it.
-	minCaution = 30 * time.Second
 )
 
 // A Gate is told what a pod takes and how its jobs end.
@@ -33,9 +31,12 @@ type Gate struct {
 	failures int
 	probedAt time.Duration
 
-	// After a crash the pod is cautious: it takes one message at a time. That lasts for caution from its
-	// next message, and again from each redelivered one. Until that next message, cautiousUntil is Never.
-	caution, cautiousUntil time.Duration
+	caution caution
+	backoff backoff
+	// emptying is true while the pod lets its jobs end, so that a suspect message can run alone.
+	emptying bool
+	// hasOverdueJob is true while a job runs on past its timeout.
+	hasOverdueJob bool
 }
 
 // Configure puts settings in force for the pod of this name.
@@ -53,6 +54,8 @@ func (g *Gate) Room(now time.Duration, running int) (room int, state contract.Ga
 	switch {
 	case g.draining:
 		return 0, contract.GateDraining
+	case g.hasOverdueJob:
+		return 0, contract.GateTimedOut
 	case g.settings.JobsPerPod > 0 && g.taken >= g.settings.JobsPerPod:
 		return 0, contract.GateExhausted
 	case g.settings.Paused:
@@ -69,9 +72,17 @@ func (g *Gate) Room(now time.Duration, running int) (room int, state contract.Ga
 			state = contract.GateRate
 		}
 	}
-	if now < g.cautiousUntil {
+	if g.caution.isOn(now) {
 		room = min(room, max(1-running, 0))
 		state = contract.GateCautious
+	}
+	if g.emptying {
+		room = 0
+		state = contract.GateCautious
+	}
+	if g.backoff.isOn(now) {
+		room = min(room, g.backoff.room(now))
+		state = contract.GateBackoff
 	}
 	if g.breakerIsOpen() {
 		room = min(room, 1)
@@ -85,9 +96,9 @@ func (g *Gate) Room(now time.Duration, running int) (room int, state contract.Ga
 
 // Next is when time alone may next make more room.
 func (g *Gate) Next(now time.Duration) time.Duration {
-	next := g.rate.nextToken(now)
-	if now < g.cautiousUntil {
-		next = min(next, g.cautiousUntil)
+	next := min(g.rate.nextToken(now), g.backoff.next(now))
+	if g.caution.isOn(now) {
+		next = min(next, g.caution.until)
 	}
 	if g.breakerIsOpen() {
 		if probe := g.probedAt + g.settings.Breaker.Probe; probe > now {
@@ -102,33 +113,48 @@ func (g *Gate) Took(now time.Duration, redelivered bool) {
 	g.taken++
 	g.rate.spend(now)
 	g.probedAt = now
-	isFirstSinceCrash := g.cautiousUntil == Never
-	mayBePoison := redelivered && now < g.cautiousUntil
-	if isFirstSinceCrash || mayBePoison {
-		g.cautiousUntil = now + g.caution
-	}
+	g.caution.took(now, redelivered)
+	g.backoff.took(now)
 }
 
 // Returned is for a message that was given back unstarted, and so was no job.
-func (g *Gate) Returned() { g.taken-- }
+func (g *Gate) Returned(now time.Duration) {
+	g.taken--
+	g.backoff.tryProvedNothing(now)
+}
 
-// Succeeded closes the breaker.
-func (g *Gate) Succeeded() { g.failures = 0 }
+// Succeeded closes the breaker, and ends a back-off.
+func (g *Gate) Succeeded() {
+	g.failures = 0
+	g.backoff = backoff{}
+}
 
 // Failed counts toward the breaker.
 func (g *Gate) Failed(now time.Duration) {
+	g.backoff.tryProvedNothing(now)
 	if g.settings.Breaker != nil && !g.breakerIsOpen() {
 		g.failures++
 		g.probedAt = now
 	}
 }
 
-// Crashed makes the pod cautious, for long enough that a message which takes this long to kill
-// the worker is still alone when it does so again.
-func (g *Gate) Crashed(held time.Duration) {
-	g.caution = max(minCaution, 2*held)
-	g.cautiousUntil = Never
+// WentWrong counts a mishap toward a back-off. isAnotherMessage is false if the last one was the same
+// message's, since one message that keeps going wrong is no outage.
+func (g *Gate) WentWrong(now, deliveredAt time.Duration, isAnotherMessage bool) {
+	g.backoff.wentWrong(now, deliveredAt, isAnotherMessage)
 }
+
+// BeCautious has the pod take one message at a time, after a job that went wrong in this time. With
+// forLonger, that goes on even when new messages come.
+func (g *Gate) BeCautious(took time.Duration, forLonger bool) {
+	g.caution = caution{patience: patienceFor(took), until: Never, outlastsNewMessages: forLonger}
+}
+
+// SetEmptying stops the flow of work while it is true, so that a suspect message can run alone.
+func (g *Gate) SetEmptying(emptying bool) { g.emptying = emptying }
+
+// SetOverdue stops the flow of work while a job runs on past its timeout.
+func (g *Gate) SetOverdue(overdue bool) { g.hasOverdueJob = overdue }
 
 // Drain shuts the gate for good.
 func (g *Gate) Drain() { g.draining = true }

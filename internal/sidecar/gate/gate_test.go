@@ -116,7 +116,7 @@ func TestAnOutageCostsEachPodItsFailuresAndProbes(t *testing.T) {
 
 func TestCautionOutlastsTheRestartAndTheSuspects(t *testing.T) {
 	var g Gate
-	g.Crashed(time.Minute)
+	g.BeCautious(time.Minute, true)
 	expect(t, &g, time.Hour, 0, 1, contract.GateCautious)
 	g.Took(time.Hour, false)
 	g.Took(61*time.Minute, true)

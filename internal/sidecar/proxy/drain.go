@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// A drain waits for the last of the pod's connections to be done with its work.
+// A drain waits for the last of the pod's connections to be done with its work, and for the jobs that have lost theirs.
 type drain struct {
 	begun, done chan struct{}
 	log         *slog.Logger
@@ -14,6 +14,8 @@ type drain struct {
 	draining bool
 	// connections counts those that the drain has to wait for.
 	connections int
+	hasLostJobs bool
+	finished    bool
 }
 
 func newDrain(log *slog.Logger) *drain {
@@ -37,6 +39,13 @@ func (d *drain) waitFor() (release func()) {
 	})
 }
 
+func (d *drain) setLostJobs(has bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.hasLostJobs = has
+	d.finishIfIdle()
+}
+
 func (d *drain) begin() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -50,7 +59,9 @@ func (d *drain) begin() {
 }
 
 func (d *drain) finishIfIdle() {
-	if d.draining && d.connections == 0 {
+	isIdle := d.connections == 0 && !d.hasLostJobs
+	if d.draining && isIdle && !d.finished {
+		d.finished = true
 		d.log.Info("Drained: the worker holds no message")
 		close(d.done)
 	}

@@ -63,6 +63,7 @@ func (p *Proxy) withPod(use func(*flowcontrol.Pod)) {
 	p.pod.SetTime(now)
 	use(p.pod)
 	p.pod.Allocate()
+	p.drain.setLostJobs(p.pod.HasLostJobs())
 	if wakeAt := p.pod.WakeAt(); wakeAt != p.timerSetFor {
 		p.timerSetFor = wakeAt
 		p.timer.Reset(wakeAt - now)

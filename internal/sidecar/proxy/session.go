@@ -185,6 +185,7 @@ func (s *session) endBatch(peers ...*peer) {
 		}
 	}
 	if s.conn.Drained() {
+		s.proxy.drain.setLostJobs(s.proxy.pod.HasLostJobs())
 		s.releaseDrain()
 	}
 }

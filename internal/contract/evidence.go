@@ -1,0 +1,37 @@
+package contract
+
+// MaxEvidence is the most messages that a Report or the Settings have Evidence of.
+const MaxEvidence = 32
+
+// Evidence is what a sidecar knows against one message. Package suspect explains it. It holds nothing
+// of the message but a checksum.
+type Evidence struct {
+	// Queue is the Name of an entry of Settings.Queues, or else its Pattern.
+	Queue       string `json:"queue"`
+	Fingerprint uint64 `json:"fingerprint,string"`
+
+	// Mishaps counts the times that it went wrong, and Alone those that no other message can have caused.
+	// Of those, Returns happened while no other message went wrong, and Trials also had a Contrast.
+	Mishaps int `json:"mishaps,omitempty"`
+	Alone   int `json:"alone,omitempty"`
+	Returns int `json:"returns,omitempty"`
+	Trials  int `json:"trials,omitempty"`
+	// Contrast is true once another message has succeeded since this one first went wrong alone.
+	Contrast bool `json:"contrast,omitempty"`
+	// Isolate is true if it must run alone, since it takes other jobs with it.
+	Isolate bool `json:"isolate,omitempty"`
+	// Blamed is why it is to be failed when it next comes. BlamedBefore is true once that has been done.
+	Blamed       FailureReason `json:"blamed,omitempty"`
+	BlamedBefore bool          `json:"blamedBefore,omitempty"`
+}
+
+// GoesBeyond reports whether the evidence says more than other evidence against the same message.
+func (e Evidence) GoesBeyond(other Evidence) bool {
+	switch {
+	case e.BlamedBefore != other.BlamedBefore:
+		return e.BlamedBefore
+	case e.Mishaps != other.Mishaps:
+		return e.Mishaps > other.Mishaps
+	}
+	return e.Contrast && !other.Contrast
+}

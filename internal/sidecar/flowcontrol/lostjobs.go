@@ -1,0 +1,98 @@
+package flowcontrol
+
+import (
+	"slices"
+	"time"
+
+	"workqueue.dev/operator/internal/sidecar/gate"
+)
+
+// minLostJobTime is the least that a lost job is given from its start, since the jobs before it may all have been short.
+const minLostJobTime = time.Minute
+
+// lostJobs are those that were running when the broker or the sidecar ended their channel. Their messages
+// are back in the queue, but the worker may not have noticed, and nothing will say when they end.
+//
+// They keep the pod from being removed, and hold up its drain. A worker that has not asked for work since
+// may be busy with them for as long as the drain timeout. One that has asked may still run them in other
+// threads, so they count for twice as long as its longest job.
+//
+// Only a handler's are known for certain, since it says when they end. So only those keep their slots, and can be overdue.
+type lostJobs struct {
+	pod  *Pod
+	jobs []lostJob
+}
+
+type lostJob struct {
+	startedAt, lostAt time.Duration
+	workerIsBack      bool
+}
+
+// add is for a channel that is about to end.
+func (l *lostJobs) add(c *channel) {
+	for _, d := range c.ledger.deliveries {
+		if d.verdict == unsettled && l.pod.jobs.slots.isRunning(d) {
+			l.jobs = append(l.jobs, lostJob{startedAt: d.startedAt, lostAt: l.pod.now})
+		}
+	}
+	// A worker runs no more jobs than its concurrency, so any before those have ended.
+	l.jobs = l.jobs[max(len(l.jobs)-l.pod.jobs.slots.size, 0):]
+	l.pod.scheduleOwnSettlement(l.pod.now)
+}
+
+func (l *lostJobs) areCertain() bool { return l.pod.settings.Handler != nil }
+
+func (l *lostJobs) slotsTaken() int {
+	if l.areCertain() {
+		return len(l.jobs)
+	}
+	return 0
+}
+
+// inTime counts those that are not overdue.
+func (l *lostJobs) inTime() int {
+	count := 0
+	for _, job := range l.jobs {
+		if l.pod.now < l.endOf(job) {
+			count++
+		}
+	}
+	return count
+}
+
+func (l *lostJobs) workerAskedForWork() {
+	for i := range l.jobs {
+		l.jobs[i].workerIsBack = true
+	}
+	l.expire()
+}
+
+func (l *lostJobs) keepOldest(n int) { l.jobs = l.jobs[:min(n, len(l.jobs))] }
+
+// expire forgets the jobs that must have ended, and has the pod woken for the next.
+func (l *lostJobs) expire() {
+	if !l.areCertain() {
+		l.jobs = slices.DeleteFunc(l.jobs, func(job lostJob) bool { return l.endOf(job) <= l.pod.now })
+	}
+	for _, job := range l.jobs {
+		if end := l.endOf(job); end > l.pod.now {
+			l.pod.scheduleOwnSettlement(end)
+		}
+	}
+}
+
+func (l *lostJobs) endOf(job lostJob) time.Duration {
+	settings, longest := l.pod.settings, l.pod.jobs.longest
+	timesOutAt := gate.Never
+	if settings.JobTimeout > 0 {
+		timesOutAt = job.startedAt + settings.JobTimeout
+	}
+	if l.areCertain() {
+		return timesOutAt
+	}
+	end := min(job.lostAt+settings.DrainTimeout, timesOutAt)
+	if job.workerIsBack && longest > 0 {
+		end = min(end, job.startedAt+max(2*longest, minLostJobTime))
+	}
+	return end
+}

@@ -1,0 +1,123 @@
+package flowcontrol
+
+import (
+	"time"
+
+	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/suspect"
+)
+
+// mishaps follows the jobs that go wrong without a verdict. It tells each queue's suspect.List, which says
+// whether a message is to blame, and the gate, which slows the pod down.
+type mishaps struct {
+	pod *Pod
+	// lastCrashAt is when the worker last lost a channel. They end one by one, but that is one crash.
+	lastCrashAt time.Duration
+	// lastAlone is the fingerprint of the last message that went wrong alone, and lastTook how long that took.
+	lastAlone uint64
+	lastTook  time.Duration
+}
+
+// requeued is for the deliveries that one settlement of the worker's sends back.
+func (m *mishaps) requeued(c *channel, deliveries []*delivery) {
+	kind := contract.MishapRequeued
+	if c.conn.options.IsHandler && len(deliveries) > 0 {
+		switch deliveries[0].explanation.Kind {
+		case Refused:
+			kind = contract.MishapRefused
+		case BrokeOff:
+			kind = contract.MishapCrashed
+		default:
+			return
+		}
+	}
+	m.wentWrong(c, deliveries, kind)
+}
+
+// wentWrong takes the deliveries that one event has ended. It sets the failure of one that is to blame.
+func (m *mishaps) wentWrong(c *channel, deliveries []*delivery, kind contract.Mishap) {
+	p := m.pod
+	var jobs []*delivery
+	for _, d := range deliveries {
+		if canHaveGoneWrong(d) {
+			d.mishap = kind
+			jobs = append(jobs, d)
+		}
+	}
+	// In a terminating pod it may be the kubelet that has ended the worker.
+	if len(jobs) == 0 || p.gate.Draining() {
+		return
+	}
+
+	event := mishapEvent{kind: kind, oldest: jobs[0], channelHasWorked: c.settledByWorker > 0}
+	event.alone = len(jobs) == 1 && (!event.isCrash() || p.jobs.alone == event.oldest)
+	event.wasSuspect = event.alone && event.oldest.work.suspects.IsSuspect(event.oldest.message.Fingerprint)
+	for _, d := range jobs {
+		if d.message.Redelivered && d.work.suspects.Knows(d.message.Fingerprint) {
+			event.isRepeat = true
+		}
+	}
+	for _, d := range jobs {
+		if d.comesBack() {
+			mishap := suspect.Mishap{Message: d.message, Kind: kind, Alone: event.alone, StartedAt: d.startedAt}
+			d.failure = d.work.suspects.WentWrong(mishap, d.work.blameRules(), p.now)
+		}
+	}
+	m.restrainPod(event)
+}
+
+// canHaveGoneWrong is false for a message that is no job, or whose job has had another end.
+func canHaveGoneWrong(d *delivery) bool {
+	// Many workers exit when the broker cancels their consumer, as it does at the ack timeout.
+	brokerEndedIt := d.upstream != nil && d.upstream.consumer.cancelledByBroker
+	isRunning := d.verdict == unsettled && d.failure == "" && !d.deferred
+	return d.isWork() && isRunning && !brokerEndedIt
+}
+
+// A mishapEvent is one thing that has happened to one or more jobs.
+type mishapEvent struct {
+	kind   contract.Mishap
+	oldest *delivery
+	// alone is true if only that message can have caused it, and wasSuspect if it was a suspect by then.
+	alone      bool
+	wasSuspect bool
+	// isRepeat is true if one of the messages has gone wrong in this pod before.
+	isRepeat         bool
+	channelHasWorked bool
+}
+
+func (e mishapEvent) isCrash() bool {
+	return e.kind == contract.MishapCrashed || e.kind == contract.MishapClosed
+}
+
+// restrainPod counts an event in the report and the gate.
+func (m *mishaps) restrainPod(event mishapEvent) {
+	p, d := m.pod, event.oldest
+	// A worker that has done some jobs and then closes in good order has usually just been sent the next ones.
+	if event.kind == contract.MishapClosed && event.channelHasWorked && !event.isRepeat {
+		return
+	}
+	if event.isCrash() {
+		if p.report.Crashes > 0 && d.deliveredAt <= m.lastCrashAt && !event.alone {
+			return
+		}
+		m.lastCrashAt = p.now
+		p.report.Crashes++
+	}
+	p.report.Mishap = event.kind
+	p.allocator.invalidate()
+
+	// A suspect's trials say nothing about the other messages, so they do not open the breaker.
+	if !event.wasSuspect {
+		p.gate.Failed(p.now)
+	}
+	isSameMessage := event.alone && d.message.Redelivered && d.message.Fingerprint == m.lastAlone
+	p.gate.WentWrong(p.now, d.deliveredAt, !isSameMessage || !canWithholdSuspect(d))
+	m.lastTook = p.now - d.deliveredAt
+	if event.alone {
+		m.lastAlone = d.message.Fingerprint
+	}
+	if event.isCrash() || !event.alone {
+		p.gate.BeCautious(m.lastTook, event.isRepeat && !event.alone)
+	}
+}

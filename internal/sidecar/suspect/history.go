@@ -1,0 +1,60 @@
+package suspect
+
+import "math/bits"
+
+const (
+	// historyLength is how many messages a history remembers, one in each bit.
+	historyLength = 64
+	// minSample keeps one other poison message, in a pod that has seen little else, from looking like a
+	// worker whose every job goes wrong.
+	minSample = 10
+)
+
+// A history is how a queue's latest messages have fared. A message that keeps going wrong is in it only
+// once, so that one poison message does not look like many.
+type history struct {
+	// wentWrong has the latest message in its lowest bit. entries counts all that were ever added.
+	wentWrong uint64
+	entries   int
+	successes int
+	// mishapsInARow are those since the last success, and lastMishap is the fingerprint of the latest.
+	mishapsInARow int
+	lastMishap    uint64
+}
+
+func (h *history) addSuccess() {
+	h.wentWrong <<= 1
+	h.entries++
+	h.successes++
+	h.mishapsInARow = 0
+}
+
+// addMishap returns the entry's place, which counts from 1.
+func (h *history) addMishap(fingerprint uint64) (place int) {
+	h.mishapsInARow++
+	h.lastMishap = fingerprint
+	return h.addEarlierMishap()
+}
+
+// addEarlierMishap is for one that successes have followed.
+func (h *history) addEarlierMishap() (place int) {
+	h.wentWrong = h.wentWrong<<1 | 1
+	h.entries++
+	return h.entries
+}
+
+// othersGoWrong reports whether some other message has gone wrong since the last success.
+func (h *history) othersGoWrong(fingerprint uint64) bool {
+	return h.mishapsInARow > 1 || (h.mishapsInARow == 1 && h.lastMishap != fingerprint)
+}
+
+// mishapShare is the share of the messages that went wrong, leaving out the one at this place.
+func (h *history) mishapShare(except int) float64 {
+	mishaps := bits.OnesCount64(h.wentWrong)
+	messages := min(h.entries, historyLength)
+	if except > 0 && h.entries-except < historyLength {
+		mishaps--
+		messages--
+	}
+	return float64(mishaps) / float64(max(messages, minSample))
+}

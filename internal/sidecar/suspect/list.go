@@ -1,0 +1,233 @@
+package suspect
+
+import (
+	"slices"
+	"time"
+
+	"workqueue.dev/operator/internal/contract"
+)
+
+const (
+	// maxRecords bounds a list's memory. The record that has gone longest without a mishap makes way.
+	maxRecords = 256
+	// The wait before a suspect's next trial doubles from firstTrialDelay to longestTrialDelay.
+	firstTrialDelay   = time.Second
+	longestTrialDelay = 20 * time.Second
+)
+
+// A List has what one pod knows against the messages of one queue. Its zero value is ready for use.
+type List struct {
+	// records are in the order of their last mishaps, and byFingerprint finds them.
+	records       []*record
+	byFingerprint map[uint64]*record
+	history       history
+	// awaitsSuccess is true while some record has not been overtaken since its last mishap.
+	awaitsSuccess bool
+}
+
+// A record is of a message that has had a mishap.
+type record struct {
+	contract.Evidence
+	// firstStartedAt is when the job began in which it first went wrong alone. Only a job that began
+	// then or later shows that the worker was able to work at the time.
+	firstStartedAt time.Duration
+	// newsAt is the place of that mishap in the history, and successesBefore counts the successes before its last.
+	newsAt          int
+	successesBefore int
+
+	// overtaken is whether another message has succeeded since its last mishap.
+	overtaken bool
+	// trialAt is the earliest time for its next trial, and released whether it has been sent back for that.
+	trialAt  time.Duration
+	released bool
+
+	// isOnlyInherited is true while all of the evidence is another pod's.
+	isOnlyInherited bool
+}
+
+func (r *record) isSuspect() bool { return r.Mishaps >= 2 && r.Alone >= 1 }
+
+// A Message is one delivery.
+type Message struct {
+	Fingerprint uint64
+	// Redelivered is the broker's flag, and IsRetry is true if an earlier attempt at the message has failed.
+	Redelivered bool
+	IsRetry     bool
+	// LastFailure is why that attempt failed, if the message says.
+	LastFailure contract.FailureReason
+}
+
+// isNew is true for a message that no worker has seen, although it may look like one that a worker has.
+func (m Message) isNew() bool { return !m.Redelivered && !m.IsRetry }
+
+// Rules are what a queue's settings say of blame.
+type Rules struct {
+	MayBlame bool
+	// DeliveryLimit takes the place of the need for a contrast. An outage still does not count toward it.
+	DeliveryLimit *int32
+}
+
+// A Mishap is one job that went wrong without a verdict.
+type Mishap struct {
+	Message Message
+	Kind    contract.Mishap
+	// Alone is true if no other message can have caused it.
+	Alone     bool
+	StartedAt time.Duration
+}
+
+// WentWrong records a mishap. It returns why the message is to be failed, or "" if it is not. The
+// caller says with Rejected when it has done that.
+func (l *List) WentWrong(m Mishap, rules Rules, now time.Duration) contract.FailureReason {
+	r := l.touch(m.Message.Fingerprint)
+	r.Mishaps++
+	r.released = false
+	r.overtaken = false
+	r.trialAt = now + trialDelay(r.Mishaps)
+	l.awaitsSuccess = true
+	if !m.Alone || endsOtherJobs(m.Kind) {
+		r.Isolate = true
+	}
+	if !m.Alone {
+		return ""
+	}
+
+	if r.Alone == 0 {
+		r.firstStartedAt = m.StartedAt
+	}
+	if r.Alone == 0 || m.Message.isNew() {
+		r.newsAt = l.history.addMishap(r.Fingerprint)
+	}
+	r.Alone++
+	r.successesBefore = l.history.successes
+	if l.history.othersGoWrong(r.Fingerprint) {
+		return ""
+	}
+	r.Returns++
+	if r.Contrast {
+		r.Trials++
+	}
+	if rules.MayBlame {
+		r.Blamed = l.blame(r, m, rules)
+	}
+	return r.Blamed
+}
+
+// blame is for a message that has just gone wrong alone, while no other does.
+func (l *List) blame(r *record, m Mishap, rules Rules) contract.FailureReason {
+	if rules.DeliveryLimit != nil {
+		if r.Returns > int(*rules.DeliveryLimit) {
+			return contract.ReasonDeliveryLimit
+		}
+		return ""
+	}
+	standard := standardFor(m.Kind)
+	isProven := r.Mishaps >= minMishaps && r.Trials >= standard.trialsNeeded(l.history.mishapShare(r.newsAt))
+	if (isProven || r.BlamedBefore) && !m.Message.isNew() {
+		return standard.reason
+	}
+	return ""
+}
+
+func trialDelay(mishaps int) time.Duration {
+	const enoughDoublings = 10
+	doublings := min(max(mishaps-2, 0), enoughDoublings)
+	return min(firstTrialDelay<<doublings, longestTrialDelay)
+}
+
+// Rejected says that a message which was blamed has been failed. Its retries need no new contrast.
+func (l *List) Rejected(fingerprint uint64) {
+	if r := l.byFingerprint[fingerprint]; r != nil && r.Blamed != "" {
+		r.noteEarlierBlame(r.Blamed)
+	}
+}
+
+func (r *record) noteEarlierBlame(reason contract.FailureReason) {
+	r.Evidence = contract.Evidence{Fingerprint: r.Fingerprint, Isolate: r.Isolate}
+	if reason == contract.ReasonDeliveryLimit {
+		return // it gets no retry, and after a redrive it has its whole limit again
+	}
+	r.Mishaps = minMishaps
+	r.Alone = 1
+	r.BlamedBefore = true
+	r.Isolate = r.Isolate || reason == contract.ReasonCrashed
+	r.overtaken = true
+	r.trialAt = 0
+}
+
+// Succeeded records a job that was acked.
+func (l *List) Succeeded(fingerprint uint64, startedAt time.Duration) {
+	l.history.addSuccess()
+	if r := l.byFingerprint[fingerprint]; r != nil {
+		l.acquit(r)
+	}
+	if !l.awaitsSuccess {
+		return
+	}
+	l.awaitsSuccess = false
+	for _, r := range l.records {
+		if startedAt < r.firstStartedAt {
+			l.awaitsSuccess = true
+			continue
+		}
+		r.overtaken = true
+		if r.Alone > 0 && !r.Contrast {
+			r.Contrast = true
+			r.isOnlyInherited = false
+		}
+	}
+}
+
+// acquit forgets a message that has succeeded. If it was a suspect, then the cause lay elsewhere, and so
+// it did for the others that went wrong at the same time.
+func (l *List) acquit(acquitted *record) {
+	l.forgetWhere(func(r *record) bool {
+		wentWrongWithIt := r.successesBefore == acquitted.successesBefore && r.Trials == 0 && !r.BlamedBefore
+		return r == acquitted || (acquitted.isSuspect() && wentWrongWithIt)
+	})
+}
+
+// Forget is for a message that has failed by a verdict.
+func (l *List) Forget(fingerprint uint64) {
+	if l.byFingerprint[fingerprint] != nil {
+		l.forgetWhere(func(r *record) bool { return r.Fingerprint == fingerprint })
+	}
+}
+
+// Knows reports whether a message has had a mishap, and IsSuspect whether it has had enough to be withheld.
+func (l *List) Knows(fingerprint uint64) bool { return l.byFingerprint[fingerprint] != nil }
+
+// IsSuspect is described at Knows.
+func (l *List) IsSuspect(fingerprint uint64) bool {
+	r := l.byFingerprint[fingerprint]
+	return r != nil && r.isSuspect()
+}
+
+// touch gives a message's record, which it makes the newest.
+func (l *List) touch(fingerprint uint64) *record {
+	r := l.byFingerprint[fingerprint]
+	if r == nil {
+		r = &record{Evidence: contract.Evidence{Fingerprint: fingerprint}}
+	}
+	r.isOnlyInherited = false
+	l.Forget(fingerprint)
+	if len(l.records) >= maxRecords {
+		l.Forget(l.records[0].Fingerprint)
+	}
+	if l.byFingerprint == nil {
+		l.byFingerprint = map[uint64]*record{}
+	}
+	l.records = append(l.records, r)
+	l.byFingerprint[fingerprint] = r
+	return r
+}
+
+func (l *List) forgetWhere(matches func(*record) bool) {
+	l.records = slices.DeleteFunc(l.records, func(r *record) bool {
+		if !matches(r) {
+			return false
+		}
+		delete(l.byFingerprint, r.Fingerprint)
+		return true
+	})
+}

@@ -1,0 +1,47 @@
+package suspect
+
+import (
+	"math"
+
+	"workqueue.dev/operator/internal/contract"
+)
+
+// minMishaps is the least that any blame takes. The first may have been chance, and the second the same chance lasting.
+const minMishaps = 3
+
+// A standard is how much proof it takes to blame a message for one kind of mishap.
+type standard struct {
+	reason    contract.FailureReason
+	minTrials int
+	// doubt is the greatest chance that a good message would go wrong in all of its trials.
+	doubt float64
+}
+
+var (
+	// A crash costs a restart, so it gets few trials.
+	crashStandard = standard{reason: contract.ReasonCrashed, minTrials: 1, doubt: 1e-3}
+	// A requeue costs next to nothing, and some workers do it routinely, as when they cannot get a lock.
+	requeueStandard = standard{reason: contract.ReasonRequeued, minTrials: 3, doubt: 1e-6}
+)
+
+func endsOtherJobs(kind contract.Mishap) bool {
+	return kind == contract.MishapCrashed || kind == contract.MishapClosed
+}
+
+func standardFor(kind contract.Mishap) standard {
+	if endsOtherJobs(kind) {
+		return crashStandard
+	}
+	return requeueStandard
+}
+
+// trialsNeeded is for a queue in which this share of the other messages go wrong.
+func (s standard) trialsNeeded(share float64) int {
+	switch {
+	case share <= 0:
+		return s.minTrials
+	case share >= 1:
+		return math.MaxInt
+	}
+	return max(s.minTrials, int(math.Ceil(math.Log(s.doubt)/math.Log(share))))
+}

@@ -1,0 +1,62 @@
+package suspect
+
+import (
+	"time"
+
+	"workqueue.dev/operator/internal/contract"
+)
+
+// A Standing says what is to be done with a message that has been delivered to the sidecar.
+type Standing struct {
+	// Blamed is why the message is to be failed without another run, or "".
+	Blamed contract.FailureReason
+	// IsSuspect is false for a message that can simply be passed on. The other fields are for a suspect.
+	IsSuspect bool
+	// Isolate is true if its trial proves nothing, and may end other jobs, unless it runs alone.
+	Isolate bool
+	// Released is true if it has been sent back to its queue for a trial, which it is to get when it comes.
+	Released bool
+	// HasWaited is true once the delay after its last mishap is over, and Overtaken once another message
+	// has succeeded since then.
+	HasWaited bool
+	Overtaken bool
+}
+
+// Arrived is for each message that the broker delivers.
+func (l *List) Arrived(m Message, now time.Duration) Standing {
+	if m.isNew() {
+		return Standing{}
+	}
+	r := l.byFingerprint[m.Fingerprint]
+	wasBlamed := m.LastFailure == contract.ReasonCrashed || m.LastFailure == contract.ReasonRequeued
+	switch {
+	case r != nil && r.Blamed != "" && !m.Redelivered:
+		r.noteEarlierBlame(r.Blamed) // another pod has failed it, and this is its retry
+	case m.IsRetry && wasBlamed && (r == nil || !r.BlamedBefore):
+		l.touch(m.Fingerprint).noteEarlierBlame(m.LastFailure)
+	}
+	return l.Standing(m.Fingerprint, now)
+}
+
+// Standing is that of a message which has arrived.
+func (l *List) Standing(fingerprint uint64, now time.Duration) Standing {
+	r := l.byFingerprint[fingerprint]
+	if r == nil {
+		return Standing{}
+	}
+	return Standing{
+		Blamed:    r.Blamed,
+		IsSuspect: r.isSuspect(),
+		Isolate:   r.Isolate,
+		Released:  r.released,
+		HasWaited: now >= r.trialAt,
+		Overtaken: r.overtaken,
+	}
+}
+
+// Release says that a suspect has been sent back to its queue for a trial.
+func (l *List) Release(fingerprint uint64) {
+	if r := l.byFingerprint[fingerprint]; r != nil {
+		r.released = true
+	}
+}
