@@ -7,9 +7,11 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/poller"
 	"workqueue.dev/operator/internal/operator/queuestats"
 	"workqueue.dev/operator/internal/operator/status"
+	"workqueue.dev/operator/internal/operator/unconsumed"
 	"workqueue.dev/operator/internal/problem"
 )
 
@@ -29,6 +31,19 @@ func (p *pass) observe(broker brokerLink, t target, declared *v1alpha1.Declared)
 	}
 	broker.session.Poller.Watch(p.key, interest)
 	return broker.session.Poller.Observe(p.key)
+}
+
+// leaveOutUnconsumed gives the counts without the queues that match a pattern but that no worker consumes, and names those.
+func (p *pass) leaveOutUnconsumed(f facts, filter *unconsumed.Filter) (queuestats.Counts, problem.Problem) {
+	if p.wq.Spec.Suspend || f.target.deployment == nil {
+		*filter = unconsumed.Filter{}
+		return f.observed.Counts, problem.Problem{}
+	}
+	result := filter.Apply(f.observed.Counts, f.workers, p.now)
+	if result.Again > 0 {
+		p.requeueAfter(result.Again)
+	}
+	return result.Counts, result.Problem
 }
 
 // awaitsCounts reports whether the broker's first listing is still to come.
@@ -93,6 +108,44 @@ func countsOf(wq *v1alpha1.WorkQueue, observed poller.Observation, declared *v1a
 		counts.byQueue = append(counts.byQueue, q)
 	}
 	return counts
+}
+
+// preferReports takes the unacked messages from the pods' reports, where those cover every client. The
+// broker's count can be seconds older, and the decision in the same status goes by the reports.
+func (c *messageCounts) preferReports(wq *v1alpha1.WorkQueue, workers pods.State) {
+	if c.unacked == nil || !reportsCoverAllClients(wq, workers, ptr.Deref(c.consumers, 0)) {
+		return
+	}
+	c.unacked = new(int64(0))
+	for i := range c.byQueue {
+		c.byQueue[i].MessagesUnacked = new(int64(0))
+	}
+	for _, pod := range workers.Pods {
+		for _, reported := range pod.Report.Queues {
+			unacked := reported.Held + reported.HeldRejects + reported.Suspects
+			*c.unacked += unacked
+			for _, q := range c.byQueue {
+				if q.Name == reported.Name && q.Pattern == reported.Pattern {
+					*q.MessagesUnacked += unacked
+				}
+			}
+		}
+	}
+}
+
+func reportsCoverAllClients(wq *v1alpha1.WorkQueue, workers pods.State, consumers int64) bool {
+	// In the ack mode Auto, a report shows jobs whose messages are acked already.
+	if len(workers.Pods) == 0 || wq.Spec.Workers.EffectiveAckMode() == v1alpha1.AckAuto {
+		return false
+	}
+	var reportedConsumers int64
+	for _, pod := range workers.Pods {
+		if !pod.ReportsJobs() {
+			return false
+		}
+		reportedConsumers += pod.Consumers
+	}
+	return consumers <= reportedConsumers && !workers.Broker.Unmatched.Any()
 }
 
 // record puts the counts into a status. Each queue keeps its job duration, which the autoscaler learns.

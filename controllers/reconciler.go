@@ -18,6 +18,7 @@ import (
 	"workqueue.dev/operator/internal/operator/reports"
 	"workqueue.dev/operator/internal/operator/session"
 	"workqueue.dev/operator/internal/operator/workload"
+	"workqueue.dev/operator/internal/problem"
 )
 
 // The reconciler holds what all WorkQueues share.
@@ -108,6 +109,7 @@ func (p *pass) run(ctx context.Context, state *state) error {
 	flowFindings, replaceErr := p.keepFlowing(ctx, f, state.durations, &state.health)
 
 	findings = slices.Concat(findings, configured.findings, scaled.findings, flowFindings, consumerFindings(p.wq, f, p.now))
+	findings = append(findings, flowing.Warnings(f.unconsumed)...)
 	findings = p.excuseMissingObjects(findings)
 
 	next := p.previous.DeepCopy()
@@ -134,6 +136,8 @@ type facts struct {
 	observed poller.Observation
 	counts   messageCounts
 	workers  pods.State
+	// unconsumed names the queues that are left out of the counts.
+	unconsumed problem.Problem
 }
 
 // gatherFacts never waits for a broker. It tells the session what is wanted, and takes the latest answers.
@@ -150,8 +154,10 @@ func (p *pass) gatherFacts(ctx context.Context, state *state) (facts, error) {
 	}
 	f.queue = p.declare(f.broker, &state.declaredGeneration, &state.moves)
 	f.observed = p.observe(f.broker, f.target, f.queue.declared)
-	f.counts = countsOf(p.wq, f.observed, f.queue.declared)
 	f.workers = p.trackPods(f.target, f.observed, &state.tracker)
+	f.observed.Counts, f.unconsumed = p.leaveOutUnconsumed(f, &state.unconsumed)
+	f.counts = countsOf(p.wq, f.observed, f.queue.declared)
+	f.counts.preferReports(p.wq, f.workers)
 	return f, nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/session"
 	"workqueue.dev/operator/internal/operator/status"
+	"workqueue.dev/operator/internal/operator/unconsumed"
 	"workqueue.dev/operator/internal/operator/workload"
 )
 
@@ -33,6 +34,7 @@ type state struct {
 	declaredGeneration int64
 	configurer         configurer
 	tracker            pods.Tracker
+	unconsumed         unconsumed.Filter
 	health             health.Monitor
 	durations          health.Durations
 	scaler             scaler

@@ -28,6 +28,8 @@ type pattern struct {
 	generation int
 	// mayHaveMessages are the matches that were not known to be empty.
 	mayHaveMessages []string
+	// untouched are the matches that have ready messages, and no unacked ones.
+	untouched []queuestats.Backlog
 	// missing are queues that may have had messages, and have left the totals. Such a queue may only be
 	// unavailable, so it is probed until it is back or known to be gone. Meanwhile the sum is unknown.
 	missing []string
@@ -85,13 +87,18 @@ func (p *pattern) updateMissing(t totals, probed map[string]*queue) {
 }
 
 func (p *pattern) addUp(t totals) {
-	sum := counts{queueType: topology.Classic}
+	sum := counts{queueType: topology.Classic, singleActive: len(p.matches) > 0}
+	p.untouched = p.untouched[:0]
 	p.mayHaveMessages = p.mayHaveMessages[:0]
 	p.uncounted = ""
 	for _, name := range p.matches {
 		c := t.byName[name]
 		sum.ready += c.ready
 		sum.unacked += c.unacked
+		sum.singleActive = sum.singleActive && c.singleActive
+		if c.ready > 0 && c.unacked == 0 {
+			p.untouched = append(p.untouched, queuestats.Backlog{Queue: name, Ready: c.ready})
+		}
 		if c.queueType != topology.Classic {
 			sum.queueType = c.queueType
 		}
@@ -121,6 +128,13 @@ func (p *pattern) stats(channels consumers.Index) (queuestats.QueueCounts, probl
 	stats.Probe = &queuestats.Probe{Ready: p.sum.counts.ready, BacklogAt: p.backlogAt}
 	for _, name := range p.matches {
 		stats.Probe.Consumers += channels.Count(name)
+	}
+	stats.SingleActive = p.sum.counts.singleActive
+	stats.MatchesWithMessages = int64(len(p.mayHaveMessages))
+	for _, backlog := range p.untouched {
+		if channels.Count(backlog.Queue) == 0 {
+			stats.Unattended = append(stats.Unattended, backlog)
+		}
 	}
 	if p.uncounted != "" {
 		return stats, noCounts(p.uncounted)

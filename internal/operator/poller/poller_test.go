@@ -73,6 +73,21 @@ func TestAPatternCostsNoRequestForEachQueue(t *testing.T) {
 	})
 }
 
+func TestAPatternSaysWhichMatchesAreUnattendedAndWhetherAllAreSingleActive(t *testing.T) {
+	queues := map[string]queue{
+		"tasks": {}, "t-consumed": {ready: 1, singleActive: true}, "t-empty": {singleActive: true},
+		"t-held": {ready: 2, unacked: 1, singleActive: true}, "t-left": {ready: 4, singleActive: true},
+	}
+	run(t, queues, func(v *vhost) {
+		v.channels = []rabbitmq.Channel{{Consumers: []rabbitmq.Consumer{{Queue: "t-consumed"}}}}
+		s := v.watch(&user{}, "a", poller.Interest{HasPods: true}, "tasks", "^t-")
+		pattern := v.want(s, "a", "7/1 0/0 7/1").Counts.Queues[1]
+		same(v, "the pattern", fmt.Sprint(pattern.Unattended, pattern.SingleActive, pattern.MatchesWithMessages), "[{t-left 4}] true 3")
+		v.change(func() { v.queues["t-plain"] = queue{} })
+		same(v, "single active", v.want(s, "a", "7/1 0/0 7/1").Counts.Queues[1].SingleActive, false)
+	})
+}
+
 func TestAMatchThatLeavesTheListingIsUnknownUntilItIsGone(t *testing.T) {
 	run(t, map[string]queue{"tasks": {}}, func(v *vhost) {
 		s := v.watch(&user{}, "a", poller.Interest{Urgent: true}, "tasks", "^t-")

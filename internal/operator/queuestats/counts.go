@@ -23,8 +23,21 @@ type QueueCounts struct {
 	Probe         *Probe
 	Listing       *Listing
 	Finished      *int64
-	// SingleActive is true if the broker delivers to one consumer at a time.
+	// SingleActive is true if the broker delivers to one consumer at a time. For a pattern, that holds of every match.
 	SingleActive bool
+
+	// The rest is only for a pattern.
+
+	// MatchesWithMessages is how many of its queues may have messages.
+	MatchesWithMessages int64
+	// Unattended are its queues in which messages wait, while none is unacked and no consumer shows. They are sorted by name.
+	Unattended []Backlog
+}
+
+// A Backlog is the messages that wait in one queue.
+type Backlog struct {
+	Queue string
+	Ready int64
 }
 
 // A Probe is the answer to a passive declare. It is fresh, but a quorum queue without a leader
