@@ -26,6 +26,8 @@ var (
 	errorsMetric       = describe("broker_errors_total", "Failed connections and listings at the WorkQueue's broker.")
 	queueMetric        = describe("queue_messages", "The messages of each queue or pattern, where there are extraQueues.", "queue", "state")
 	queueJobMetric     = describe("queue_job_duration_seconds", "How long a job of each queue or pattern takes, as learned.", "queue")
+	queueWaitMetric    = describe("queue_wait_p95_seconds", "The 95th percentile of the last minutes' waits in each queue or pattern.", "queue")
+	queueTargetMetric  = describe("queue_target_wait_seconds", "The targetWait of each queue or pattern.", "queue")
 	jobsMetric         = describe("jobs_total", "Jobs that the pods reported as done, failed, crashed or set aside.", "result")
 	waitP95Metric      = describe("wait_p95_seconds", "The 95th percentile of the last minutes' waits.")
 	startMetric        = describe("pod_start_seconds", "How long a pod takes from its creation to taking work, as learned.")
@@ -171,17 +173,22 @@ func (s series) ofStatus(status *v1alpha1.WorkQueueStatus) {
 		s.addFlag(conditionMetric, c.Status == metav1.ConditionTrue, c.Type)
 	}
 	for _, q := range status.Queues {
-		name := q.Name
-		if q.Pattern != "" {
-			// Without the prefix it could equal a queue's name, and fail the whole scrape.
-			name = "~" + q.Pattern
-		}
+		name := queueLabel(q)
 		addKnown(s, queueMetric, q.MessagesReady, name, "ready")
 		addKnown(s, queueMetric, q.MessagesUnacked, name, "unacked")
 		addKnown(s, queueMetric, q.MessagesRetrying, name, "retrying")
 		addKnown(s, queueMetric, q.MessagesDead, name, "dead")
 		s.addTime(queueJobMetric, q.JobDuration, name)
+		s.addTime(queueWaitMetric, q.WaitP95, name)
 	}
+}
+
+func queueLabel(q v1alpha1.QueueStatus) string {
+	if q.Pattern != "" {
+		// Without the prefix it could equal a queue's name, and fail the whole scrape.
+		return "~" + q.Pattern
+	}
+	return q.Name
 }
 
 func (s series) ofWorkers(last *metricsSnapshot) {
@@ -202,6 +209,9 @@ func (s series) ofScaling(last *metricsSnapshot) {
 	addKnown(s, replicasMetric, &last.policy.Max, "max")
 	if last.policy.MessagesPerPod == 0 {
 		s.add(targetWaitMetric, prometheus.GaugeValue, last.policy.TargetWait.Seconds())
+		for _, q := range last.status.Queues {
+			s.add(queueTargetMetric, prometheus.GaugeValue, last.policy.TargetWaitOf(q.Name, q.Pattern).Seconds(), queueLabel(q))
+		}
 	}
 	if last.expectedWait != nil {
 		s.add(expectedWaitMetric, prometheus.GaugeValue, last.expectedWait.Seconds())

@@ -188,4 +188,8 @@ type QueueStatus struct {
 	// How long its jobs take, as learned.
 	// +optional
 	JobDuration Duration `json:"jobDuration,omitempty"`
+
+	// The 95th percentile of its messages' wait, over five minutes. Absent while that is unknown.
+	// +optional
+	WaitP95 Duration `json:"waitP95,omitempty"`
 }

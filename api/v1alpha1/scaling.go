@@ -86,7 +86,8 @@ type Schedule struct {
 
 // Learned is what scaling has measured. The operator starts from it after a restart.
 type Learned struct {
-	// The 95th percentile of the time from publish to job start, over five minutes. Absent without jobs.
+	// The 95th percentile of the time from publish to job start, over five minutes. With extraQueues
+	// it is the longest of any queue. Absent without jobs, and while messages wait inside pods that have no sidecar.
 	// +optional
 	WaitP95 Duration `json:"waitP95,omitempty"`
 

@@ -114,3 +114,32 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning, namespace: a, workqueue: late}
       exp_annotations: {summary: "a/late misses its targetWait; kubectl workqueue why names the cause."}
+
+# With extraQueues, a long wait on a relaxed queue is no miss, and a short one on an urgent queue is.
+- interval: 1m
+  input_series:
+  - {series: 'workqueue_operator_wait_p95_seconds{namespace="a", workqueue="bulk"}', values: 200x20}
+  - {series: 'workqueue_operator_expected_wait_seconds{namespace="a", workqueue="bulk"}', values: 200x20}
+  - {series: 'workqueue_operator_target_wait_seconds{namespace="a", workqueue="bulk"}', values: 10x20}
+  - {series: 'workqueue_operator_queue_wait_p95_seconds{namespace="a", workqueue="bulk", queue="low"}', values: 200x20}
+  - {series: 'workqueue_operator_queue_target_wait_seconds{namespace="a", workqueue="bulk", queue="low"}', values: 300x20}
+  - {series: 'workqueue_operator_replicas{namespace="a", workqueue="bulk", state="desired"}', values: 2x20}
+  - {series: 'workqueue_operator_replicas{namespace="a", workqueue="bulk", state="max"}', values: 2x20}
+  - {series: 'workqueue_operator_wait_p95_seconds{namespace="a", workqueue="urgent"}', values: 8x20}
+  - {series: 'workqueue_operator_expected_wait_seconds{namespace="a", workqueue="urgent"}', values: 8x20}
+  - {series: 'workqueue_operator_target_wait_seconds{namespace="a", workqueue="urgent"}', values: 10x20}
+  - {series: 'workqueue_operator_queue_wait_p95_seconds{namespace="a", workqueue="urgent", queue="high"}', values: 8x20}
+  - {series: 'workqueue_operator_queue_target_wait_seconds{namespace="a", workqueue="urgent", queue="high"}', values: 2x20}
+  - {series: 'workqueue_operator_replicas{namespace="a", workqueue="urgent", state="desired"}', values: 2x20}
+  - {series: 'workqueue_operator_replicas{namespace="a", workqueue="urgent", state="max"}', values: 2x20}
+  alert_rule_test:
+  - alertname: WorkQueueWaitOverTarget
+    eval_time: 16m
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: a, workqueue: urgent, queue: high}
+      exp_annotations: {summary: "a/urgent misses its targetWait for high; kubectl workqueue why names the cause."}
+  - alertname: WorkQueueBehindAtMaxReplicas
+    eval_time: 16m
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: a, workqueue: urgent}
+      exp_annotations: {summary: a/urgent misses its targetWait at maxReplicas.}

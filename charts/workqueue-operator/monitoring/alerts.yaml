@@ -44,17 +44,29 @@ groups:
     annotations:
       summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} fails most of its jobs."
   - alert: WorkQueueWaitOverTarget
+    # With extraQueues, each queue is judged by its own target.
     expr: |
-      max by (namespace, workqueue) (workqueue_operator_wait_p95_seconds > 1.15 * workqueue_operator_target_wait_seconds + 1)
+      (
+        max by (namespace, workqueue, queue)
+        (workqueue_operator_queue_wait_p95_seconds > 1.15 * workqueue_operator_queue_target_wait_seconds + 1)
+        or
+        max by (namespace, workqueue) (workqueue_operator_wait_p95_seconds > 1.15 * workqueue_operator_target_wait_seconds + 1)
+        unless on (namespace, workqueue) workqueue_operator_queue_target_wait_seconds
+      )
       unless on (namespace, workqueue) workqueue_operator_paused == 1
       unless on (namespace, workqueue) workqueue_operator_suspended == 1
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} misses its targetWait; kubectl workqueue why names the cause."
+      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} misses its targetWait{{ with $labels.queue }} for {{ . }}{{ end }}; kubectl workqueue why names the cause."
   - alert: WorkQueueBehindAtMaxReplicas
     expr: |
-      max by (namespace, workqueue) (workqueue_operator_expected_wait_seconds > workqueue_operator_target_wait_seconds)
+      (
+        max by (namespace, workqueue) (workqueue_operator_queue_wait_p95_seconds > workqueue_operator_queue_target_wait_seconds)
+        or
+        max by (namespace, workqueue) (workqueue_operator_expected_wait_seconds > workqueue_operator_target_wait_seconds)
+        unless on (namespace, workqueue) workqueue_operator_queue_target_wait_seconds
+      )
       and on (namespace, workqueue)
       (workqueue_operator_replicas{state="desired"} >= ignoring (state) workqueue_operator_replicas{state="max"})
       unless on (namespace, workqueue) workqueue_operator_paused == 1

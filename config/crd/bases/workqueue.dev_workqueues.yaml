@@ -1241,6 +1241,11 @@ spec:
                       description: Instead of name, the pattern.
                       maxLength: 255
                       type: string
+                    waitP95:
+                      description: The 95th percentile of its messages' wait, over
+                        five minutes. Absent while that is unknown.
+                      maxLength: 32
+                      type: string
                   type: object
                 maxItems: 65
                 type: array
@@ -1310,8 +1315,9 @@ spec:
                 format: int32
                 type: integer
               waitP95:
-                description: The 95th percentile of the time from publish to job start,
-                  over five minutes. Absent without jobs.
+                description: |-
+                  The 95th percentile of the time from publish to job start, over five minutes. With extraQueues
+                  it is the longest of any queue. Absent without jobs, and while messages wait inside pods that have no sidecar.
                 maxLength: 32
                 type: string
               workersDigest:

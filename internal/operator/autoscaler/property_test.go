@@ -118,7 +118,9 @@ func (s randomSidecars) report(r *rand.Rand, p config.Policy, list []podFacts, n
 			}
 		}
 		report.Uptime = now.Sub(start)
-		report.Gate = oneOf(r, contract.GateOpen, contract.GateOpen, contract.GateOpen, contract.GateBreaker, contract.GateExhausted)
+		report.Gate = oneOf(r, contract.GateOpen, contract.GateOpen, contract.GateOpen, contract.GateBreaker, contract.GateExhausted,
+			contract.GateCautious, contract.GateBackoff, contract.GateTimedOut)
+		report.LostJobs = oneOf[int64](r, 0, 0, 0, 0, 1)
 		report.Crashes += oneOf[int64](r, 0, 0, 0, 0, 0, 1)
 		report.Queues = slices.Clone(report.Queues)
 		holder := r.IntN(len(report.Queues))
@@ -199,7 +201,8 @@ func TestPodsThatHoldWorkAreNeverRemoved(t *testing.T) {
 	forAll(t, func(_ *rand.Rand, c trial, d verdict) bool {
 		busy := map[string]bool{}
 		for _, pod := range c.Pods {
-			if pod.Unacked > 0 && !pod.Terminating {
+			hasLostJobs := pod.Report != nil && pod.Report.LostJobs > 0
+			if (pod.Unacked > 0 || hasLostJobs) && !pod.Terminating {
 				busy[pod.Name] = true
 			}
 		}

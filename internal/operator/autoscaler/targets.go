@@ -49,6 +49,7 @@ func (m *targetMonitor) check(p *config.Policy, s *metrics.Snapshot, present dec
 			continue
 		}
 		b.add(queue, present, s.Now)
+		b.acquitLongJobs(s.History.JobEndedAt)
 		cause, known := b.mainCause(queue, present)
 		if known && missesTarget(queue) && !missed.Exists() {
 			missed = decision.TargetMissed(p, s, queue, cause)
@@ -67,6 +68,8 @@ func missesTarget(queue *metrics.Queue) bool {
 type blame struct {
 	seconds   [decision.CauseCount]float64
 	updatedAt time.Time
+	// stalledAt is when messages last waited while no job ended.
+	stalledAt time.Time
 }
 
 func (b *blame) add(queue *metrics.Queue, present decision.Cause, now time.Time) {
@@ -84,6 +87,17 @@ func (b *blame) add(queue *metrics.Queue, present decision.Cause, now time.Time)
 	b.seconds[present] += float64(queue.Waiting) * waited
 	b.seconds[decision.CausePrefetch] += float64(queue.Buffered) * waited
 	b.updatedAt = now
+	if present == decision.CauseNoJobEnds {
+		b.stalledAt = now
+	}
+}
+
+// acquitLongJobs corrects the blame once a job ends after all. The pods were at their limit, and were only slow.
+func (b *blame) acquitLongJobs(jobEndedAt time.Time) {
+	if jobEndedAt.After(b.stalledAt) {
+		b.seconds[decision.CauseMaxReplicas] += b.seconds[decision.CauseNoJobEnds]
+		b.seconds[decision.CauseNoJobEnds] = 0
+	}
 }
 
 func (b *blame) mainCause(queue *metrics.Queue, present decision.Cause) (cause decision.Cause, known bool) {

@@ -116,6 +116,9 @@ func hasSomethingToTime(p *config.Policy, s *metrics.Snapshot, minimum int32) bo
 
 func expectedWait(p *config.Policy, s *metrics.Snapshot) *time.Duration {
 	if s.Capacity.Waiting == 0 {
+		if s.Capacity.UnseenBuffered > 0 {
+			return nil // it would go straight into a pod's buffer, and wait there
+		}
 		return new(time.Duration(0))
 	}
 	backlog, known := backlogSeconds(s)

@@ -25,20 +25,43 @@ func scalesByWait(p *config.Policy, s *metrics.Snapshot) bool {
 
 // podsForAll is the pods that would leave no message waiting.
 func podsForAll(s *metrics.Snapshot) int32 {
-	return podsFor(float64(s.Capacity.Waiting+s.Capacity.Running), s.Capacity.SlotsPerPod)
+	return podsForSlots(float64(s.Capacity.Waiting+s.Capacity.Running), &s.Capacity)
+}
+
+// podsForSlots is the pods that have so many slots between them, where some are restrained.
+func podsForSlots(slots float64, c *metrics.Capacity) int32 {
+	return podsFor(slots+float64(slotsToMakeUpFor(c)), c.SlotsPerPod)
+}
+
+// slotsToMakeUpFor is what the restrained pods lack. It matters only while messages wait.
+func slotsToMakeUpFor(c *metrics.Capacity) int64 {
+	if c.Waiting == 0 {
+		return 0
+	}
+	return c.UnusableSlots
+}
+
+func describeIdleness(c *metrics.Capacity) string {
+	switch {
+	case c.Stranded > 0:
+		return "nothing waiting, and only jobs that have timed out or lost their message"
+	case c.Draining > 0:
+		return "nothing waiting, and only draining pods hold work"
+	}
+	return "nothing waiting or running"
 }
 
 // demand is the first step of a decision: the pods that the present work calls for.
 func demand(p *config.Policy, s *metrics.Snapshot) step {
 	c := &s.Capacity
 	if c.Waiting+c.Unacked+c.Running == 0 && s.Counts.Listing != nil {
-		return step{pods: 0, why: "nothing waiting or running"}
+		return step{pods: 0, why: describeIdleness(c)}
 	}
 	if p.MessagesPerPod > 0 {
 		return demandByMessages(p, s)
 	}
 	jobs := fmt.Sprintf("%d waiting and %d running", c.Waiting, c.Running)
-	perPod := describeSlots(p, s)
+	perPod := describeSlots(p, s) + describeRestraint(c)
 	if c.Waiting == 0 {
 		return step{pods: podsForAll(s), why: jobs + perPod}
 	}
@@ -64,7 +87,7 @@ func demand(p *config.Policy, s *metrics.Snapshot) step {
 	// max(backlog + spare, load). With several, slotsForQueue has already raised each queue to its own
 	// load, so the spare comes on top: the sum of max(backlog, load), plus spare.
 	slots := max(forBacklog+s.Spare, s.Load)
-	return step{pods: podsFor(slots, c.SlotsPerPod), why: jobs + terms + load + perPod}
+	return step{pods: podsForSlots(slots, c), why: jobs + terms + load + perPod}
 }
 
 func demandByMessages(p *config.Policy, s *metrics.Snapshot) step {
@@ -73,9 +96,10 @@ func demandByMessages(p *config.Policy, s *metrics.Snapshot) step {
 	if s.Counts.Listing == nil {
 		unacked = "an unknown number"
 	}
+	lackingPods := float64(slotsToMakeUpFor(c)) / float64(c.SlotsPerPod)
 	return step{
-		pods: podsFor(float64(c.Waiting+c.Unacked), p.MessagesPerPod),
-		why:  fmt.Sprintf("%d waiting and %s unacked, %d a pod", c.Waiting, unacked, p.MessagesPerPod),
+		pods: podsFor(float64(c.Waiting+c.Unacked)+lackingPods*float64(p.MessagesPerPod), p.MessagesPerPod),
+		why:  fmt.Sprintf("%d waiting and %s unacked, %d a pod", c.Waiting, unacked, p.MessagesPerPod) + describeRestraint(c),
 	}
 }
 
@@ -99,8 +123,8 @@ func slotsForAllQueues(p *config.Policy, s *metrics.Snapshot) (total float64, de
 	for i := range s.Queues {
 		queue := &s.Queues[i]
 		slots, terms := slotsForQueue(p, s, i), describeTarget(p, s, queue)
-		if onePod := float64(s.Capacity.SlotsPerPod); queue.Counts.SingleActive && slots > onePod {
-			slots = onePod
+		if most := float64(activePods(queue) * s.Capacity.SlotsPerPod); queue.Counts.SingleActive && slots > most {
+			slots = most
 			terms = "a single active consumer"
 		}
 		total += slots
@@ -164,6 +188,18 @@ func describeSlots(p *config.Policy, s *metrics.Snapshot) string {
 		return fmt.Sprintf(", %d slots a pod", slots)
 	}
 	return ""
+}
+
+func describeRestraint(c *metrics.Capacity) string {
+	lacking := slotsToMakeUpFor(c)
+	if lacking == 0 {
+		return ""
+	}
+	slots := "slots"
+	if lacking == 1 {
+		slots = "slot"
+	}
+	return fmt.Sprintf(", %s cannot use %d %s after a job went wrong", formatPods(c.RestrainedPods), lacking, slots)
 }
 
 func describeTarget(p *config.Policy, s *metrics.Snapshot, queue *metrics.Queue) string {

@@ -14,10 +14,13 @@ func holds(p *config.Policy, s *metrics.Snapshot, limit limit) []step {
 	if s.Counts.Listing == nil {
 		return []step{{pods: replicas, why: "nothing is removed while a count is unknown"}}
 	}
-	busy := s.Capacity.BusyPods - busyPodsThatMayDrain(p, s)
-	floors := []step{{pods: busy, why: "pods that hold work stay"}}
-	if rejecting := int32(len(onlyHoldingRejects(s.Pods))); rejecting > 0 {
-		floors = append(floors, step{pods: min(busy+rejecting, replicas), why: "pods that hold rejected messages stay"})
+	// A rollout runs more pods than the replicas. A floor that counted them would raise the replicas,
+	// and with them the number of pods, again and again.
+	busy := min(s.Capacity.BusyPods-busyPodsThatMayDrain(p, s), replicas)
+	floors := []step{{pods: busy, why: whyBusyPodsStay(&s.Capacity)}}
+	if withholding := onlyWithholding(s.Pods); len(withholding) > 0 {
+		why := "pods that hold " + describeWithheld(withholding) + " stay"
+		floors = append(floors, step{pods: min(busy+int32(len(withholding)), replicas), why: why})
 	}
 	if s.Now.Sub(s.History.ActiveAt) < p.ScaleDownDelay && !p.Paused {
 		floors = append(floors, step{pods: min(replicas, 1), why: "there was work within " + formatDuration(p.ScaleDownDelay)})
@@ -26,6 +29,17 @@ func holds(p *config.Policy, s *metrics.Snapshot, limit limit) []step {
 		floors = append(floors, step{pods: replicas, why: why})
 	}
 	return floors
+}
+
+func whyBusyPodsStay(c *metrics.Capacity) string {
+	switch {
+	case c.Unacked+c.Running > 0:
+		return "pods that hold work stay"
+	case c.Stranded > 0:
+		return "pods that may still run a job stay"
+	}
+	// The queue's count is newer than the broker's view of the pods, and has no work in it.
+	return "waiting for the broker to show that the pods are idle"
 }
 
 // whyKeepAll is the first reason why no pod may be removed yet, or "".
@@ -48,6 +62,8 @@ func whyKeepAll(p *config.Policy, s *metrics.Snapshot, limit limit) string {
 		return "nothing is removed while messages wait"
 	case busyPodsAreUnknown(s, limit):
 		return "the broker has yet to show which pods are busy"
+	case s.Capacity.HolderIsUnknown:
+		return "the broker cannot say which pods hold the unacked messages"
 	case unackedCountIsOld(p, s, limit):
 		return "waiting for a newer unacked count"
 	case ackModeIsUnknown(p, s) && sinceLastJob < 2*config.BrokerViewAge:
@@ -83,16 +99,23 @@ func hiddenJobsAreAtRisk(p *config.Policy, s *metrics.Snapshot) bool {
 
 // whyWrongPodMayGo says why the ReplicaSet might remove a busy pod that does not drain, whichever is marked.
 func whyWrongPodMayGo(s *metrics.Snapshot) string {
-	exposed := s.Pods.Where(func(p *pods.Pod) bool { return !p.Terminating && !p.DrainsSafely && p.Held > 0 })
+	exposed := s.Pods.Where(func(p *pods.Pod) bool { return !p.Terminating && !p.DrainsSafely && metrics.IsBusy(p) })
 	switch {
 	case s.Deployment.MixedTemplates && exposed.Any((*pods.Pod).Ready):
 		return "idle pods cannot be chosen across two pod templates"
 	case exposed.Any(func(p *pods.Pod) bool { return !p.Ready() }):
 		return "a busy pod is not ready, and would be the first to go"
+	case s.Pods.Any(isUnreadyButMustStay):
+		return "a pod that must stay is not ready, and would be the first to go"
 	case s.Capacity.UnreadyPodMayBeBusy:
 		return "a pod that is not ready may be busy, and would be the first to go"
 	}
 	return ""
+}
+
+// isUnreadyButMustStay finds a pod whose worker has crashed on a suspect, or has lost its connection during a job.
+func isUnreadyButMustStay(pod *pods.Pod) bool {
+	return !pod.Terminating && !pod.Ready() && pod.Suspects+pod.LostJobs > 0
 }
 
 // busyPodsAreUnknown tells whether the broker's view could show a busy pod that does not drain as idle.
@@ -162,13 +185,23 @@ func shortestDrain(p *config.Policy, list pods.List) time.Duration {
 	return shortest
 }
 
-// cannotDrain tells whether the pod holds messages that it will not settle soon.
-func cannotDrain(pod *pods.Pod) bool { return pod.Deferred > 0 || pod.HeldRejects > 0 }
+// cannotDrain tells whether the pod holds messages that it will not settle soon, or may run jobs whose end nothing shows.
+func cannotDrain(pod *pods.Pod) bool { return pod.Deferred > 0 || pod.LostJobs > 0 || withholds(pod) }
 
-// onlyHoldingRejects returns the pods that have no job, but must stay for their held rejects. Those would
-// return to the queue, start another pod, and come nearer to their delivery limit each time.
-func onlyHoldingRejects(list pods.List) pods.List {
-	return list.Where(func(p *pods.Pod) bool { return p.HeldRejects > 0 && p.Held == 0 && !p.Terminating })
+func withholds(pod *pods.Pod) bool { return pod.HeldRejects > 0 || pod.Suspects > 0 }
+
+// onlyWithholding returns the pods that have no job, but must stay for the messages that their sidecars
+// withhold. Those would return to the queue and start another pod. A reject would come nearer to its
+// delivery limit each time, and a suspect would have to be found out all over again.
+func onlyWithholding(list pods.List) pods.List {
+	return list.Where(func(p *pods.Pod) bool { return withholds(p) && !metrics.IsBusy(p) && !p.Terminating })
+}
+
+func describeWithheld(withholding pods.List) string {
+	if withholding.Any(func(p *pods.Pod) bool { return p.HeldRejects > 0 }) {
+		return "rejected messages"
+	}
+	return "suspected poison messages"
 }
 
 // takesNoFurtherJob tells whether the pod has stopped consuming, or has taken its jobsPerPod.

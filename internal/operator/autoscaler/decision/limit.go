@@ -38,15 +38,32 @@ func findLimit(p *config.Policy, s *metrics.Snapshot) limit {
 		return limit{cause: CausePodsCannotRun, ceiling: step{pods: present, why: "no pod is added while most keep crashing"}}
 	case mostBreakersAreOpen:
 		return limit{cause: CauseFailures, ceiling: step{pods: present, why: "no pod is added while most breakers are open"}}
+	case s.Outage:
+		return limit{cause: CauseFailures, ceiling: step{pods: present, why: "no pod is added while pods back off from failing jobs"}}
 	case s.MostJobsFail:
 		return limit{cause: CauseFailures, ceiling: step{pods: present, why: "no pod is added while most jobs fail"}}
 	case allSingleActive:
-		return limit{cause: CauseSingleActive, ceiling: step{pods: int32(len(s.Queues)), why: "the queue has a single active consumer"}}
+		return limit{cause: CauseSingleActive, ceiling: podsForSingleActive(s)}
 	case p.Rate > 0:
 		return limit{cause: CauseRateLimit, ceiling: podsForRate(p, s)}
 	}
 	return limit{cause: CausePodStarts, ceiling: noCeiling}
 }
+
+// podsForSingleActive is a pod for each queue, where each delivers to one consumer at a time.
+func podsForSingleActive(s *metrics.Snapshot) step {
+	var active int64
+	for i := range s.Queues {
+		active += activePods(&s.Queues[i])
+	}
+	if active == 1 {
+		return step{pods: 1, why: "the queue has a single active consumer"}
+	}
+	return step{pods: int32(active), why: "each queue has a single active consumer"}
+}
+
+// activePods is the most pods that can work on a single-active queue, or on a pattern of such queues.
+func activePods(queue *metrics.Queue) int64 { return max(queue.Counts.MatchesWithMessages, 1) }
 
 // podsForRate is the pods that the rate limit keeps busy.
 func podsForRate(p *config.Policy, s *metrics.Snapshot) step {
@@ -63,7 +80,7 @@ func podsForRate(p *config.Policy, s *metrics.Snapshot) step {
 		}
 	}
 	return step{
-		pods: max(podsFor(p.Rate*longestJob*config.RateHeadroom, s.Capacity.SlotsPerPod), 1),
+		pods: max(podsForSlots(p.Rate*longestJob*config.RateHeadroom, &s.Capacity), 1),
 		why:  fmt.Sprintf("the rate limit of %.4g a second keeps no more busy", p.Rate),
 	}
 }

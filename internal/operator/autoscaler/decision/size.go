@@ -37,12 +37,12 @@ func size(p *config.Policy, s *metrics.Snapshot, limit limit) (chain steps, dema
 		extra := min(notConsuming, chain.pods()) // only as many again, in case the new ones take none either
 		chain = chain.atLeast(step{pods: min(chain.pods(), p.Max) + extra, why: "no work is taken by " + formatPods(notConsuming)})
 	}
-	// A pod that is kept only for its held rejects, and takes no further job, needs one in its place too.
+	// A pod that is kept only for what it withholds, and takes no further job, needs one in its place too.
 	needed := min(forWork.pods, podsForAll(s), limit.ceiling.pods)
-	keptForRejects := int32(len(onlyHoldingRejects(s.Pods).Where(takesNoFurtherJob)))
-	if keptForRejects > 0 && needed > 0 {
-		why := "only rejected messages are held by " + formatPods(keptForRejects)
-		chain = chain.atLeast(step{pods: min(needed, p.Max) + keptForRejects, why: why})
+	kept := onlyWithholding(s.Pods).Where(takesNoFurtherJob)
+	if extra := int32(len(kept)); extra > 0 && needed > 0 {
+		why := "only " + describeWithheld(kept) + " are held by " + formatPods(extra)
+		chain = chain.atLeast(step{pods: min(needed, p.Max) + extra, why: why})
 	}
 	return chain, demanded
 }
@@ -68,10 +68,11 @@ func podsThatStartInTime(p *config.Policy, s *metrics.Snapshot) step {
 	// Pods that are starting already will be up sooner than a new one, by as long as they have been starting.
 	doneByStarting := float64(c.SlotsPerPod) * max(c.StartProgress.Seconds()-longestJob*float64(c.StartingPods), 0)
 	jobsLeft := max(backlog+growth-doneByStarting, 0) / longestJob
-	return step{
-		pods: s.Deployment.Replicas + min(podsFor(jobsLeft, c.SlotsPerPod), p.Max),
-		why:  "more would start after the backlog has gone",
+	inTime := podsFor(jobsLeft, c.SlotsPerPod)
+	if inTime > p.Max-s.Deployment.Replicas {
+		return noCeiling // it is maxReplicas that stands in the way
 	}
+	return step{pods: s.Deployment.Replicas + inTime, why: "more would start after the backlog has gone"}
 }
 
 // podsForLoad is a floor that keeps the pods which the load needs, and the spare ones if they were used lately.

@@ -64,14 +64,15 @@ func activityByQueue(queues []Queue, deltas []pods.QueueDelta) []queueActivity {
 func divideRunningJobs(policy *config.Policy, s *Snapshot) {
 	// A report does not say which of a pod's messages are running, so each queue gets the same share of its own.
 	for _, pod := range s.Pods {
-		if pod.Terminating || !pod.ReportsJobs() || pod.Held == pod.Deferred {
+		inTime := pod.Held - pod.Deferred - pod.Overdue
+		if pod.Terminating || !pod.ReportsJobs() || inTime <= 0 {
 			continue
 		}
-		runningShare := min(float64(policy.Concurrency)/float64(pod.Held-pod.Deferred), 1)
+		runningShare := float64(runningJobs(policy, pod)) / float64(inTime)
 		for i := range pod.Report.Queues {
 			reported := &pod.Report.Queues[i]
 			queue := &s.Queues[indexOf(s.Queues, reported.Name, reported.Pattern)]
-			held := float64(reported.Held - reported.Deferred)
+			held := float64(max(reported.Held-reported.Deferred-reported.Overdue, 0))
 			queue.Running += held * runningShare
 			queue.Buffered += int64(math.Round(held * (1 - runningShare)))
 		}

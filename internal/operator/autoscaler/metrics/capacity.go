@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"slices"
-
 	"time"
 
 	"workqueue.dev/operator/internal/contract"
@@ -13,16 +12,27 @@ import (
 // Capacity is what the pods do and could do, over all queues. It leaves out the pods that are
 // terminating and their messages, which are spoken for.
 type Capacity struct {
-	// Waiting messages can go to any pod. Unacked ones are on a pod.
+	// Waiting messages can go to any pod. Unacked ones are on a pod, and have not passed their timeout.
 	Waiting int64
 	Unacked int64
 	// Running is the jobs in progress. Unacked messages beyond them are buffered or deferred.
 	Running int64
 	// Guessed is the part of Running that is on silent pods.
 	Guessed int64
+	// UnseenBuffered is the unacked messages on silent pods that those have no slot for. Nothing shows when they start.
+	UnseenBuffered int64
+	// Stranded is the jobs that may still run although they no longer count: those that are overdue or lost.
+	Stranded int64
+	// Draining is the messages and lost jobs of the terminating pods, and the only field that looks at those.
+	Draining int64
 	// Slots is how many jobs the pods that take work can run, and SlotsPerPod how many a further pod could.
 	Slots       int64
 	SlotsPerPod int64
+	// RestrainedPods can run fewer jobs than usual, as after a crash or a timeout. They have
+	// RestrainedSlots left, and UnusableSlots fewer than usual.
+	RestrainedPods  int32
+	RestrainedSlots int64
+	UnusableSlots   int64
 
 	// Each pod is either reporting or silent.
 	ReportingPods int32
@@ -36,6 +46,8 @@ type Capacity struct {
 	// NotConsumingPods are ready and have had time to start taking work, but neither consume nor poll.
 	NotConsumingPods int32
 	OpenBreakers     int32
+	// BackingOffPods try one message now and then, since every job goes wrong in them.
+	BackingOffPods int32
 
 	// AllProtected is true if every pod finishes its jobs when it is removed.
 	AllProtected bool
@@ -47,6 +59,12 @@ type Capacity struct {
 	BrokerViewIsBehind bool
 	// UnreadyPodMayBeBusy is true if such a message could be on a pod that is not ready and does not drain.
 	UnreadyPodMayBeBusy bool
+	// HolderIsUnknown is true if a message is unacked, and may be on a pod that does not drain and that
+	// the broker cannot tell from the others, as behind a NAT or with AMQP 1.0.
+	HolderIsUnknown bool
+
+	// takingAsUsual are the TakingPods that are not restrained.
+	takingAsUsual int32
 }
 
 // presentCapacity takes the pods that report at their word, and judges the silent ones from what is
@@ -60,6 +78,9 @@ func presentCapacity(policy *config.Policy, s *Snapshot) Capacity {
 	for _, pod := range s.Pods {
 		if !pod.DrainsSafely && !pod.Terminating {
 			c.AllProtected = false
+		}
+		if pod.Terminating {
+			c.Draining += pod.Held + pod.LostJobs
 		}
 		if !pod.ReportsJobs() {
 			silent.pods = append(silent.pods, pod)
@@ -78,25 +99,50 @@ func presentCapacity(policy *config.Policy, s *Snapshot) Capacity {
 }
 
 func addReportingPod(c *Capacity, policy *config.Policy, pod *pods.Pod) {
-	running := min(pod.Held-pod.Deferred, policy.Concurrency)
+	running := runningJobs(policy, pod)
 	c.ReportingPods++
-	c.Unacked += pod.Held
+	c.Unacked += max(pod.Held-pod.Overdue, 0)
 	c.Running += running
-	if pod.Held > 0 {
+	c.Stranded += pod.Overdue + pod.LostJobs
+	if IsBusy(pod) {
 		c.BusyPods++
 	}
-	if pod.Gate == contract.GateBreaker {
+	switch pod.Gate {
+	case contract.GateBreaker:
 		c.OpenBreakers++
+	case contract.GateBackoff:
+		c.BackingOffPods++
 	}
-	if !pod.TakesWork || pod.Exhausted() {
+
+	takesWork := pod.TakesWork && !pod.Exhausted()
+	if !takesWork && pod.LostJobs == 0 {
 		return
 	}
-	slots := policy.Concurrency
+	usual := policy.Concurrency
 	if prefetch := pod.Consumers * int64(pod.Report.Prefetch); prefetch > 0 {
-		slots = min(slots, max(prefetch, running))
+		usual = min(usual, max(prefetch, running))
 	}
-	c.TakingPods++
-	c.Slots += slots
+	var slots int64
+	if takesWork {
+		slots = min(usual, max(pod.Slots(policy.Concurrency), running))
+		c.TakingPods++
+		c.Slots += slots
+	}
+	if slots == usual {
+		c.takingAsUsual++
+		return
+	}
+	c.RestrainedPods++
+	c.RestrainedSlots += slots
+	c.UnusableSlots += usual - slots
+}
+
+// IsBusy tells whether the pod holds a message, or may still run a job whose message has gone back.
+func IsBusy(pod *pods.Pod) bool { return pod.Held > 0 || pod.LostJobs > 0 }
+
+// runningJobs leaves out the overdue jobs of a pod that reports. They have failed, and say nothing of the load.
+func runningJobs(policy *config.Policy, pod *pods.Pod) int64 {
+	return max(min(pod.Held-pod.Deferred, policy.Concurrency)-pod.Overdue, 0)
 }
 
 // A silentGroup is the silent pods, with the part of the broker's counts that no report explains.
@@ -137,6 +183,7 @@ func (g *silentGroup) addTo(c *Capacity, policy *config.Policy, s *Snapshot) {
 		g.busy = max(g.busy, g.taking)
 	}
 	c.TakingPods += g.taking
+	c.takingAsUsual += g.taking
 	c.Slots += g.slots
 	c.BusyPods += g.busy
 	c.Running += c.Guessed
@@ -180,6 +227,7 @@ func (g *silentGroup) placeUnacked(c *Capacity, policy *config.Policy, s *Snapsh
 			draining += pod.Held
 		} else if pod.Held > 0 {
 			seenBusy++
+			c.UnseenBuffered += max(pod.Held-policy.Concurrency, 0)
 		}
 	}
 	unacked := max(g.unacked-draining, 0)
@@ -187,6 +235,10 @@ func (g *silentGroup) placeUnacked(c *Capacity, policy *config.Policy, s *Snapsh
 
 	// Each message that is not known to be on a pod may be on one of its own, if that has a consumer.
 	unplaced := max(g.unacked-placed, 0)
+	if unplaced > 0 && g.mayHoldUnseen() {
+		c.HolderIsUnknown = len(g.live) > 1 // if only one pod is silent, it is the holder
+		c.UnseenBuffered = max(c.UnseenBuffered, g.unacked-int64(len(g.pods))*policy.Concurrency)
+	}
 	someAreUnmatched := !brokerShowsEveryPod && g.consumers > 0
 	// The queue's count is older than the reports. Messages that a reporting pod has acked since are
 	// still in it, and look as if silent pods held them. Where all pods drain, it is safe to doubt that.
@@ -215,6 +267,17 @@ func (g *silentGroup) placeUnacked(c *Capacity, policy *config.Policy, s *Snapsh
 	// A pod that has no address in its status yet cannot be matched to its consumer.
 	mayLackAddress := func(p *pods.Pod) bool { return !p.Ready() && !p.DrainsSafely && !p.TakesWork }
 	c.UnreadyPodMayBeBusy = unplaced > 0 && g.live.Any(mayLackAddress)
+}
+
+// mayHoldUnseen tells whether a pod that does not drain could hold messages without the broker ever showing it.
+func (g *silentGroup) mayHoldUnseen() bool {
+	// The broker counts a consumer that uses AMQP 1.0, but lists no channel for it.
+	shown := int64(len(g.pods.Where(func(p *pods.Pod) bool { return p.TakesWork })))
+	someAreUnlisted := g.consumers > shown
+	return g.live.Any(func(p *pods.Pod) bool {
+		mayBeUnlisted := someAreUnlisted && !p.TakesWork
+		return !p.DrainsSafely && (!p.ActivityKnown || mayBeUnlisted)
+	})
 }
 
 // someHoldBeyondPrefetch finds a worker that has raised its prefetch to make room for deferred messages.

@@ -18,6 +18,9 @@ type Collector struct {
 	unknownSince time.Time
 	// slotsPerPod is how many jobs a pod was last seen to have room for, or 0.
 	slotsPerPod int64
+	// backingOff is how many pods were backing off at the last count, and backOffSpreadAt when that last rose.
+	backingOff      int32
+	backOffSpreadAt time.Time
 	// peaks are the demands that nothing since has reached, highest and oldest first.
 	peaks []peak
 
@@ -39,18 +42,18 @@ func NewCollector(status *v1alpha1.WorkQueueStatus, now time.Time) *Collector {
 		forecaster: forecast.Restore(status.Arrivals, now),
 	}
 	for _, queue := range status.Queues {
-		c.queues = append(c.queues, &queueMeter{name: queue.Name, pattern: queue.Pattern, jobs: newJobTimer(queue.JobDuration.Or(0))})
+		c.queues = append(c.queues, &queueMeter{
+			name:       queue.Name,
+			pattern:    queue.Pattern,
+			jobs:       newJobTimer(queue.JobDuration.Or(0)),
+			percentile: restorePercentile(queue.WaitP95, now),
+		})
 	}
 	if len(c.queues) == 0 {
-		c.queues = []*queueMeter{{jobs: newJobTimer(status.JobDuration.Or(0))}}
+		c.queues = []*queueMeter{{jobs: newJobTimer(status.JobDuration.Or(0)), percentile: restorePercentile(status.WaitP95, now)}}
 	}
 	if start := status.PodStartDuration.Or(0); start > 0 {
 		c.podStarts.add(start)
-	}
-	if p95 := status.WaitP95.Or(-1); p95 >= 0 {
-		// The status has one figure, the worst of all queues, and does not say whose it is. The main
-		// queue always exists, so it carries the figure and Record writes the same again after a restart.
-		c.queues[0].percentile = waitPercentile{updatedAt: now, p95: p95}
 	}
 	return c
 }
@@ -68,7 +71,12 @@ func (c *Collector) Record(status *v1alpha1.WorkQueueStatus) {
 	}
 	for i := range status.Queues {
 		queue := &status.Queues[i]
-		queue.JobDuration = statusDuration(Rounded(c.meterOf(i, queue.Name, queue.Pattern).jobs.mean()))
+		meter := c.meterOf(i, queue.Name, queue.Pattern)
+		queue.JobDuration = statusDuration(Rounded(meter.jobs.mean()))
+		queue.WaitP95 = ""
+		if meter.percentile.known() {
+			queue.WaitP95 = v1alpha1.Duration(meter.percentile.p95.String())
+		}
 	}
 }
 
@@ -110,6 +118,7 @@ func (c *Collector) Collect(policy *config.Policy, in Input) *Snapshot {
 		c.loseTrack(s.Now)
 	} else {
 		c.measure(policy, s, in.State.Deltas)
+		s.Outage = c.isOutage(s, in.State.Outcomes.SucceededAt)
 	}
 
 	s.JobTime = c.jobTime()
@@ -122,6 +131,20 @@ func (c *Collector) Collect(policy *config.Policy, in Input) *Snapshot {
 		s.WaitsExpireAt = forecast.Earliest(s.Now, s.WaitsExpireAt, queue.percentile.expiresAt())
 	}
 	return s
+}
+
+// isOutage tells an outage from trouble in a few pods. New pods do not back off until they have failed
+// too, so the pods that do can be a minority. It is then an outage until a job succeeds elsewhere.
+func (c *Collector) isOutage(s *Snapshot, succeededAt time.Time) bool {
+	backingOff := s.Capacity.BackingOffPods
+	if backingOff > c.backingOff {
+		c.backOffSpreadAt = s.Now
+	}
+	c.backingOff = backingOff
+
+	mostBackOff := 2*backingOff > s.Capacity.TakingPods
+	othersSucceed := succeededAt.After(c.backOffSpreadAt)
+	return backingOff > 0 && (mostBackOff || !othersSucceed)
 }
 
 // loseTrack drops what is measured from one count to the next.
@@ -197,8 +220,10 @@ func (c *Collector) measureCapacity(policy *config.Policy, s *Snapshot) {
 	slotsInUse := min(capacity.Slots, capacity.Running)
 	capacity.Slots = max(capacity.Slots-notConsumingSlots, slotsInUse)
 
-	if capacity.TakingPods > 0 && capacity.Slots > 0 && capacity.NotConsumingPods == 0 {
-		c.slotsPerPod = divideRoundingUp(capacity.Slots, int64(capacity.TakingPods))
+	// A further pod would not be restrained.
+	usualSlots := capacity.Slots - capacity.RestrainedSlots
+	if capacity.takingAsUsual > 0 && usualSlots > 0 && capacity.NotConsumingPods == 0 {
+		c.slotsPerPod = divideRoundingUp(usualSlots, int64(capacity.takingAsUsual))
 	}
 	capacity.SlotsPerPod = policy.Concurrency
 	if c.slotsPerPod > 0 {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/operator/autoscaler/config"
 )
 
@@ -30,6 +31,14 @@ type bucketCountInSlice struct {
 	slice  int32
 	bucket uint8
 	jobs   float32
+}
+
+// restorePercentile starts from the figure in a status, which may be absent.
+func restorePercentile(stored v1alpha1.Duration, now time.Time) waitPercentile {
+	if stored == "" {
+		return waitPercentile{}
+	}
+	return waitPercentile{p95: stored.Or(0), updatedAt: now}
 }
 
 func (p *waitPercentile) known() bool { return !p.updatedAt.IsZero() }

@@ -101,7 +101,7 @@ func creationTime(pod *pods.Pod, now time.Time) time.Time {
 
 // couldWork tells whether the pod is known to have nothing else to do.
 func couldWork(pod *pods.Pod) bool {
-	knownToBeEmpty := pod.ActivityKnown && pod.Held == 0
+	knownToBeEmpty := pod.ActivityKnown && !IsBusy(pod)
 	return pod.Ready() && knownToBeEmpty && !pod.Exhausted()
 }
 

@@ -16,6 +16,8 @@ type queueMeter struct {
 	load       loadMeter
 	waits      waitEstimator
 	percentile waitPercentile
+	// waitedUnseenAt is when most of the wait was last spent inside pods that do not report.
+	waitedUnseenAt time.Time
 }
 
 // A queueReading is what observing a queue tells the collector, besides the fields of its Queue.
@@ -49,6 +51,13 @@ func (m *queueMeter) observe(policy *config.Policy, s *Snapshot, queue *Queue, a
 		m.percentile.observe(s.Now, started, m.waits.stillWaiting(s.Now))
 	}
 	m.percentile.expire(s.Now)
+	if m.mostOfWaitIsUnseen(s, queue) {
+		m.waitedUnseenAt = s.Now
+	}
+	if s.Now.Sub(m.waitedUnseenAt) < config.WaitWindow {
+		m.percentile = waitPercentile{}
+		started = nil
+	}
 	if m.percentile.known() {
 		queue.WaitP95 = new(m.percentile.p95)
 	}
@@ -56,6 +65,18 @@ func (m *queueMeter) observe(policy *config.Policy, s *Snapshot, queue *Queue, a
 	reading.waits = started
 	reading.forForecast = forecastSample(&s.Capacity, queue, activity, arrived)
 	return reading
+}
+
+// mostOfWaitIsUnseen tells whether messages wait longer in the buffers of silent pods than the measured
+// wait, which ends when they leave the broker.
+func (m *queueMeter) mostOfWaitIsUnseen(s *Snapshot, queue *Queue) bool {
+	capacity := &s.Capacity
+	if capacity.UnseenBuffered == 0 || queue.Guessed < 1 {
+		return false
+	}
+	jobsPerSlot := float64(capacity.UnseenBuffered) / float64(capacity.Guessed)
+	unseenSeconds := jobsPerSlot * max(queue.JobSeconds, queue.RunningSeconds)
+	return unseenSeconds > max(m.percentile.p95, config.LeastMiss).Seconds()
 }
 
 // shouldTimeByReports tells whether jobs are to be timed from the reports. They are, unless only silent pods have any.

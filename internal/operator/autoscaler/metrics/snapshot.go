@@ -22,7 +22,8 @@
 //	BacklogAt  when a probe last found a message waiting
 //	listing    a queue's ready and unacked messages, from the management API: right, but seconds old
 //	At, AsOf   when a listing arrived, and the oldest moment that it can be from
-//	held       the messages that are unacked on a pod, apart from the rejects that its sidecar keeps
+//	held       the messages that are unacked on a pod, apart from those that are withheld
+//	withheld   the rejects and the suspects that a sidecar keeps unacked, and that nobody works on
 //	deferred   the held messages that the worker has put off until later
 //	protected  a pod that drains, so that removing it interrupts no job
 //	exhausted  a pod that has taken its jobsPerPod, and takes no more
@@ -68,7 +69,7 @@ type Snapshot struct {
 	Now        time.Time
 	Deployment Deployment
 	Pods       pods.List
-	// Counts leave out the rejects that pods hold. UnknownFor is how long a part of them has been missing.
+	// Counts leave out the withheld messages. UnknownFor is how long a part of them has been missing.
 	Counts     queuestats.Counts
 	UnknownFor time.Duration
 
@@ -87,6 +88,8 @@ type Snapshot struct {
 	// The rest is zero while Counts.Probe is nil.
 
 	Capacity Capacity
+	// Outage is true while pods back off because every job goes wrong, which a new pod would do too.
+	Outage bool
 	// Queues begins with the main one.
 	Queues []Queue
 	// Load is the slots that arrivals keep busy, and Spare those for arrivals that come together by chance.

@@ -1,0 +1,81 @@
+package autoscaler
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"workqueue.dev/operator/internal/contract"
+)
+
+func eightSlots(s *scene) {
+	s.policy.Concurrency = 8
+	s.policy.Prefetch = 8
+}
+
+func (s *scene) withLostJobs(pod int, jobs int64) *scene {
+	return s.tell(pod, func(r *contract.Report, _ *contract.QueueReport) { r.LostJobs = jobs })
+}
+
+// withSuspects has a pod's sidecar withhold so many suspects, which the broker counts as unacked.
+func (s *scene) withSuspects(pod int, messages int64) *scene {
+	s.unacked += messages
+	return s.tell(pod, func(_ *contract.Report, q *contract.QueueReport) { q.Suspects = messages })
+}
+
+func TestAnotherPodStartsBesideOneThatIsCautious(t *testing.T) {
+	for name, s := range map[string]*scene{
+		"with a job time":  newScene(7, 1).byWait(20 * time.Second),
+		"without one":      newScene(7, 1).byWait(0),
+		"by messages only": newScene(7, 1).with(func(s *scene) { s.policy.MessagesPerPod = 8 }),
+	} {
+		t.Run(name, func(t *testing.T) {
+			s.with(eightSlots).reporting().says(t, 1, "7 waiting")
+			s.gates(contract.GateCautious).says(t, 2, "1 pod cannot use 7 slots after a job went wrong")
+			s.expect(t, 2, 10*time.Second)
+		})
+	}
+}
+
+func TestAnotherPodStartsBesideOneThatHasTimedOut(t *testing.T) {
+	s := newScene(3, 1).byWait(20 * time.Second).with(eightSlots).reporting().gates(contract.GateTimedOut)
+	s.tell(0, func(_ *contract.Report, q *contract.QueueReport) { q.Overdue = 1 })
+	s.says(t, 2, "3 waiting and 0 running")
+	s.ready = 0
+	s.says(t, 1, "pods that may still run a job stay")
+}
+
+func TestNoPodIsAddedInAnOutage(t *testing.T) {
+	s := newScene(500, 0, 0).byWait(time.Second).reporting().gates(contract.GateBackoff, contract.GateBackoff)
+	s.says(t, 2, "pods back off")
+
+	// Pods that were on their way have yet to fail.
+	s.holding(0, 0, 1, 1, 1).reporting().gates(contract.GateBackoff, contract.GateBackoff)
+	s.expect(t, 5, time.Minute)
+
+	s.finish(4, 1, time.Second).says(t, 50, "maxReplicas")
+}
+
+func TestAPodWithLostJobsIsBusy(t *testing.T) {
+	s := newScene(0, 0, 0, 0).byWait(time.Second).reporting().withLostJobs(0, 1)
+	s.policy.DrainTimeout = time.Hour
+	s.with(eightSlots).expect(t, 1, time.Hour)
+	if d := s.says(t, 1, "pods that may still run a job stay"); !slices.Equal(d.Remove, []string{"p1", "p2"}) {
+		t.Errorf("it removes %v", d.Remove)
+	}
+	s.deployment.Pods[0].Ready = false
+	s.says(t, 3, "would be the first to go")
+}
+
+func TestALostJobKeepsItsSlot(t *testing.T) {
+	newScene(1, 0).byWait(time.Minute).reporting().withLostJobs(0, 1).says(t, 2, "1 pod cannot use 1 slot")
+}
+
+func TestSuspectsKeepTheirPodAndAddNone(t *testing.T) {
+	s := newScene(0, 0, 0, 0).reporting().withSuspects(0, 5)
+	s.expect(t, 1, time.Hour)
+	d := s.says(t, 1, "nothing waiting or running: 0 pods; pods that hold suspected poison messages stay")
+	if !slices.Equal(d.Remove, []string{"p1", "p2"}) {
+		t.Errorf("it removes %v", d.Remove)
+	}
+}
