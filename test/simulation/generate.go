@@ -51,7 +51,7 @@ func pickWorker(r random) workerKind {
 		// Nothing but a probe could say that such a service is not ready.
 		k.hasReadinessProbe = k.hasReadinessProbe || k.listensEarly
 	case command:
-		k.failure = pick(r, rejects, requeues, exits, hangs)
+		k.failure = pick(r, rejects, requeues, exits, losesProcess, hangs)
 	default:
 		pickClientHabits(r, &k)
 	}

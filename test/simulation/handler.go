@@ -7,23 +7,43 @@ import (
 
 	"workqueue.dev/operator/internal/amqp/codec"
 	"workqueue.dev/operator/internal/amqp/codec/codectest"
+	"workqueue.dev/operator/internal/sidecar/handler/outcome"
 )
 
-// A handler is a model of package handler.
+const (
+	// handlerProbeDelay is how long the handler takes to notice that its target has come or gone.
+	handlerProbeDelay     = 50 * time.Millisecond
+	handlerReconnectDelay = 2 * time.Second
+	// troubleMemory is how long a refusal is reported if no other follows.
+	troubleMemory = 45 * time.Second
+)
+
+// A handler does the I/O of package handler: it consumes through the sidecar, and calls the target.
+// What each answer means is up to the real package outcome, and all else to the real flow control.
 type handler struct {
 	*sidecar
-	ready, checking    bool
-	notBefore, backoff time.Duration
-	consumers          []*handlerConsumer
-	buffer             []*delivery
-	hangUps            []*func()
+	consumers []*handlerConsumer
+	// ready is whether the target takes jobs, as far as the handler has noticed.
+	ready     bool
+	refusedAt time.Duration
+	// buffer has the messages that wait for a slot.
+	buffer []*delivery
+	calls  []*handlerCall
 }
 
+// A handlerConsumer is the connection for one queue.
 type handlerConsumer struct {
-	queue   string
+	queue string
+	// channel is nil while it is not connected, and tag is "" while it does not consume.
 	channel *clientChannel
 	tag     string
-	round   int
+	rounds  int
+}
+
+// A handlerCall is a job that the target has yet to answer.
+type handlerCall struct {
+	delivery *delivery
+	hangUp   func()
 }
 
 func startHandler(s *sidecar) *handler {
@@ -33,7 +53,7 @@ func startHandler(s *sidecar) *handler {
 		h.consumers = append(h.consumers, c)
 		h.connect(c)
 	}
-	h.check()
+	h.probe()
 	return h
 }
 
@@ -41,136 +61,179 @@ func (h *handler) connect(c *handlerConsumer) {
 	if h.stopped || h.draining {
 		return
 	}
-	c.channel, c.tag = nil, ""
-	again := func() {
-		c.channel, c.tag = nil, ""
-		h.after(2*time.Second, func() { h.connect(c) })
+	defer h.reportCalls()
+	reconnect := func() {
+		c.channel = nil
+		c.tag = ""
+		h.after(handlerReconnectDelay, func() { h.connect(c) })
 	}
-	conn := dial(h.pod, true, again)
+	conn := dial(h.pod, true, reconnect)
 	if conn == nil {
-		again()
+		reconnect()
 		return
 	}
-	c.channel = conn.openChannel()
-	c.channel.onLost = func() { conn.close(); again() }
-	c.channel.onDelivery = func(d *delivery) {
-		h.buffer = append(h.buffer, d)
-		h.sync()
+	ch := conn.openChannel()
+	c.channel = ch
+	ch.onLost = func() {
+		if c.channel == ch {
+			conn.onLost = func() {}
+			h.closeWhenIdle(ch)
+			reconnect()
+		}
 	}
-	h.sync()
+	ch.onDelivery = func(d *delivery) {
+		h.buffer = append(h.buffer, d)
+		h.startCalls()
+	}
+	h.startCalls()
 }
 
-func (h *handler) check() {
-	if h.stopped || h.ready || h.checking {
+// closeWhenIdle keeps a connection whose consumer has ended until its jobs have, since they are settled on it.
+func (h *handler) closeWhenIdle(ch *clientChannel) {
+	if slices.ContainsFunc(h.calls, func(call *handlerCall) bool { return call.delivery.channel == ch }) {
+		h.after(time.Second, func() { h.closeWhenIdle(ch) })
+	} else {
+		ch.client.close()
+	}
+}
+
+// probe looks at the target's port, and runs the container's readiness probe.
+func (h *handler) probe() {
+	if h.stopped {
 		return
 	}
-	wait := h.notBefore - h.now
-	if wait <= 0 && h.listeningTarget() == nil {
-		h.backoff = 0
+	listens := h.listeningTarget() != nil
+	passesProbe := h.loaded || !h.scenario.worker.hasReadinessProbe
+	h.ready = listens && passesProbe
+	switch {
+	case !listens:
 		h.setHandlerTrouble("nothing accepts connections")
-		wait = 500 * time.Millisecond
-	}
-	if wait > 0 {
-		h.checking = true
-		h.after(wait, func() { h.checking = false; h.check() })
-		return
-	}
-	if h.backoff == 0 {
+	case !passesProbe:
+		h.setHandlerTrouble("the container's readiness probe does not pass yet")
+	default:
 		h.setHandlerTrouble("")
 	}
-	h.ready = true
-	h.sync()
+	h.startCalls()
 }
 
-func (h *handler) sync() {
-	takes := h.ready && !h.draining
+// startCalls consumes and fills the slots while the target takes jobs, and otherwise gives all back.
+func (h *handler) startCalls() {
+	takesJobs := h.ready && !h.draining
 	for _, c := range h.consumers {
 		switch {
 		case c.channel == nil:
-		case takes && c.tag == "":
-			c.round++
-			c.tag = fmt.Sprint("handler-", c.round)
+		case takesJobs && c.tag == "":
+			c.rounds++
+			c.tag = fmt.Sprint("handler-", c.rounds)
 			c.channel.send(c.channel.Consume(c.queue, c.tag, 0))
-		case !takes && c.tag != "":
+		case !takesJobs && c.tag != "":
 			c.channel.send(c.channel.Cancel(c.tag, 0))
 			c.tag = ""
 		}
 	}
-	h.buffer = slices.DeleteFunc(h.buffer, func(d *delivery) bool { return d.channel.closed })
-	for len(h.buffer) > 0 && (!takes || len(h.hangUps) < int(h.flow.Settings().Concurrency)) {
+	for len(h.buffer) > 0 {
+		if takesJobs && len(h.calls) >= int(h.flow.Settings().Concurrency) {
+			return
+		}
 		d := h.buffer[0]
 		h.buffer = h.buffer[1:]
-		if takes {
-			h.run(d)
-		} else {
-			h.giveBack(d)
+		switch {
+		case d.channel.closed:
+		case takesJobs:
+			h.startCall(d)
+		default:
+			h.settle(d, outcome.NotOffered(""))
 		}
 	}
 }
 
-func (h *handler) giveBack(d *delivery) {
-	if !h.scenario.broker.quorum && d.queue == 0 {
-		d.settle(codec.BasicNack, codectest.NackRequeue)
-	} else if !d.channel.closed {
-		h.broker.queues[d.queue].publish(d.message, 1)
-		d.settle(codec.BasicNack, 0)
+func (h *handler) startCall(d *delivery) {
+	call := &handlerCall{delivery: d}
+	h.calls = append(h.calls, call)
+	call.hangUp = h.call(d.message, func(a answer) { h.endCall(call, h.outcomeOf(a)) })
+	if h.scenario.worker.style == webService {
+		return // a request is never abandoned
 	}
+	timeout := h.flow.Settings().JobTimeout
+	h.after(timeout, func() {
+		if slices.Contains(h.calls, call) {
+			h.log("the handler in %s kills the command for %s", h.pod, d.message)
+			call.hangUp()
+			h.endCall(call, outcome.TimedOut(timeout, ""))
+		}
+	})
 }
 
-func (h *handler) refused(why answer) {
-	if h.ready {
-		h.backoff = min(max(2*h.backoff, 250*time.Millisecond), 5*time.Second)
-		h.ready = false
+func (h *handler) outcomeOf(a answer) outcome.Outcome {
+	switch {
+	case a == answerRefused:
+		h.probe()
+		return outcome.NotOffered("nothing accepts connections")
+	case a == answerBrokeOff:
+		// The real handler also looks at the port before it settles.
+		if h.listeningTarget() == nil {
+			h.probe()
+		}
+		return outcome.BrokeOff("EOF")
+	case h.scenario.worker.style == command:
+		return outcome.OfExit(a.exitCode, "")
 	}
-	h.notBefore = h.now + h.backoff
-	h.setHandlerTrouble(string(why))
-	h.check()
+	return outcome.OfStatus(a.status, "", 0)
 }
 
-func (h *handler) run(d *delivery) {
-	hangUp := new(func())
-	h.hangUps = append(h.hangUps, hangUp)
-	settle := func(method codec.Method) {
-		if h.ready {
-			h.backoff = 0
+func (h *handler) endCall(call *handlerCall, o outcome.Outcome) {
+	remove(&h.calls, call)
+	switch {
+	case !h.ready:
+	case o.Trouble != "":
+		h.noteRefusal(o.Trouble)
+	case o.Settlement != outcome.Requeue:
+		h.setHandlerTrouble("")
+	}
+	if call.delivery.channel.closed {
+		h.reportCalls()
+	} else {
+		h.settle(call.delivery, o)
+	}
+	h.startCalls()
+}
+
+func (h *handler) noteRefusal(trouble string) {
+	h.setHandlerTrouble(trouble)
+	h.refusedAt = h.now
+	h.after(troubleMemory, func() {
+		if h.ready && h.now-h.refusedAt >= troubleMemory {
 			h.setHandlerTrouble("")
 		}
-		d.settle(method, 0)
-	}
-	*hangUp = h.call(d.message, func(a answer) {
-		remove(&h.hangUps, hangUp)
-		switch {
-		case a == answerDone:
-			settle(codec.BasicAck)
-		case a == answerRefused || a == answerUnavailable:
-			h.refused(a)
-			h.sync()
-			h.giveBack(d)
-		case a == answerBrokeOff && h.listeningTarget() == nil:
-			if !d.channel.closed {
-				d.channel.client.lose()
-			}
-			h.refused(a)
-		default:
-			settle(codec.BasicReject)
-		}
-		h.sync()
-	})
-	h.after(h.flow.Settings().Handler.Timeout, func() {
-		if remove(&h.hangUps, hangUp) {
-			h.log("the handler in %s gives up on %s", h.pod, d.message)
-			(*hangUp)()
-			settle(codec.BasicReject)
-			h.sync()
-		}
 	})
 }
 
-func (h *handler) drain() { h.sync() }
+// settle never publishes a copy, since the operator declares all of a scenario's queues.
+func (h *handler) settle(d *delivery, o outcome.Outcome) {
+	if o.Settlement == outcome.Ack {
+		d.settle(codec.BasicAck, 0)
+		return
+	}
+	for _, session := range h.sessions {
+		if session.worker.peer == d.channel.client.socket {
+			h.update(func() { session.conn.Explain(uint16(d.channel.Channel), d.tag, o.Explanation) })
+		}
+	}
+	if o.Settlement == outcome.Reject {
+		d.settle(codec.BasicReject, 0)
+	} else {
+		d.settle(codec.BasicNack, codectest.NackRequeue)
+	}
+}
+
+// reportCalls tells the flow control how many jobs really run, which ends its guess about lost ones.
+func (h *handler) reportCalls() {
+	// HANDLERRUNS
+}
 
 func (h *handler) stop() {
-	for _, hangUp := range h.hangUps {
-		(*hangUp)()
+	for _, call := range h.calls {
+		call.hangUp()
 	}
-	h.hangUps = nil
+	h.calls = nil
 }

@@ -25,9 +25,8 @@ func (j *judge) jobTimeout() time.Duration {
 	if ackTimeout := j.broker.ackTimeout(); ackTimeout > 0 {
 		timeout = ackTimeout*9/10 - 3*time.Second
 	}
-	workers := j.spec().Workers
-	if workers.Handler != nil {
-		timeout = min(timeout, workers.Handler.Timeout.Or(workers.EffectiveDrainTimeout())-100*time.Millisecond)
+	if stated := j.spec().Workers.EffectiveJobTimeout(); stated > 0 {
+		timeout = min(timeout, stated-100*time.Millisecond)
 	}
 	return timeout
 }
@@ -65,8 +64,8 @@ func (j *judge) timeForOneTry() time.Duration {
 
 // hasJobTimeout reports whether the user has said how long a job may take.
 func (j *judge) hasJobTimeout() bool {
-	handler := j.spec().Workers.Handler
-	return handler != nil && handler.Timeout != ""
+	workers := j.spec().Workers
+	return workers.JobTimeout != "" || workers.Handler != nil && workers.Handler.Timeout != ""
 }
 
 // longestStandstill is how long good messages may wait with none being worked on, while there is no fault.

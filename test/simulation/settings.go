@@ -76,10 +76,20 @@ func duration(d time.Duration) v1alpha1.Duration {
 // timeoutSetting limits how long a job may take. The usual job ends well within that, but a long one may not.
 func timeoutSetting(r random, s *scenario) setting {
 	timeout := max(pick[time.Duration](r, 3, 10)*s.traffic.jobTime, 3*time.Second)
-	if s.worker.style.isHandler() {
+	switch {
+	case s.worker.style.isHandler() && r.oneIn(2):
 		return setting{
 			words: fmt.Sprint("handler.timeout becomes ", timeout),
 			apply: func(spec *v1alpha1.WorkQueueSpec) { spec.Workers.Handler.Timeout = duration(timeout) },
+		}
+	case s.hasSidecar() && !r.oneIn(4):
+		if s.worker.style == batchAcks {
+			// The sidecar sees a job end when it is acked, and this worker's user knows when that is.
+			timeout = batchSize*timeout + batchFlushDelay
+		}
+		return setting{
+			words: fmt.Sprint("jobTimeout becomes ", timeout),
+			apply: func(spec *v1alpha1.WorkQueueSpec) { spec.Workers.JobTimeout = duration(timeout) },
 		}
 	}
 	timeout = max(timeout, time.Minute)

@@ -172,7 +172,7 @@ func (s *sidecar) drain() {
 	s.draining = true
 	s.update(s.flow.Drain)
 	if s.handler != nil {
-		s.handler.drain()
+		s.handler.startCalls()
 	}
 }
 

@@ -1,22 +1,26 @@
 package simulation
 
 import (
+	"net/http"
 	"slices"
 	"time"
 )
 
 // An answer is how a handler's target ends a request.
-type answer string
+type answer struct {
+	words            string
+	status, exitCode int
+}
 
-const (
-	answerDone answer = "200 or exit code 0"
+var (
+	answerDone = answer{words: "success", status: http.StatusOK}
 	// answerFailed is a verdict on the message.
-	answerFailed answer = "500 or exit code 1"
+	answerFailed      = answer{words: "an error", status: http.StatusInternalServerError, exitCode: 1}
+	answerUnavailable = answer{words: `"not now"`, status: http.StatusServiceUnavailable, exitCode: 75}
 	// answerNotFound comes from a web service that listens before it has loaded its routes.
-	answerNotFound    answer = "404"
-	answerUnavailable answer = "503 or exit code 75"
-	answerBrokeOff    answer = "a dropped connection"
-	answerRefused     answer = "a refused connection"
+	answerNotFound = answer{words: "404", status: http.StatusNotFound}
+	answerBrokeOff = answer{words: "no answer"}
+	answerRefused  = answer{words: "no connection"}
 )
 
 // A target is the web service or the command to which a handler gives its jobs.
@@ -43,9 +47,20 @@ func startTarget(p *pod) *target {
 		if !t.dead {
 			t.listening = true
 			p.programLoaded()
+			t.haveHandlerNotice()
 		}
 	})
+	t.haveHandlerNotice()
 	return t
+}
+
+// haveHandlerNotice stands in for the handler's probes, which would otherwise be most of a run's events.
+func (t *target) haveHandlerNotice() {
+	t.after(handlerProbeDelay, func() {
+		if t.sidecar != nil {
+			t.sidecar.handler.probe()
+		}
+	})
 }
 
 // listeningTarget is nil while nothing in the pod accepts connections.
@@ -85,7 +100,7 @@ func (p *pod) answer(r *request, a answer) {
 			return
 		}
 		if a != answerDone {
-			p.log("the handler in %s gets %s for %s", p, a, r.message)
+			p.log("the handler in %s gets %s for %s", p, a.words, r.message)
 		}
 		if a == answerFailed {
 			r.verdicts++
@@ -113,7 +128,7 @@ func (t *target) jobEnded(r *request, succeeded bool) {
 		t.finish(r, answerFailed)
 	case t.failure == requeues:
 		t.finish(r, answerUnavailable)
-	case t.failure == closesChannel:
+	case t.failure == closesChannel, t.failure == losesProcess && t.style == command:
 		t.finish(r, answerBrokeOff)
 	case t.failure == losesProcess:
 		// The parent keeps the socket, and starts another child.
@@ -153,4 +168,5 @@ func (t *target) kill() {
 	t.dead = true
 	t.listening = false
 	t.dropRequests()
+	t.haveHandlerNotice()
 }
