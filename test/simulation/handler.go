@@ -228,7 +228,13 @@ func (h *handler) settle(d *delivery, o outcome.Outcome) {
 
 // reportCalls tells the flow control how many jobs really run, which ends its guess about lost ones.
 func (h *handler) reportCalls() {
-	// HANDLERRUNS
+	lost := 0
+	for _, call := range h.calls {
+		if call.delivery.channel.closed {
+			lost++
+		}
+	}
+	h.update(func() { h.flow.SetLostJobs(lost) })
 }
 
 func (h *handler) stop() {

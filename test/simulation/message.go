@@ -47,16 +47,15 @@ type storedMessage struct {
 	place     int
 	attempt   int
 	expiresAt time.Duration
+	// lastFailure is why the attempt before this one failed, if the operator knew.
+	lastFailure contract.FailureReason
 
 	redelivered bool
 	// returns counts all the times that it came back, and countedReturns those that count toward the delivery limit.
 	returns, countedReturns int
-	// crossedCancels counts those of them that came about because a delivery crossed the cancel of its consumer.
-	crossedCancels int
 }
 
-// appendContent appends the header frame and the body frames.
-func (m *storedMessage) appendContent(frames []byte, channel uint16, kind brokerKind) []byte {
+func (m *storedMessage) contentHeader(kind brokerKind) codec.ContentHeader {
 	const hasHeaders, hasMessageID = 1 << 13, 1 << 7
 	var flags uint16
 	var properties codec.Encoder
@@ -68,18 +67,21 @@ func (m *storedMessage) appendContent(frames []byte, channel uint16, kind broker
 		flags |= hasMessageID
 		properties = properties.ShortString(m.id)
 	}
-	header := codec.ContentHeader{
+	return codec.ContentHeader{
 		BodySize:   uint64(len(m.body)),
 		Properties: codec.Encoder{}.Short(flags).Raw(properties.Bytes()).Bytes(),
 	}
-	frames = header.Append(frames, channel)
+}
 
-	// The sidecar's reader may split a body anywhere, so each delivery splits it in another place.
-	split := min(m.returns, len(m.body))
-	for _, part := range []string{m.body[:split], m.body[split:]} {
-		if part != "" {
-			frames = codec.AppendFrame(frames, codec.FrameBody, channel, []byte(part))
-		}
+func (m *storedMessage) fingerprint() uint64 {
+	return codec.Fingerprint(m.contentHeader(brokerKind{}), []byte(m.body))
+}
+
+// appendContent appends the header frame and the body frame.
+func (m *storedMessage) appendContent(frames []byte, channel uint16, kind brokerKind) []byte {
+	frames = m.contentHeader(kind).Append(frames, channel)
+	if m.body != "" {
+		frames = codec.AppendFrame(frames, codec.FrameBody, channel, []byte(m.body))
 	}
 	return frames
 }
@@ -94,6 +96,9 @@ func (m *storedMessage) headers(kind brokerKind) codec.Table {
 		addCount(contract.HeaderAttempt, m.attempt)
 		table = table.ShortString(contract.HeaderExchange).Raw(codec.StringValue(""))
 		table = table.ShortString(contract.HeaderRoutingKey).Raw(codec.StringValue(queueNames[m.queue]))
+	}
+	if m.lastFailure != "" {
+		table = table.ShortString(contract.HeaderReason).Raw(codec.StringValue(string(m.lastFailure)))
 	}
 	if kind.quorum && kind.version == rabbitMQ43 && m.returns > 0 {
 		addCount("x-acquired-count", m.returns)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"workqueue.dev/operator/internal/contract"
 )
 
 // A Promise is something that the product says will hold, whatever the worker and the faults.
@@ -133,24 +135,19 @@ func (j *judge) jobEnded(_ *job, succeeded bool) {
 }
 
 // messageFailed is told of each message that the broker dead-letters, whether or not a retry follows.
-func (j *judge) messageFailed(m *storedMessage, cause deathCause) {
+func (j *judge) messageFailed(m *message, cause deathCause, reason contract.FailureReason) {
 	switch {
 	case m.poison || cause == expired:
-	case cause == rejected && m.verdicts > 0:
+	case cause == overDeliveryLimit || reason == contract.ReasonDeliveryLimit:
+		j.report(Violation{Promise: noGoodOneFails, Detail: detailDeliveryLimit, message: m})
+	case m.verdicts > 0:
 		m.verdicts--
-	case cause == rejected:
-		j.report(Violation{Promise: noGoodOneFails, Detail: "It was rejected, but not by its worker", message: m.message})
-	case m.countedReturns-m.crossedCancels <= j.broker.queues[m.queue].deliveryLimit():
-		j.report(Violation{Promise: noGoodOneFails, Detail: detailCrossedCancels, message: m.message})
 	default:
-		j.report(Violation{Promise: noGoodOneFails, Detail: detailDeliveryLimit, message: m.message})
+		j.report(Violation{Promise: noGoodOneFails, Detail: fmt.Sprint("The sidecar failed it as ", reason), message: m})
 	}
 }
 
-const (
-	detailDeliveryLimit  = "Its delivery limit was used up"
-	detailCrossedCancels = "Cancels that it crossed used up its delivery limit"
-)
+const detailDeliveryLimit = "Its delivery limit was used up"
 
 func (j *judge) workerTerminated(p *pod) {
 	for _, running := range p.jobs {

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"workqueue.dev/operator/internal/contract"
 )
 
 const (
@@ -49,17 +51,18 @@ const (
 
 func (q *queue) ready() int64 { return int64(len(q.returned) + len(q.waiting)) }
 
-// publish stores a new copy of the message, as soon as the broker is there to take it.
-func (q *queue) publish(m *message, attempt int) {
+// publish stores a new copy of a message, as soon as the broker is there to take it.
+func (q *queue) publish(m *storedMessage) {
 	m.copies++
 	q.broker.whenUp(func() {
 		q.lastPlace++
-		stored := &storedMessage{message: m, place: q.lastPlace, attempt: attempt, expiresAt: never}
+		m.place = q.lastPlace
+		m.expiresAt = never
 		if ttl := q.spec().Queue.MessageTTL.Or(0); ttl > 0 {
-			stored.expiresAt = q.now + ttl
-			q.at(stored.expiresAt, q.dispatch)
+			m.expiresAt = q.now + ttl
+			q.at(m.expiresAt, q.dispatch)
 		}
-		q.waiting = append(q.waiting, stored)
+		q.waiting = append(q.waiting, m)
 		q.dispatch()
 	})
 }
@@ -126,9 +129,6 @@ func (q *queue) requeue(m *storedMessage, cause returnCause) {
 	isFree := kind.version == rabbitMQ43 && cause != byReject && cause != byLostChannel
 	if !isFree {
 		m.countedReturns++
-		if cause == byCrossedCancel {
-			m.crossedCancels++
-		}
 	}
 	q.log("%s returns to the queue through %s", m.message, cause)
 
@@ -162,20 +162,30 @@ func (q *queue) deliveryLimit() int {
 
 // deadLetter also does the operator's part, which is to move a rejected message through the retry delays.
 func (q *queue) deadLetter(m *storedMessage, cause deathCause) {
+	// reason is the sidecar's, which the operator learns from its reports.
+	var reason, knownReason contract.FailureReason
+	if cause == rejected {
+		reason = q.failureReasons[m.fingerprint()]
+	}
+	if q.now >= q.reportsBlockedUntil {
+		knownReason = reason
+	}
+	words := cmp.Or(string(reason), string(cause))
+
 	delays := q.spec().Failures.RetryDelays
-	if cause == rejected && m.attempt <= len(delays) {
+	if cause == rejected && m.attempt <= len(delays) && knownReason != contract.ReasonDeliveryLimit {
 		delay := delays[m.attempt-1].Or(time.Second)
-		q.log("%s is rejected, and waits %s for its next attempt", m.message, delay)
+		q.log("%s has failed (%s), and waits %s for its next attempt", m.message, words, delay)
 		m.awaitsRetry = true
 		q.at(max(q.now, q.operator.awayUntil)+delay, func() {
 			m.awaitsRetry = false
 			m.copies--
-			q.publish(m.message, m.attempt+1)
+			q.publish(&storedMessage{message: m.message, attempt: m.attempt + 1, lastFailure: knownReason})
 		})
 	} else {
-		q.log("%s is dead: %s", m.message, cause)
+		q.log("%s is dead (%s)", m.message, words)
 		m.copies--
 		m.dead = true
 	}
-	q.judge.messageFailed(m, cause)
+	q.judge.messageFailed(m.message, cause, reason)
 }

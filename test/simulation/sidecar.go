@@ -52,6 +52,11 @@ func newSidecar(p *pod) *sidecar {
 	s := &sidecar{pod: p, flow: flowcontrol.NewPod(namespace + "/" + p.name), startedAt: p.now}
 	s.wakeTimer = newAlarm(&p.clock, func() { s.update(func() {}) })
 	s.reportTimer = newAlarm(&p.clock, s.sendReport)
+	s.flow.OnJobEnd(func(ended contract.Job) {
+		if ended.Outcome == contract.OutcomeFailed {
+			s.failureReasons[ended.Fingerprint] = ended.Reason
+		}
+	})
 	return s
 }
 
@@ -207,6 +212,9 @@ func (s *sidecar) sendReport() {
 	}
 	before := s.report
 	s.takeReport()
+	if s.recording && before != nil && restraints(before) != restraints(s.report) {
+		s.log("the sidecar in %s reports %s", s.pod, restraints(s.report))
+	}
 	if before == nil || urgentPart(before) != urgentPart(s.report) {
 		s.operator.wake()
 	}
@@ -230,6 +238,15 @@ func (s *sidecar) latestReport() *contract.Report {
 		s.takeReport()
 	}
 	return s.report
+}
+
+// restraints says what holds a pod back, for the timeline.
+func restraints(report *contract.Report) string {
+	total := report.Total()
+	return fmt.Sprint("the gate ", urgentPart(report).gate,
+		ifSo(total.Suspects > 0, fmt.Sprint(", suspects: ", total.Suspects)),
+		ifSo(total.Overdue > 0, fmt.Sprint(", overdue: ", total.Overdue)),
+		ifSo(report.LostJobs > 0, fmt.Sprint(", lost jobs: ", report.LostJobs)))
 }
 
 // urgentReport is the part of a report whose change wakes the operator.

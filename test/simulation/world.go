@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
 )
 
 // maxEvents ends a run in which something spins. An ordinary one has a few thousand.
@@ -28,6 +29,8 @@ type world struct {
 
 	// messages are the scenario's, and those that have followed them.
 	messages []*message
+	// failureReasons has what the sidecars last recorded of each failed message, by its fingerprint.
+	failureReasons map[uint64]contract.FailureReason
 	// faultsUntil is the end of all faults that have begun.
 	faultsUntil         time.Duration
 	dependencyDownUntil time.Duration
@@ -67,6 +70,7 @@ func Explain(seed uint64, whole bool) string {
 func newWorld(seed uint64) *world {
 	s := generate(seed)
 	w := &world{scenario: s, random: newRandom(seed, worldStream), messages: slices.Clip(s.messages)}
+	w.failureReasons = map[uint64]contract.FailureReason{}
 	w.workQueue = &v1alpha1.WorkQueue{Spec: *s.spec.DeepCopy()}
 	w.workQueue.Name = workQueueName
 	w.workQueue.Namespace = namespace
@@ -112,7 +116,7 @@ func (w *world) play() {
 
 func (w *world) publish(m *message) {
 	w.log("%s is published", m)
-	w.broker.queues[m.queue].publish(m, 1)
+	w.broker.queues[m.queue].publish(&storedMessage{message: m, attempt: 1})
 }
 
 // publishAnother adds a good message to those of the scenario.
