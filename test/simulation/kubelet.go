@@ -27,6 +27,9 @@ const (
 	maxRestartBackoff = 5 * time.Minute
 	backoffMemory     = 10 * time.Minute
 
+	// sidecarStopTime is how long the sidecar of a terminating pod outlives the worker.
+	sidecarStopTime = time.Second
+
 	exitCodeKilled = 137
 )
 
@@ -215,8 +218,7 @@ func (p *pod) updateReadiness() {
 func (p *pod) exit(code int32) {
 	p.killProgram()
 	if p.terminating() {
-		// The sidecar gets its SIGTERM next, and has a moment to pass on the worker's last frames.
-		p.after(100*time.Millisecond, p.remove)
+		p.after(sidecarStopTime, p.remove)
 		return
 	}
 	if p.now-p.programStarted >= backoffMemory {
@@ -279,7 +281,7 @@ func (p *pod) delete(reason removalReason) {
 	switch {
 	case p.program == nil:
 		// With no worker's container to wait for, the sidecar is stopped as soon as its own hook has begun the drain.
-		p.after(time.Second, p.remove)
+		p.after(sidecarStopTime, p.remove)
 		if p.sidecar != nil {
 			p.sidecar.drain()
 		}

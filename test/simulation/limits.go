@@ -77,6 +77,10 @@ func (j *judge) longestStandstill() time.Duration {
 // timeForPoison is how long all poison messages may take through all their attempts.
 func (j *judge) timeForPoison() time.Duration {
 	attempt := j.longestStandstill()
+	if limit := j.spec().Failures.DeliveryLimit; limit != nil {
+		// The user has asked for so many tries, and a sidecar leaves a pause before each.
+		attempt += time.Duration(int(*limit)*j.scenario.traffic.poison) * (j.timeForOneTry() + trickleGap)
+	}
 	total := attempt
 	for _, delay := range j.spec().Failures.RetryDelays {
 		total += delay.Or(0) + attempt

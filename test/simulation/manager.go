@@ -105,6 +105,9 @@ func (m *manager) writeSettings(shares map[string]float64, evidence []contract.E
 	}
 	m.settingsGeneration = m.workQueue.Generation
 	m.shares = shares
+	if m.recording && !slices.Equal(evidence, m.evidence) {
+		m.log("the operator hands on the evidence %+v", evidence)
+	}
 	m.evidence = evidence
 	m.workQueue.Status.Declared = declared(m.scenario, m.spec())
 	m.settings = workload.Settings(m.workQueue, m.workQueue.Status.Declared, shares, evidence)
