@@ -13,7 +13,7 @@ import (
 const (
 	DefaultTargetWait          = 5 * time.Second
 	DefaultScaleDownDelay      = time.Minute
-	DefaultLookback            = 15 * time.Minute
+	DefaultLookback            = 24 * time.Hour
 	DefaultBreakerFailures     = 5
 	DefaultProbeInterval       = 30 * time.Second
 	DefaultSidecarDrainTimeout = 30 * time.Minute

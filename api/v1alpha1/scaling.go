@@ -56,8 +56,9 @@ type Scaling struct {
 
 // Anticipate keeps pods warm for the work that past arrivals foretell.
 type Anticipate struct {
-	// How far back arrivals count. Default: 15m.
-	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1m') && duration(self) <= duration('6h')",message="must be a duration from 1m to 6h, such as 15m (the units are ms, s, m and h)"
+	// How far back arrivals count for warm pods at most, and so the longest that those stay without work.
+	// Periodic batches are learned whatever it is. Default: 24h.
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1m') && duration(self) <= duration('24h')",message="must be a duration from 1m to 24h, such as 15m (the units are ms, s, m and h)"
 	// +optional
 	Lookback Duration `json:"lookback,omitempty"`
 }
@@ -95,7 +96,7 @@ type Learned struct {
 	// +optional
 	PodStartDuration Duration `json:"podStartDuration,omitempty"`
 
-	// For anticipate: a time, and then stretches of seconds:jobs.
+	// For anticipate: the latest arrivals and bursts, in a form that only the operator reads.
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional
 	Arrivals string `json:"arrivals,omitempty"`

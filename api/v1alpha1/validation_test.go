@@ -109,7 +109,7 @@ func TestABadSpecIsRefusedWithTheFieldAndTheReason(t *testing.T) {
 		{"workers: {targetRef: {name: w}, handler: {}}", "spec.workers.handler", "either http or exec"},
 		{"workers: {targetRef: {name: w}, handler: {http: {port: 80, path: jobs}}}", "handler.http.path", "start with /"},
 		{workers + "scaling: {maxReplicas: 2, messagesPerPod: 1, anticipate: {}}", "spec.scaling.anticipate", "remove messagesPerPod"},
-		{workers + "scaling: {maxReplicas: 2, anticipate: {lookback: 7h}}", "anticipate.lookback", "to 6h"},
+		{workers + "scaling: {maxReplicas: 2, anticipate: {lookback: 25h}}", "anticipate.lookback", "to 24h"},
 		{workers + "scaling: {maxReplicas: 2, schedules: [{cron: '0 8 * * *', duration: 1h, minReplicas: 3}]}", "spec.scaling.schedules", "more than maxReplicas"},
 		{workers + "scaling: {maxReplicas: 2, extraQueues: [{name: a}, {name: a}]}", "spec.scaling.extraQueues", "Duplicate"},
 		{workers + "scaling: {maxReplicas: 2, extraQueues: [{name: a, pattern: a}]}", "extraQueues[0]", "either name or pattern"},

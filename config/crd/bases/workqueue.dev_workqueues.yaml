@@ -323,15 +323,17 @@ spec:
                       where they start slowly. That costs idle pods.
                     properties:
                       lookback:
-                        description: 'How far back arrivals count. Default: 15m.'
+                        description: |-
+                          How far back arrivals count for warm pods at most, and so the longest that those stay without work.
+                          Periodic batches are learned whatever it is. Default: 24h.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
-                        - message: must be a duration from 1m to 6h, such as 15m (the
-                            units are ms, s, m and h)
+                        - message: must be a duration from 1m to 24h, such as 15m
+                            (the units are ms, s, m and h)
                           rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
                             && duration(self) >= duration('1m') && duration(self)
-                            <= duration('6h')
+                            <= duration('24h')
                     type: object
                   extraQueues:
                     description: Further queues of the same vhost that these workers
@@ -876,7 +878,8 @@ spec:
             description: What the operator last saw and decided.
             properties:
               arrivals:
-                description: 'For anticipate: a time, and then stretches of seconds:jobs.'
+                description: 'For anticipate: the latest arrivals and bursts, in a
+                  form that only the operator reads.'
                 maxLength: 4096
                 type: string
               busyReplicas:

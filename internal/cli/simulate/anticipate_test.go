@@ -83,7 +83,7 @@ func TestAnticipateKeepsTheTargetWhateverTheStartTime(t *testing.T) {
 				if !near(r.WaitP95(), s.policy.TargetWait) {
 					t.Errorf("the p95 wait is %s", r.WaitP95())
 				}
-				if last := r.Changes[len(r.Changes)-1]; last.Replicas != 0 || last.At > length+s.policy.Lookback+time.Minute {
+				if last := r.Changes[len(r.Changes)-1]; last.Replicas != 0 || last.At > length+15*time.Minute {
 					t.Errorf("the last change was at %s: %s", last.At, last.Reason)
 				}
 			})
@@ -91,15 +91,15 @@ func TestAnticipateKeepsTheTargetWhateverTheStartTime(t *testing.T) {
 	}
 }
 
-func TestARhythmCostsFarLessThanStandingPods(t *testing.T) {
+func TestARhythmCostsFarLessThanWarmPods(t *testing.T) {
 	t.Parallel()
 	const length = 40 * time.Minute
 	s := anticipating(20*time.Second, 10*time.Second)
 	s.WarmUp = 10 * time.Minute
 	r := simulate(s, bursts(1, length, 60, jittered(240, 0.02)))
 	// Twelve pods keep the target.
-	if standing := 12 * length.Seconds(); !near(r.WaitP95(), s.policy.TargetWait) || r.costUntil(length) > standing/2 || !r.said("burst that comes every") {
-		t.Errorf("a p95 wait of %s for %.0f pod-seconds; standing pods cost %.0f", r.WaitP95(), r.costUntil(length), standing)
+	if warm := 12 * length.Seconds(); !near(r.WaitP95(), s.policy.TargetWait) || r.costUntil(length) > warm/2 || !r.said("burst that comes every") {
+		t.Errorf("a p95 wait of %s for %.0f pod-seconds; warm pods cost %.0f", r.WaitP95(), r.costUntil(length), warm)
 	}
 }
 
@@ -116,32 +116,83 @@ func TestARhythmThatStopsIsGivenUp(t *testing.T) {
 	}
 }
 
-func TestOneBurstKeepsStandingPodsForTheLookbackAndNoLonger(t *testing.T) {
+func TestASingleBurstKeepsNoPodsButIrregularOnesDo(t *testing.T) {
 	t.Parallel()
 	s, jobs := anticipating(20*time.Second, 10*time.Second), bursts(1, time.Second, 60, flat(60))
-	r := simulate(s, jobs)
-	if got := r.between(time.Minute, 14*time.Minute); len(got) != 1 || got[0] < 10 || got[0] > 16 || !r.said("standing (") {
-		t.Errorf("replicas went %v", got)
+	if r := simulate(s, jobs); r.Changes[len(r.Changes)-1].At > 70*time.Second {
+		t.Errorf("after one burst: %+v", r.Changes)
 	}
-	if last := r.Changes[len(r.Changes)-1]; last.Replicas != 0 || last.At > s.policy.Lookback+time.Minute {
-		t.Errorf("the last change was at %s: %s", last.At, last.Reason)
+	r := simulate(s, bursts(1, 15*time.Minute, 60, uneven()))
+	if got := r.between(8*time.Minute, 15*time.Minute); slices.Min(got) < 10 || !r.said("warm for the peak") {
+		t.Errorf("between irregular bursts, replicas went %v", got)
 	}
 	s.policy.Lookback = 0
-	if r = simulate(s, jobs); r.Changes[len(r.Changes)-1].At > 70*time.Second || !strings.Contains(r.Caveat.Message, "spec.scaling.anticipate") {
-		t.Errorf("without anticipate: %+v, and %q", r.Changes, r.Caveat)
+	if r = simulate(s, jobs); !strings.Contains(r.Caveat.Message, "spec.scaling.anticipate") {
+		t.Errorf("without anticipate: %q", r.Caveat)
+	}
+}
+
+func TestAnHourlyBatchOverATrickleIsInTimeAndCheap(t *testing.T) {
+	const length = 4*time.Hour + time.Minute
+	jobs := merged(bursts(1, length, 200, flat(3600)), poisson(1, length, flat(0.02), around(2)))
+	for name, restartEvery := range map[string]time.Duration{"running on": 0, "with restarts": 25 * time.Minute} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := anticipating(20*time.Second, 10*time.Second)
+			s.policy.Max, s.WarmUp, s.restartEvery = 100, 90*time.Minute, restartEvery
+			r := simulate(s, jobs)
+			// The trickle needs one pod throughout, and each of the five batches about 50 for a minute.
+			if limit := length.Seconds() + 5*50*60; r.WaitP95() > s.policy.TargetWait || r.PodSeconds > limit {
+				t.Errorf("a p95 wait of %s for %.0f pod-seconds; want at most %.0f", r.WaitP95(), r.PodSeconds, limit)
+			}
+		})
+	}
+}
+
+func TestJobsOfMinutesFindASpareSlot(t *testing.T) {
+	t.Parallel()
+	s, jobs := anticipating(20*time.Second, 10*time.Second), poisson(1, 5*time.Hour, flat(0.015), around(400))
+	if r := simulate(s, jobs); r.WaitP95() > s.policy.TargetWait || r.PodSeconds > 1.4*workIn(jobs) {
+		t.Errorf("a p95 wait of %s for %.0f pod-seconds, of which %.0f are work", r.WaitP95(), r.PodSeconds, workIn(jobs))
+	}
+}
+
+func TestALongerLookbackCostsLittleMore(t *testing.T) {
+	t.Parallel()
+	busyThenCalm := merged(bursts(1, 20*time.Minute, 60, uneven()), poisson(1, 3*time.Hour, flat(0.05), around(2)))
+	s := anticipating(20*time.Second, 10*time.Second)
+	long := simulate(s, busyThenCalm)
+	s.policy.Lookback = 15 * time.Minute
+	if short := simulate(s, busyThenCalm); long.PodSeconds > 1.15*short.PodSeconds {
+		t.Errorf("%.0f pod-seconds with a day, and %.0f with 15 minutes", long.PodSeconds, short.PodSeconds)
+	}
+}
+
+func TestQuickPodsGoAtOnceUnlessADelayIsSetOrJobsCouldBeHidden(t *testing.T) {
+	t.Parallel()
+	jobs := poisson(1, time.Hour, flat(0.01), around(5))
+	s := anticipating(2*time.Second, 10*time.Second)
+	delayed := simulate(s, jobs)
+	s.policy.DefaultScaleDownDelay = true
+	released := simulate(s, jobs)
+	s.unreachable = true
+	silent := simulate(s, jobs)
+	if released.WaitP95() > s.policy.TargetWait || released.PodSeconds > min(delayed.PodSeconds, silent.PodSeconds)/2 {
+		t.Errorf("a p95 wait of %s for %.0f pod-seconds; %.0f with a delay, and %.0f without reports",
+			released.WaitP95(), released.PodSeconds, delayed.PodSeconds, silent.PodSeconds)
 	}
 }
 
 func TestPodsThatStartInTimeAreNotKept(t *testing.T) {
 	t.Parallel()
 	r := simulate(anticipating(2*time.Second, 30*time.Second), poisson(1, 20*time.Minute, flat(0.02), around(2)))
-	if r.said("standing") {
+	if r.said("warm") {
 		t.Errorf("%+v", r.Changes)
 	}
 }
 
 func TestWhatAnticipateHasLearnedOutlastsRestarts(t *testing.T) {
-	for name, gap := range map[string]shape{"a rhythm": flat(120), "standing pods": uneven()} {
+	for name, gap := range map[string]shape{"a rhythm": flat(120), "warm pods": uneven()} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, jobs := anticipating(20*time.Second, 10*time.Second), bursts(4, 20*time.Minute, 60, gap)

@@ -274,7 +274,7 @@ func TestMoreBacklogNeverGivesFewerPods(t *testing.T) {
 			return true
 		}
 		// A backtest keeps no warm pods for arrivals that no number of them would have served in time.
-		if strings.Contains(d.Reason, " standing (") {
+		if strings.Contains(d.Reason, "; warm ") {
 			return true
 		}
 		want := d.Replicas

@@ -118,7 +118,7 @@ func TestTheUsualStartIgnoresAPodThatWaitedForANode(t *testing.T) {
 	}
 }
 
-func TestTheLongestLookbackFitsTheStatusAndIsForgottenAfterAQuietOne(t *testing.T) {
+func TestTheLongestLookbackFitsTheStatusAndIsForgottenAfterDaysOfQuiet(t *testing.T) {
 	s, r := newScene(0, 0).byWait(time.Second).reporting(), rand.New(rand.NewPCG(1, 1))
 	s.policy.Lookback = 6 * time.Hour
 	for range 700 {
@@ -127,13 +127,13 @@ func TestTheLongestLookbackFitsTheStatusAndIsForgottenAfterAQuietOne(t *testing.
 	if stored := s.status().Arrivals; stored == "" || len(stored) > 4096 {
 		t.Errorf("the arrivals are stored in %d bytes", len(stored))
 	}
-	if d := s.holding().after(6*time.Hour + time.Minute).decide(); d.Replicas != 0 || d.Again != 0 || s.status().Learned != (v1alpha1.Learned{}) {
-		t.Errorf("after a quiet lookback: %+v, %+v", d, s.status().Learned)
+	if d := s.holding().after(4 * 24 * time.Hour).decide(); d.Replicas != 0 || d.Again != 0 || s.status().Learned != (v1alpha1.Learned{}) {
+		t.Errorf("after four quiet days: %+v, %+v", d, s.status().Learned)
 	}
 }
 
 func TestArrivalsThatCannotBeReadAreNone(t *testing.T) {
-	for _, stored := range []string{"", "yesterday 1:5", "2001-09-09T01:46:39Z 1:-5", "2001-09-09T01:46:39Z", "2001-09-09T01:46:00Z 0:0", "2999-01-01T00:00:00Z 1:1"} {
+	for _, stored := range []string{"", "yesterday 1:5", "2001-09-09T01:46:39Z 1:-5", "2001-09-09T01:46:39Z", "2001-09-09T01:46:00Z 0:0", "2999-01-01T00:00:00Z 1:1", ";2001-09-09T01:46:00Z 1+/"} {
 		s := newScene(0).byWait(time.Second)
 		s.policy.Lookback = time.Hour
 		status := s.status()

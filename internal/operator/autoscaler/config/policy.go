@@ -1,5 +1,5 @@
 // Package config has all that steers the autoscaler: the user's [Policy], and the tuning constants,
-// each with its reason (tuning.go).
+// each with its reason (tuning.go). Those of the forecast make sense only beside its code, and are there.
 package config
 
 import (
@@ -27,9 +27,11 @@ type Policy struct {
 	MessagesPerPod int64
 	TargetWait     time.Duration
 	ScaleDownDelay time.Duration
-	DrainTimeout   time.Duration
-	ExtraQueues    []v1alpha1.QueueReference
-	Schedules      []v1alpha1.Schedule
+	// DefaultScaleDownDelay is true if the spec does not set one.
+	DefaultScaleDownDelay bool
+	DrainTimeout          time.Duration
+	ExtraQueues           []v1alpha1.QueueReference
+	Schedules             []v1alpha1.Schedule
 
 	// Rate is job starts a second. It and the next two are 0 where they are not set.
 	Rate       float64
@@ -59,6 +61,7 @@ func PolicyOf(spec *v1alpha1.WorkQueueSpec) Policy {
 		Schedules:      scaling.Schedules,
 		JobsPerPod:     int64(ptr.Deref(workers.JobsPerPod, 0)),
 	}
+	p.DefaultScaleDownDelay = scaling.ScaleDownDelay == ""
 	if p.DrainTimeout == 0 {
 		// Without a sidecar nothing drains, but a no-ack worker needs as long for the messages in its buffer.
 		p.DrainTimeout = v1alpha1.DefaultSidecarDrainTimeout

@@ -75,36 +75,3 @@ const (
 	// QuietJobTimes is how many job times may pass without a job ending before more pods are no longer advised.
 	QuietJobTimes = 3
 )
-
-// Forecasting warm pods. The thresholds for recognising periodic bursts make sense only beside that
-// test, and are at the top of forecast/bursts.go.
-const (
-	// These bound the points of the arrival curve in memory and in the status, whatever the lookback.
-	ArrivalPoints       = 512
-	StoredArrivalPoints = 160
-	// A plan takes many backtests, so one is made only each PlanPeriod while there is work, and
-	// PlansPerLookback times while there is none.
-	PlanPeriod       = 5 * time.Second
-	PlansPerLookback = 30
-	// A queue whose target is beyond RelaxedStarts pod starts can wait for new pods, and needs none kept warm.
-	RelaxedStarts = 2
-	// PriorJobs is how many jobs the present job time counts for in the lookback's mean. It decides
-	// while few have been seen, as after a restart.
-	PriorJobs = 10
-	// A warm pod that is only just spare would soon be started again, so it stays for
-	// lookback / BarelySpareDivisor.
-	BarelySpareDivisor = 3
-	// Work is taken to have ended early only after FewestSilences gaps of ShortestSilence have shown what
-	// is usual. The final silence must last at least max(ShortestEnd, lookback / ShortestEndDivisor).
-	FewestSilences     = 10
-	ShortestSilence    = 2 * time.Second
-	ShortestEnd        = 3 * time.Minute
-	ShortestEndDivisor = 4
-	// A backtest takes TicksPerTarget steps for each target wait, which is fine enough to see a late job.
-	// ShortestTick and MostTicks bound its work.
-	TicksPerTarget = 16
-	ShortestTick   = 250 * time.Millisecond
-	MostTicks      = 7200
-	// LateTolerance is the further share of jobs that may be late where even maxReplicas would miss the target.
-	LateTolerance = 0.01
-)

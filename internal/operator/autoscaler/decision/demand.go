@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"workqueue.dev/operator/internal/operator/autoscaler/config"
+	"workqueue.dev/operator/internal/operator/autoscaler/forecast"
 	"workqueue.dev/operator/internal/operator/autoscaler/metrics"
 )
 
@@ -109,9 +110,12 @@ func slotsForBacklog(p *config.Policy, s *metrics.Snapshot, queue *metrics.Queue
 	return float64(queue.Waiting) * queue.SlotSeconds / available.Seconds()
 }
 
-// startAllowance is the part of a target that is left for new pods to start in. With a forecast, warm pods cover that.
+// startAllowance is the part of a target that is left for new pods to start in.
 func startAllowance(p *config.Policy, s *metrics.Snapshot, queue *metrics.Queue) time.Duration {
-	if p.Lookback > 0 || s.PodStart > config.HopelessStart*queue.Target {
+	if p.Lookback > 0 {
+		return forecast.StartAllowance(s.PodStart, queue.Target)
+	}
+	if s.PodStart > config.HopelessStart*queue.Target {
 		return 0
 	}
 	return min(s.PodStart, queue.Target/config.StartAllowanceDivisor)

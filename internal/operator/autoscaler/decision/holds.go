@@ -22,7 +22,7 @@ func holds(p *config.Policy, s *metrics.Snapshot, limit limit) []step {
 		why := "pods that hold " + describeWithheld(withholding) + " stay"
 		floors = append(floors, step{pods: min(busy+int32(len(withholding)), replicas), why: why})
 	}
-	if s.Now.Sub(s.History.ActiveAt) < p.ScaleDownDelay && !p.Paused {
+	if withinScaleDownDelay(p, s) && !p.Paused {
 		floors = append(floors, step{pods: min(replicas, 1), why: "there was work within " + formatDuration(p.ScaleDownDelay)})
 	}
 	if why := whyKeepAll(p, s, limit); why != "" {

@@ -3,6 +3,7 @@ package decision
 import (
 	"fmt"
 	"math"
+	"strconv"
 
 	"workqueue.dev/operator/internal/operator/autoscaler/config"
 	"workqueue.dev/operator/internal/operator/autoscaler/forecast"
@@ -17,7 +18,7 @@ func size(p *config.Policy, s *metrics.Snapshot, limit limit) (chain steps, dema
 	if scalesByWait(p, s) {
 		demanded = podsForAll(s)
 		chain = chain.atMost(step{pods: demanded, why: "a slot each is enough"}, podsThatStartInTime(p, s))
-		if s.Now.Sub(s.History.ActiveAt) < p.ScaleDownDelay {
+		if withinScaleDownDelay(p, s) {
 			chain = chain.atLeast(podsForLoad(s, max(s.History.PeakDemand, demanded)))
 		}
 	} else {
@@ -91,15 +92,32 @@ func podsForLoad(s *metrics.Snapshot, usedLately int32) step {
 	return step{pods: min(keep, replicas), why: fmt.Sprintf("load %.1f, and %.1f spare", s.Load, s.Spare)}
 }
 
+// withinScaleDownDelay tells whether idle pods stay for the recent work. The forecast may let them go
+// sooner, but only where the reports show every job.
+func withinScaleDownDelay(p *config.Policy, s *metrics.Snapshot) bool {
+	everyJobShows := s.Capacity.AllProtected && s.Capacity.SilentPods == 0
+	if s.Forecast.ReleasesIdle && everyJobShows {
+		return false
+	}
+	return s.Now.Sub(s.History.ActiveAt) < p.ScaleDownDelay
+}
+
 func forecastFloors(f forecast.Forecast) []step {
 	var floors []step
 	if warm := f.Warm; warm.Pods > 0 {
-		latePercent := math.Ceil(100 * warm.LateWithFewer)
-		why := fmt.Sprintf("%d standing (%d would have made %.0f%% late)", warm.Pods, warm.Pods-1, latePercent)
-		floors = append(floors, step{pods: warm.Pods, why: why})
+		floors = append(floors, step{pods: warm.Pods, why: describeWarmPods(warm)})
 	}
 	if f.BurstPods > 0 {
 		floors = append(floors, step{pods: f.BurstPods, why: "ready for a burst that comes every " + formatDuration(f.BurstPeriod)})
 	}
 	return floors
+}
+
+func describeWarmPods(warm forecast.WarmPods) string {
+	purpose := "for the peak of the last " + formatDuration(warm.Keep)
+	if warm.SpareSlots > 0 {
+		purpose = "with " + strconv.FormatInt(warm.SpareSlots, 10) + " spare"
+	}
+	percent := func(share float64) string { return strconv.Itoa(int(math.Round(100*share))) + "%" }
+	return "warm " + purpose + " (" + percent(warm.Late) + " would have been late, not " + percent(warm.LateWithout) + ")"
 }

@@ -3,224 +3,108 @@ package forecast
 import (
 	"math"
 	"slices"
-	"time"
-
-	"workqueue.dev/operator/internal/operator/autoscaler/config"
-	"workqueue.dev/operator/internal/operator/autoscaler/curve"
 )
 
-// All times in this file are in seconds.
 const (
-	// A burst is arrivals that outrun burstRate times the mean rate. Its excess over that must be
-	// burstShare of the largest one's, or it is only noise.
-	burstRate  = 1.5
-	burstShare = 0.3
-
-	// gapsJudged is how many of the last gaps between bursts must be alike.
-	gapsJudged = 8
-	// After provenGaps, pods are still got ready for missedBursts that do not come. Before, the first miss ends it.
-	provenGaps   = 3
-	missedBursts = 2
-	// A gap of more than skippedGap periods has a burst missing in it.
-	skippedGap = 1.5
-	// Gaps may differ by one part in jitterDivisor of the period for each gap seen, up to mostJitterParts.
-	jitterDivisor   = 20
-	mostJitterParts = 5
-	// Pods that would be kept for more than mostDutyCycle of the period might as well stay warm.
-	mostDutyCycle = 0.7
-
-	// A single gap is trusted only if a mistake would soon show (shortGap), or if it is within
-	// timerError of whole minutes, as a timer's is.
-	shortGap   = 150
-	timerError = 2
-	// Its two bursts must also be alike in size and brief, with few jobs between them.
-	twoBurstsSizeRatio      = 1.5
-	twoBurstsLengthDivisor  = 10
-	twoBurstsBetweenDivisor = 5
-	// Three bursts may differ more in size.
-	threeBurstsSizeRatio = 2
+	// A burst is arrivals that outrun burstRate times the mean rate, which is taken over shortestMean at least.
+	burstRate    = 1.5
+	shortestMean = 600
+	// It has ended when they have not done so for burstPause.
+	burstPause = 20
+	// Its edges are placed by all but edgeShare of its jobs at each end, which may be strays.
+	edgeShare = 0.06
+	// Bursts are alike if neither has more than alikeRatio times the jobs of the other.
+	alikeRatio = 2.5
+	// mostBursts are remembered, none for longer than it takes a daily series to show all that is judged of it.
+	mostBursts  = 32
+	burstMemory = (burstsJudged + missedBursts) * longestPeriod
 )
 
-// A burst is a stretch of fast arrivals.
+// A burst is a stretch of fast arrivals. On a quiet queue a single job is one.
 type burst struct {
-	start float64
-	end   float64
-	jobs  float64
-	// excess is by how many jobs it outran the threshold rate.
-	excess float64
-}
-
-// findBursts fills a leaky bucket with the arrivals. A burst lasts from when the bucket was empty to when it is fullest.
-func findBursts(arrivals curve.Curve, now float64) []burst {
-	leak := burstRate * arrivals.Growth() / max(now-arrivals[0].At, 1)
-	var bursts []burst
-	var level, highest float64
-	var emptyAt curve.Point
-	for i := 1; i < len(arrivals); i++ {
-		from, to := arrivals[i-1], arrivals[i]
-		if level == 0 {
-			emptyAt = from
-			bursts = append(bursts, burst{start: from.At})
-		}
-		level = max(level+to.Count-from.Count-leak*(to.At-from.At), 0)
-		if current := &bursts[len(bursts)-1]; level > current.excess {
-			current.end = to.At
-			current.jobs = to.Count - emptyAt.Count
-			current.excess = level
-			highest = max(highest, level)
-		}
-	}
-	return slices.DeleteFunc(bursts, func(b burst) bool { return b.excess <= burstShare*highest })
-}
-
-// periodicBursts are bursts that come at even gaps. The zero value is none.
-type periodicBursts struct {
-	seen   []burst
-	period float64
-	// jitter is how far off its time a burst may come, and length how long it may last.
-	jitter float64
+	start  float64
 	length float64
-	// startLead is how long before a burst its pods are asked for.
-	startLead float64
-	pods      int32
-	// These are the jobs a second, and the busy slots, outside the bursts.
-	rateBetween float64
-	loadBetween float64
+	jobs   float64
 }
 
-func findPeriodicBursts(arrivals curve.Curve, now time.Time, lookback, startLead time.Duration) periodicBursts {
-	seen := findBursts(arrivals, curve.Seconds(now))
-	judged := burstsToJudge(seen, arrivals, now, lookback)
-	if judged == nil {
-		return periodicBursts{}
-	}
-	p := periodicBursts{seen: seen, startLead: startLead.Seconds()}
-	p.measure(judged)
+func (b burst) end() float64 { return b.start + b.length }
 
-	jobsBetween, secondsBetween := arrivals.Growth(), curve.Seconds(now)-arrivals[0].At
-	for _, b := range seen {
-		jobsBetween -= b.jobs
-		secondsBetween -= b.end - b.start
-	}
-	p.rateBetween = max(jobsBetween, 0) / max(secondsBetween, 1)
-	if !p.areBeyondChance(judged, jobsBetween) {
-		return periodicBursts{}
-	}
-
-	// The fewer gaps have been seen, the less they tell of the next.
-	gaps := float64(len(judged) - 1)
-	p.jitter += arrivalResolution.Seconds() + max(p.jitter, p.period/jitterDivisor)/gaps
-
-	hasExpired := !p.expiresAt().IsZero() && !now.Before(p.expiresAt())
-	savesLittle := p.startLead+p.jitter+p.length > mostDutyCycle*p.period
-	if hasExpired || savesLittle {
-		return periodicBursts{}
-	}
-	return p
+func (b burst) isLike(other burst) bool {
+	return max(b.jobs, other.jobs) <= alikeRatio*min(b.jobs, other.jobs)
 }
 
-// burstsToJudge returns the latest whole bursts, or nil if they are too few.
-func burstsToJudge(bursts []burst, arrivals curve.Curve, now time.Time, lookback time.Duration) []burst {
-	fewest := 2
-	if fillsLookback := arrivals[0].At <= curve.Seconds(now.Add(arrivalResolution-lookback)); fillsLookback {
-		// There has been time for more, and the lookback's edge may have cut the first.
-		fewest = 3
-		if len(bursts) > 0 && bursts[0].start <= arrivals[0].At {
-			bursts = bursts[1:]
-		}
-	}
-	if len(bursts) < fewest {
-		return nil
-	}
-	return bursts[max(len(bursts)-1-gapsJudged, 0):]
+// A burstDetector pours the arrivals into a leaky bucket. A burst lasts from when the bucket was empty
+// to when it is fullest.
+type burstDetector struct {
+	// current is the burst so far, up to the highest level. It has no jobs between bursts.
+	current burst
+	highest float64
+	// These are as of the last arrival. jobs counts from the start of the burst.
+	level  float64
+	jobs   float64
+	lastAt float64
 }
 
-// measure finds the period, the jitter and the length.
-func (p *periodicBursts) measure(judged []burst) {
-	var gaps []float64
-	for i, b := range judged {
-		p.length = max(p.length, b.end-b.start)
-		if i > 0 {
-			gaps = append(gaps, b.start-judged[i-1].start)
-		}
+// add takes the last arrival of a history. It returns the burst that this shows to have ended, if any.
+func (d *burstDetector) add(arrivals history) (ended burst, found bool) {
+	latest := arrivals[len(arrivals)-1]
+	leak := burstRate * arrivals.jobs() / max(arrivals.span(), shortestMean)
+	d.level -= leak * (latest.at - d.lastAt)
+	if d.level <= 0 || latest.at >= d.endsAt() {
+		ended, found = d.finish(arrivals)
+		d.current.start = latest.at
 	}
-	slices.Sort(gaps)
-	p.period = gaps[(len(gaps)-1)/2]
-	// Among many bursts, one may have been left out.
-	if longest := &gaps[len(gaps)-1]; len(gaps) > provenGaps+1 && *longest > skippedGap*p.period {
-		*longest -= p.period
+	d.level += latest.jobs
+	d.jobs += latest.jobs
+	d.lastAt = latest.at
+	if d.level > d.highest {
+		d.highest = d.level
+		d.current.jobs = d.jobs
+		d.current.length = latest.at - d.current.start
 	}
-	p.jitter = max(slices.Max(gaps)-p.period, p.period-slices.Min(gaps))
+	return ended, found
 }
 
-// areBeyondChance asks more of a few bursts than of many, since chance makes a few look alike.
-func (p *periodicBursts) areBeyondChance(judged []burst, jobsBetween float64) bool {
-	smallest, largest := math.Inf(1), 0.0
-	for _, b := range judged {
-		smallest = min(smallest, b.jobs)
-		largest = max(largest, b.jobs)
-	}
-	jitterIsWithin := func(parts int) bool {
-		return p.jitter <= arrivalResolution.Seconds()+p.period*float64(parts)/jitterDivisor
-	}
-	gaps := len(judged) - 1
-	switch gaps {
-	case 1:
-		likelyPeriod := p.period <= shortGap || math.Abs(math.Remainder(p.period, time.Minute.Seconds())) <= timerError
-		alike := largest <= twoBurstsSizeRatio*smallest
-		distinct := p.length <= p.period/twoBurstsLengthDivisor && jobsBetween <= smallest/twoBurstsBetweenDivisor
-		return likelyPeriod && alike && distinct
-	case 2:
-		alike := largest <= threeBurstsSizeRatio*smallest
-		return alike && jobsBetween <= smallest && jitterIsWithin(1)
-	}
-	return jitterIsWithin(min(gaps, mostJitterParts))
+func (d *burstDetector) inBurst() bool { return d.current.jobs > 0 }
+
+// endsAt is when the current burst counts as ended, unless it grows.
+func (d *burstDetector) endsAt() float64 { return d.current.end() + burstPause }
+
+// finish ends the current burst, and returns it if there is one.
+func (d *burstDetector) finish(arrivals history) (burst, bool) {
+	ended := d.trimmed(arrivals)
+	*d = burstDetector{}
+	return ended, ended.jobs > 0
 }
 
-func (p *periodicBursts) exist() bool { return p.period > 0 }
-
-func (p *periodicBursts) latest() burst { return p.seen[len(p.seen)-1] }
-
-// window is when pods are kept for the nth burst after the latest. That one itself is number 0.
-func (p *periodicBursts) window(n int) (opens, closes time.Time) {
-	due := p.latest().start + float64(n)*p.period
-	if n == 0 {
-		return curve.Time(due), curve.Time(due + p.length + arrivalResolution.Seconds())
+// trimmed is the current burst without the stray jobs that came just before and after it.
+func (d *burstDetector) trimmed(arrivals history) burst {
+	b := d.current
+	own := arrivals.since(b.start)
+	if len(own) == 0 || own[0].at > b.start {
+		return b // it is longer than the history, so strays do not matter
 	}
-	// It stays open until a plan can have seen a burst that came late.
-	return curve.Time(due - p.jitter - p.startLead), curve.Time(due + 2*p.jitter + p.length + config.PlanPeriod.Seconds())
+	first, last := own.timeOf(b.jobs*edgeShare), own.timeOf(b.jobs*(1-edgeShare))
+	edge := (last - first) * edgeShare / (1 - 2*edgeShare)
+	start := own.since(first - 2*edge)[0].at
+	return burst{start: start, length: min(last+2*edge, b.end()) - start, jobs: b.jobs}
 }
 
-// expiresAt is when a pattern of few bursts is dropped if the next has not come. It is zero for a proven one.
-func (p *periodicBursts) expiresAt() time.Time {
-	if !p.exist() || len(p.seen) > provenGaps {
-		return time.Time{}
+// remember adds a burst. To make room it drops the oldest of the most common size, so that the large
+// burst of each night outlasts the small ones of the day.
+func remember(bursts []burst, latest burst) []burst {
+	bursts = slices.DeleteFunc(bursts, func(b burst) bool { return b.start < latest.start-burstMemory })
+	bursts = append(bursts, latest)
+	if len(bursts) <= mostBursts {
+		return bursts
 	}
-	_, closes := p.window(1)
-	return closes
-}
-
-func (p *periodicBursts) areDue(now time.Time) bool {
-	if !p.exist() {
-		return false
+	// Each size class spans a factor of four.
+	var bySize [32]int
+	sizeOf := func(b burst) int { return min(max(math.Ilogb(b.jobs), 0)/2, len(bySize)-1) }
+	for _, b := range bursts {
+		bySize[sizeOf(b)]++
 	}
-	for n := 0; n <= missedBursts; n++ {
-		if opens, closes := p.window(n); !now.Before(opens) && now.Before(closes) {
-			return true
-		}
-	}
-	return false
-}
-
-// nextWindowAt is zero if no further burst is expected.
-func (p *periodicBursts) nextWindowAt(now time.Time) time.Time {
-	if !p.exist() {
-		return time.Time{}
-	}
-	for n := 1; n <= missedBursts; n++ {
-		if opens, _ := p.window(n); opens.After(now) {
-			return opens
-		}
-	}
-	return time.Time{}
+	mostCommon := slices.Index(bySize[:], slices.Max(bySize[:]))
+	oldest := slices.IndexFunc(bursts, func(b burst) bool { return sizeOf(b) == mostCommon })
+	return slices.Delete(bursts, oldest, oldest+1)
 }

@@ -1,55 +1,132 @@
 package forecast
 
 import (
-	"fmt"
+	"errors"
 	"math"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
-
-	"workqueue.dev/operator/internal/operator/autoscaler/config"
-	"workqueue.dev/operator/internal/operator/autoscaler/curve"
 )
 
+// The stored form is the arrivals, a semicolon and the bursts. Each list is a time and then its
+// entries, whose first number is the seconds since the entry before:
+//
+//	7       after 7 s, one job
+//	7+3     after 7 s, three jobs
+//	7:3     three jobs, spread over those 7 s; this is read, but not written
+//	7+3/2   after 7 s, a burst of three jobs that lasted 2 s
 const (
-	// These bound the digits of one stretch, and with them the length of the status field.
-	maxStoredSeconds = 1e6
-	maxStoredJobs    = 1e12
-	// clockSkew is how far ahead the clock of the operator that stored the arrivals may have been.
-	clockSkew = time.Minute
+	// storedPrecision is that of the times, in seconds.
+	storedPrecision = 1
+	// mostStoredBytes is within the limit of the status field. The oldest arrivals are left out to keep it.
+	mostStoredBytes = 3000
+	// mostJobs in one entry bounds its digits, and keeps sums of jobs exact.
+	mostJobs = 1e12
+	// clockSkew is how many seconds ahead the clock of the operator that stored them may have been.
+	clockSkew = 60
 )
 
-// encode writes a time, and then "seconds:jobs" from each point to the next.
-func encode(arrivals curve.Curve) string {
-	arrivals = arrivals.Thinned(config.StoredArrivalPoints)
-	var text strings.Builder
-	began := time.Unix(int64(math.Round(arrivals[0].At)), 0)
-	text.WriteString(began.UTC().Format(time.RFC3339))
-	for i := 1; i < len(arrivals); i++ {
-		seconds := math.Round(arrivals[i].At) - math.Round(arrivals[i-1].At)
-		jobs := math.Round(arrivals[i].Count) - math.Round(arrivals[i-1].Count)
-		fmt.Fprintf(&text, " %.0f:%.0f", min(seconds, maxStoredSeconds), min(jobs, maxStoredJobs))
+func encode(arrivals history, bursts []burst) string {
+	var tail []byte
+	if len(bursts) > 0 {
+		tail = appendList([]byte{';'}, bursts)
 	}
-	return text.String()
+	entries := make([]burst, len(arrivals))
+	for i, a := range arrivals {
+		entries[i] = burst{start: a.at, jobs: a.jobs}
+	}
+	text := appendList(nil, entries)
+	for len(text)+len(tail) > mostStoredBytes {
+		entries = entries[1+len(entries)/8:]
+		text = appendList(text[:0], entries)
+	}
+	return string(append(text, tail...))
 }
 
-// decode returns nil for what encode has not written.
-func decode(stored string, now time.Time) curve.Curve {
-	first, stretches, _ := strings.Cut(stored, " ")
+func appendList(text []byte, entries []burst) []byte {
+	if len(entries) == 0 {
+		return text
+	}
+	previous := int64(math.Round(entries[0].start))
+	text = time.Unix(previous, 0).UTC().AppendFormat(text, time.RFC3339)
+	for _, entry := range entries {
+		at := int64(math.Round(entry.start))
+		text = strconv.AppendInt(append(text, ' '), at-previous, 10)
+		if entry.jobs != 1 {
+			text = strconv.AppendInt(append(text, '+'), int64(min(entry.jobs, mostJobs)), 10)
+		}
+		if length := int64(math.Ceil(entry.length)); length > 0 {
+			text = strconv.AppendInt(append(text, '/'), length, 10)
+		}
+		previous = at
+	}
+	return text
+}
+
+// decode returns nothing for a list that cannot be read, or that lies in the future.
+func decode(stored string, now float64) (history, []burst) {
+	arrivalsText, burstsText, _ := strings.Cut(stored, ";")
+	var arrivals history
+	for _, entry := range parseList(arrivalsText, now) {
+		arrivals = append(arrivals, spreadOut(entry)...)
+	}
+	bursts := parseList(burstsText, now)
+	return slices.Clone(arrivals[max(len(arrivals)-mostArrivals, 0):]), bursts[max(len(bursts)-mostBursts, 0):]
+}
+
+func parseList(text string, now float64) []burst {
+	first, rest, _ := strings.Cut(text, " ")
 	began, err := time.Parse(time.RFC3339, first)
 	if err != nil {
 		return nil
 	}
-	arrivals := curve.Curve{{At: curve.Seconds(began)}}
-	for stretch := range strings.FieldsSeq(stretches) {
-		var seconds, jobs uint64
-		if _, err := fmt.Sscanf(stretch, "%d:%d", &seconds, &jobs); err != nil {
+	var entries []burst
+	at := float64(began.Unix())
+	for field := range strings.FieldsSeq(rest) {
+		entry, seconds, err := parseEntry(field, at)
+		at += seconds
+		if err != nil || entry.end() > now+clockSkew {
 			return nil
 		}
-		last := arrivals.Last()
-		arrivals = append(arrivals, curve.Point{At: last.At + float64(seconds), Count: last.Count + float64(jobs)})
+		if entry.jobs > 0 {
+			entries = append(entries, entry)
+		}
 	}
-	if arrivals.Last().At > curve.Seconds(now.Add(clockSkew)) {
-		return nil
+	return entries
+}
+
+// parseEntry reads the entry that follows a time. It also returns the seconds by which that time moves on.
+func parseEntry(field string, at float64) (entry burst, seconds float64, _ error) {
+	var errs error
+	number := func(text string, given bool, otherwise float64) float64 {
+		if !given {
+			return otherwise
+		}
+		n, err := strconv.ParseUint(text, 10, 64)
+		errs = errors.Join(errs, err)
+		return min(float64(n), mostJobs)
+	}
+	if secondsText, jobs, isSpread := strings.Cut(field, ":"); isSpread {
+		seconds = number(secondsText, true, 0)
+		entry = burst{start: at, length: seconds, jobs: number(jobs, true, 0)}
+		return entry, seconds, errs
+	}
+	field, length, hasLength := strings.Cut(field, "/")
+	secondsText, jobs, hasJobs := strings.Cut(field, "+")
+	seconds = number(secondsText, true, 0)
+	entry = burst{start: at + seconds, length: number(length, hasLength, 0), jobs: number(jobs, hasJobs, 1)}
+	return entry, seconds, errs
+}
+
+// spreadOut divides an entry's jobs evenly over its length.
+func spreadOut(entry burst) history {
+	const secondsApart = 2
+	parts := max(min(math.Floor(entry.length/secondsApart), entry.jobs, mostArrivals), 1)
+	arrivals := make(history, int(parts))
+	for i := range arrivals {
+		from, to := float64(i)/parts, float64(i+1)/parts
+		arrivals[i] = arrival{at: entry.start + entry.length*from, jobs: math.Round(entry.jobs*to) - math.Round(entry.jobs*from)}
 	}
 	return arrivals
 }

@@ -170,7 +170,6 @@ func (c *Collector) measure(policy *config.Policy, s *Snapshot, deltas []pods.Qu
 
 	sample := forecast.Sample{
 		Now:         s.Now,
-		HasWork:     s.Capacity.Waiting+s.Capacity.Running > 0 && !policy.Paused,
 		SlotsPerPod: s.Capacity.SlotsPerPod,
 		PodStart:    s.PodStart,
 		StartLead:   c.podStarts.lead(),
@@ -187,7 +186,7 @@ func (c *Collector) measure(policy *config.Policy, s *Snapshot, deltas []pods.Qu
 
 	c.forecaster.Observe(policy, sample)
 	if s.Capacity.Waiting == 0 {
-		load = c.forecaster.WithoutBurst(load, policy, s.Now)
+		load = c.forecaster.WithoutBurst(load, s.Now)
 	}
 	// The reason of a decision shows these to one decimal, and its arithmetic must add up.
 	s.Load = roundToTenths(load)

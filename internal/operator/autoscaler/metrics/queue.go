@@ -63,7 +63,7 @@ func (m *queueMeter) observe(policy *config.Policy, s *Snapshot, queue *Queue, a
 	}
 
 	reading.waits = started
-	reading.forForecast = forecastSample(&s.Capacity, queue, activity, arrived)
+	reading.forForecast = forecastSample(&s.Capacity, queue, activity, arrived, started)
 	return reading
 }
 
@@ -117,8 +117,22 @@ func (m *queueMeter) estimateLoad(policy *config.Policy, s *Snapshot, queue *Que
 	queue.SustainedLoad = m.load.sustained(queue.JobSeconds, max(s.PodStart/2, config.DecisionPeriod))
 }
 
-func forecastSample(capacity *Capacity, queue *Queue, activity queueActivity, arrived float64) forecast.QueueSample {
-	sample := forecast.QueueSample{Target: queue.Target, Arrived: arrived, SlotSeconds: queue.SlotSeconds}
+func forecastSample(capacity *Capacity, queue *Queue, activity queueActivity, arrived float64, started []Wait) forecast.QueueSample {
+	sample := forecast.QueueSample{
+		Target:  queue.Target,
+		Arrived: arrived,
+		Waiting: float64(queue.Waiting + queue.Buffered),
+		Running: queue.Running,
+		Load:    queue.Load,
+		// Until a job has ended, its age stands for its time.
+		SlotSeconds: max(queue.SlotSeconds, queue.RunningSeconds),
+	}
+	for _, wait := range started {
+		sample.Started += float64(wait.Jobs)
+		if wait.Time > queue.Target {
+			sample.Late += float64(wait.Jobs)
+		}
+	}
 	switch {
 	case activity.timed > 0:
 		sample.TimedJobs = activity.timed
