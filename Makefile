@@ -29,7 +29,7 @@ export CGO_ENABLED := 0
 GO_TEST := $(if $(RACE),CGO_ENABLED=1 go test -race,go test) -vet=off -run '$(RUN)' $(TESTFLAGS)
 
 .NOTPARALLEL:
-.PHONY: help demo test-unit test test-simulation test-clients test-alerts e2e test-upgrade test-release test-faults chaos bench bench-scale vet lint generate check-generated check-api pin-release build image \
+.PHONY: help demo test-unit test test-simulation test-clients test-alerts e2e test-upgrade test-release test-faults chaos bench bench-scaling bench-scale vet lint generate check-generated check-api pin-release build image \
 	test-images cluster cluster-down release
 
 help: ## List the targets
@@ -94,6 +94,9 @@ bench: image test-images ## Replay traces on real pods (TRACE="a.csv b.csv", RUN
 	hack/cluster.sh with hack/bench.sh -runs $(RUNS) $(addprefix -warm-up ,$(WARM_UP)) \
 		$(addprefix -setup ,$(or $(SETUP),test/replay/setups/target-wait.yaml)) \
 		$(if $(filter true,$(BASELINE)),-setup test/replay/setups/baseline.yaml) $(TRACE)
+
+bench-scaling: ## Simulated wait and cost of anticipate on generated workloads, beside a tuned rule's (RUN=pattern, SEED=2)
+	go run ./test/scalingbench -run '$(RUN)' -seed $(or $(SEED),1)
 
 bench-scale: ## The operator's and the broker's cost for 10, 100 and 1,000 WorkQueues (Linux; RUN=Classic/1000)
 	@hack/tool.sh control-plane kubectl rabbitmq
