@@ -3,10 +3,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"slices"
 	"sync"
@@ -26,6 +29,10 @@ func runSidecar(ctx context.Context, config sidecar.Config) error {
 			return fmt.Errorf("cannot copy the runner for the worker's container: %w", err)
 		}
 	}
+	probes, err := parseProbes(cmp.Or(os.Getenv(contract.EnvProbes), "[]"))
+	if err != nil {
+		return err
+	}
 	s := sidecar.New(config)
 	var consuming sync.WaitGroup
 	defer consuming.Wait()
@@ -33,7 +40,14 @@ func runSidecar(ctx context.Context, config sidecar.Config) error {
 	defer stop()
 	if dir := os.Getenv(contract.EnvHandlerDir); dir != "" {
 		consuming.Go(func() {
-			handler.Run(ctx, handler.Config{Sidecar: s, Dir: dir, Runner: runner.Address(config.DrainPort), Log: config.Log})
+			handler.Run(ctx, handler.Config{
+				Sidecar: s,
+				Dir:     dir,
+				Runner:  runner.Address(config.DrainPort),
+				Probes:  probes,
+				PodIP:   os.Getenv(contract.EnvPodIP),
+				Log:     config.Log,
+			})
 		})
 	}
 	return s.Run(ctx)
@@ -47,7 +61,9 @@ func runJobs(args []string) error {
 		args = args[:at]
 	}
 	var drainPort uint16
-	if err := parse(newFlags("run", &drainPort), args); err != nil {
+	flags := newFlags("run", &drainPort)
+	probe := flags.String("probe", "", "the `name` of the probe whose command this is, if it is not the handler's")
+	if err := parse(flags, args); err != nil {
 		return err
 	}
 	if len(command) == 0 {
@@ -55,5 +71,40 @@ func runJobs(args []string) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
-	return runner.Serve(ctx, runner.Address(drainPort), command)
+	address := runner.Address(drainPort)
+	if *probe != "" {
+		address = runner.ProbeAddress(address, *probe)
+	}
+	return runner.Serve(ctx, address, command)
+}
+
+// startProbeRunners leaves a runner in the worker's container for each of its exec probes. Its arguments
+// are the probes and then flags. The runners get none of its files, since the kubelet waits for a
+// hook's output to end.
+func startProbeRunners(args []string) error {
+	if len(args) == 0 {
+		return errors.New("give the probes as JSON")
+	}
+	probes, err := parseProbes(args[0])
+	if err != nil {
+		return err
+	}
+	for _, probe := range probes {
+		if probe.Kind != contract.ProbeExec {
+			continue
+		}
+		cmd := exec.Command(os.Args[0], slices.Concat([]string{"run", "--probe=" + probe.Name}, args[1:], []string{"--"}, probe.Command)...)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+		if err := cmd.Start(); err != nil {
+			return fmt.Errorf("cannot start a runner for the %s probe: %w", probe.Name, err)
+		}
+	}
+	return nil
+}
+
+func parseProbes(text string) (probes []contract.Probe, err error) {
+	if err := json.Unmarshal([]byte(text), &probes); err != nil {
+		return nil, fmt.Errorf("cannot read the probes of the worker's container: %w", err)
+	}
+	return probes, nil
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/handler/outcome"
 	"workqueue.dev/operator/internal/sidecar/sidecartest"
 	"workqueue.dev/operator/test/await"
 )
@@ -61,8 +62,9 @@ func TestACommandIsToldAboutItsMessage(t *testing.T) {
 	}
 	env, _ := os.ReadFile(filepath.Join(p.dir, "env"))
 	if diff := cmp.Diff([]string{
-		"", "PATH=" + os.Getenv("PATH"), "WORKQUEUE_ATTEMPT=3", "WORKQUEUE_CONTENT_TYPE=text/plain  Evil: 1", "WORKQUEUE_EXCHANGE=events",
-		"WORKQUEUE_HEADER_COUNT=7", `WORKQUEUE_HEADER_NESTED={"a":[true]}`, "WORKQUEUE_HEADER_TRACE_ID=x y EVIL=1",
+		"", "PATH=" + os.Getenv("PATH"), "TRACEPARENT=" + traceparent, "TRACESTATE=shop=1", "WORKQUEUE_ATTEMPT=3", "WORKQUEUE_CONTENT_TYPE=text/plain  Evil: 1", "WORKQUEUE_EXCHANGE=events",
+		"WORKQUEUE_HEADER_COUNT=7", `WORKQUEUE_HEADER_NESTED={"a":[true]}`,
+		"WORKQUEUE_HEADER_TRACEPARENT=" + traceparent, "WORKQUEUE_HEADER_TRACESTATE=shop=1", "WORKQUEUE_HEADER_TRACE_ID=x y EVIL=1",
 		"WORKQUEUE_MESSAGE_ID=a b", "WORKQUEUE_QUEUE=tasks", "WORKQUEUE_ROUTING_KEY=a.b",
 	}, slices.Sorted(strings.SplitSeq(string(env), "\x00"))); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -72,21 +74,52 @@ func TestACommandIsToldAboutItsMessage(t *testing.T) {
 func TestACommandsExitDecidesTheOutcome(t *testing.T) {
 	t.Parallel()
 	p := newHandlerPod(t, nil)
-	p.vhost.Publish(queue, "", "exit 3", "kill -9 $$",
+	p.vhost.Publish(queue, "", "echo no such order >&2; exit 3", "exit 65",
 		// This one is large, and reads itself whole each time.
-		"#"+strings.Repeat("x", 50_000)+"\necho >>tries; test $(wc -l <tries) -gt 3 || exit 75; echo attempt $WORKQUEUE_ATTEMPT")
+		"#"+strings.Repeat("x", 50_000)+"\necho >>tries; test $(wc -l <tries) -gt 1 || exit 75; echo attempt $WORKQUEUE_ATTEMPT")
 	p.startShell()
 	p.awaitOutcomes(2, 2)
 	p.holds("dead", 2)
-	for _, text := range []string{"exited with 3", "signal 9", "exits with 75", "attempt 1"} {
+	for _, text := range []string{"exited with 3: no such order", "exited with 65", "exits with 75", "attempt 1"} {
 		p.AwaitLog(text)
 	}
+}
+
+func TestAFloodOrADaemonOnStandardErrorHoldsUpNoJob(t *testing.T) {
+	t.Parallel()
+	p := newHandlerPod(t, classic)
+	p.vhost.Publish(queue,
+		`{ head -c 1000000 /dev/zero | tr '\0' x; echo the end; } >&2; exit 1`,
+		// The daemon has left the job's process group, and ends with the test's folder at the latest.
+		`setsid sh -c 'touch left; while test -e "$PWD/left" -a ! -e go; do sleep 0.05; done; echo daemon >&2' &
+		until test -e left; do sleep 0.05; done; echo before >&2; exit 2`)
+	p.startShell()
+	p.awaitOutcomes(0, 2)
+	p.AwaitLog("xxxthe end\n")
+	p.AwaitLog("exited with 2: before")
+	cause := regexp.MustCompile(`the command exited with 1: x+the end`).FindString(p.Log())
+	if logged := strings.Count(p.Log(), "x"); len(cause) != outcome.MaxCause || logged < 1_000_000 {
+		t.Errorf("the cause has %d bytes, and the log %d of the output", len(cause), logged)
+	}
+	must(t, os.WriteFile(filepath.Join(p.dir, "go"), nil, 0o600))
+	p.AwaitLog("daemon\n")
+}
+
+func TestACommandThatIsKilledIsACrashAndNoFailure(t *testing.T) {
+	t.Parallel()
+	p := newDeclaredPod(t, classic)
+	p.vhost.Publish(queue, "test -e seen && exit; touch seen; kill -9 $$")
+	p.startShell()
+	if r := p.awaitOutcomes(1, 0); r.Crashes != 1 {
+		t.Errorf("the report has %d crashes", r.Crashes)
+	}
+	p.AwaitLog("signal 9")
 }
 
 func TestNoProcessOutlivesItsJob(t *testing.T) {
 	t.Parallel()
 	p := newHandlerPod(t, classic)
-	p.settings.Handler.Timeout = 3 * time.Second
+	p.settings.JobTimeout = 3 * time.Second
 	p.vhost.Publish(queue, "sleep 600 & echo leftover=$!", "trap '' TERM; sleep 600 & echo stubborn=$!; wait")
 	p.startShell()
 	p.awaitOutcomes(1, 1)
@@ -94,7 +127,7 @@ func TestNoProcessOutlivesItsJob(t *testing.T) {
 	p.awaitEnd("stubborn")
 
 	// The message of a sidecar that dies is delivered again, so its job must not go on.
-	p.settings.Handler.Timeout = time.Hour
+	p.settings.JobTimeout = time.Hour
 	p.Configure(p.settings)
 	p.vhost.Publish(queue, `test -e seen && exit; touch seen; sleep 600 & echo abandoned=$!; wait`)
 	p.AwaitLog("abandoned=")

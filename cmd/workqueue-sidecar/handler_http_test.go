@@ -10,6 +10,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,6 +21,8 @@ import (
 	"workqueue.dev/operator/internal/sidecar/sidecartest"
 )
 
+const traceparent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+
 // awkward has content that must stay data.
 var awkward = amqp.Publishing{
 	Body: []byte("$(echo ran) \x00"), ContentType: "text/plain\r\nEvil: 1", MessageId: "a\nb",
@@ -27,6 +30,7 @@ var awkward = amqp.Publishing{
 		contract.HeaderAttempt: int32(3), contract.HeaderExchange: "events", contract.HeaderRoutingKey: "a.b",
 		"trace.id": "x\x00y\nEVIL=1", "count": int32(7), "nested": amqp.Table{"a": []any{true}},
 		"odd\r\nEvil": "1", "a=b": "1", "": "1", "é": "1",
+		"traceparent": traceparent, "TraceState": "shop=1",
 	},
 }
 
@@ -42,6 +46,8 @@ func TestAServiceIsToldAboutItsMessage(t *testing.T) {
 		"X-Workqueue-Queue": {queue}, "X-Workqueue-Attempt": {"3"}, "X-Workqueue-Exchange": {"events"}, "X-Workqueue-Routing-Key": {"a.b"},
 		"X-Workqueue-Message-Id": {"a b"}, "X-Workqueue-Header-Trace.id": {"x y EVIL=1"}, "X-Workqueue-Header-Count": {"7"},
 		"X-Workqueue-Header-Nested": {`{"a":[true]}`},
+		"Traceparent":               {traceparent}, "X-Workqueue-Header-Traceparent": {traceparent},
+		"Tracestate": {"shop=1"}, "X-Workqueue-Header-Tracestate": {"shop=1"},
 	}}
 	if diff := cmp.Diff(want, p.awaitRequests(1), cmp.AllowUnexported(request{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -51,20 +57,17 @@ func TestAServiceIsToldAboutItsMessage(t *testing.T) {
 func TestAServicesAnswerDecidesTheOutcome(t *testing.T) {
 	t.Parallel()
 	p := newHandlerPod(t, nil)
-	p.settings.Handler.Timeout, p.settings.Concurrency = 5*time.Second, 10
+	p.settings.Concurrency = 10
 	p.serve(func(w http.ResponseWriter, r *http.Request, body string) {
 		switch body {
 		case "endless":
 			for err := error(nil); err == nil; {
 				_, err = w.Write(make([]byte, 1<<20))
 			}
-		case "unfinished":
+		case "unfinished error":
+			http.Error(w, "no such order", http.StatusBadRequest)
 			w.(http.Flusher).Flush()
-			fallthrough
-		case "silent":
 			<-r.Context().Done()
-		case "dropped":
-			panic(http.ErrAbortHandler)
 		case "":
 		default:
 			code, _ := strconv.Atoi(body)
@@ -72,13 +75,13 @@ func TestAServicesAnswerDecidesTheOutcome(t *testing.T) {
 			w.WriteHeader(code)
 		}
 	})
-	p.vhost.Publish(queue, "", "202", "endless", "307", "404", "500", "silent", "unfinished", "dropped")
+	p.vhost.Publish(queue, "", "202", "endless", "307", "404", "422", "500", "unfinished error")
 	p.startSidecar()
-	p.awaitOutcomes(3, 6)
-	p.holds("dead", 6)
-	p.awaitRequests(9)
+	p.awaitOutcomes(3, 5)
+	p.holds("dead", 5)
+	p.awaitRequests(8)
 	p.noRequest()
-	p.AwaitLog("longer than the timeout of 5s")
+	p.AwaitLog("answered 400 Bad Request: no such order")
 }
 
 func TestNoMessageIsTakenWhileTheServiceCannotBeReached(t *testing.T) {
@@ -127,35 +130,25 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 
 func TestAMessageThatKillsTheServiceIsDeadLetteredAndItsNeighboursAreNot(t *testing.T) {
 	t.Parallel()
-	p := newHandlerPod(t, classic)
+	p := newDeclaredPod(t, classic)
 	p.settings.Concurrency = 4
-	p.usePort()
+	// The service ends with all of its connections, and is then started again.
+	var start func()
+	start = func() {
+		var server atomic.Pointer[http.Server]
+		server.Store(p.listen(func(_ http.ResponseWriter, r *http.Request) {
+			if body, _ := io.ReadAll(r.Body); string(body) == "poison" {
+				_ = server.Load().Close()
+				time.Sleep(sidecartest.Glance)
+				start()
+			}
+		}))
+	}
+	start()
 	p.vhost.Publish(queue, "1", "poison", "2", "3")
 	p.startSidecar()
-	for crashes := 0; p.Report().DeadLettered == 0; crashes++ {
-		if crashes == 5 {
-			t.Fatal("five crashes set nothing aside")
-		}
-		poisoned := make(chan struct{}, 1)
-		server := p.serve(func(_ http.ResponseWriter, r *http.Request, body string) {
-			if body == "poison" {
-				poisoned <- struct{}{}
-			}
-			if body == "poison" || crashes == 0 {
-				<-r.Context().Done()
-			}
-		})
-		select {
-		case <-poisoned:
-		case <-time.After(sidecartest.Patience):
-			t.Fatal("the message did not come again")
-		}
-		must(t, server.Close())
-		p.AwaitReport(func(r contract.Report) bool { return r.Crashes > int64(crashes) })
-	}
-	p.serveStatus(http.StatusOK)
-	p.AwaitReport(func(r contract.Report) bool { return r.Total().Acked == 3 })
-	p.holds("dead", 1)
+	p.feedUntilBlamed(3)
+	p.onlyDeadIs("poison")
 }
 
 func TestLargeBodiesPassWithinTheSidecarsMemory(t *testing.T) {

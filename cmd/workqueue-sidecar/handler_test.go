@@ -56,18 +56,29 @@ func newHandlerPod(t testing.TB, arguments amqp.Table) *handlerPod {
 	v.Declare("dead", nil)
 	return &handlerPod{
 		Pod: sidecartest.NewPod(t, v.URL()), t: t, vhost: v, dir: t.TempDir(), requests: make(chan request, 1000),
-		settings: contract.Settings{Queues: []contract.Queue{{Name: queue, RejectPoison: true}}, Concurrency: 1, Handler: &contract.Handler{Timeout: time.Minute}},
+		settings: contract.Settings{Queues: []contract.Queue{{Name: queue}}, Concurrency: 1, JobTimeout: time.Minute, Handler: &contract.Handler{}},
 	}
 }
 
-var classic = amqp.Table{"x-queue-type": "classic", "x-delivery-limit": nil}
+// newDeclaredPod has a queue that the operator declares, which is classic or unlimited.
+func newDeclaredPod(t testing.TB, arguments amqp.Table) *handlerPod {
+	p := newHandlerPod(t, arguments)
+	p.settings.Queues[0] = contract.Queue{Name: queue, Declared: true, RejectPoison: true}
+	return p
+}
+
+var (
+	classic   = amqp.Table{"x-queue-type": "classic", "x-delivery-limit": nil}
+	unlimited = amqp.Table{"x-delivery-limit": -1}
+)
 
 func (p *handlerPod) runner() string { return filepath.Join(p.dir, "runner") }
 
-func (p *handlerPod) startSidecar() {
+func (p *handlerPod) startSidecar(env ...string) {
 	p.SetSettings(p.settings)
 	serve := rig.ServeCommand(p.Pod)
 	serve.Env = append(serve.Env, contract.EnvHandlerDir+"="+p.dir)
+	serve.Env = append(serve.Env, env...)
 	if p.settings.Handler.Port == 0 {
 		serve.Env = append(serve.Env, contract.EnvRunner+"="+p.runner())
 	}
@@ -151,7 +162,7 @@ func (p *handlerPod) awaitOutcomes(done, failed int64) contract.Report {
 	p.t.Helper()
 	return p.AwaitReport(func(r contract.Report) bool {
 		sum := r.Total()
-		return sum.Acked == done && sum.Rejected == failed && sum.Held == 0 && r.HandlerTrouble == ""
+		return sum.Acked == done && sum.Rejected-sum.Requeued == failed && sum.Held == 0 && r.HandlerTrouble == ""
 	})
 }
 
@@ -235,18 +246,18 @@ func TestAJobThatDoesNotStartSpendsNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := newHandlerPod(t, arguments)
-			p.settings.JobsPerPod, p.settings.Breaker = 2, &contract.Breaker{Failures: 1, Probe: time.Hour}
+			p.settings.JobsPerPod = 2
 			switch name {
 			case "auto":
 				p.settings.AckMode = contract.AckAuto
 			case "classic":
-				p.settings.Handler.Classic = []string{queue}
+				p.settings.Queues[0].Declared = true
 			}
 			large := strings.Repeat("x", 300_000)
 			p.vhost.Publish(queue, large, "small")
 			status := p.serveStatus(http.StatusServiceUnavailable)
 			p.startSidecar()
-			p.awaitRequests(5)
+			p.awaitRequests(4)
 			p.awaitTrouble("answers 503")
 
 			status.Store(http.StatusOK)
@@ -255,15 +266,11 @@ func TestAJobThatDoesNotStartSpendsNothing(t *testing.T) {
 			}
 			p.holds("dead", 0)
 			p.holds(queue, 0)
-			var bodies []string
 			for len(p.requests) > 0 {
 				r := <-p.requests
-				if bodies = append(bodies, r.body); r.header.Get("X-Workqueue-Attempt") != "1" || r.body != large && r.body != "small" {
+				if r.header.Get("X-Workqueue-Attempt") != "1" || r.body != large && r.body != "small" {
 					t.Errorf("a job of %d bytes came with %v", len(r.body), r.header)
 				}
-			}
-			if name == "classic" && bodies[len(bodies)-1] != "small" {
-				t.Error("a classic queue lost its order")
 			}
 		})
 	}
@@ -294,7 +301,7 @@ func TestAMessageIsKeptWhenItsQueueTakesNoCopy(t *testing.T) {
 	p.vhost.Do(http.MethodPut, p.vhost.Path("permissions", "guest"), map[string]string{"configure": ".*", "write": "", "read": ".*"}, nil)
 	status := p.serveStatus(http.StatusServiceUnavailable)
 	p.startSidecar()
-	p.awaitRequests(4)
+	p.awaitRequests(3)
 	p.AwaitLog("ACCESS_REFUSED")
 	status.Store(http.StatusOK)
 	p.awaitOutcomes(1, 0)

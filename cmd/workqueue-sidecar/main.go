@@ -25,6 +25,7 @@ const usage = `Usage: workqueue-sidecar COMMAND [flags]
   wait    return once serve is listening (the postStart hook)
   drain   make serve take no more work (the preStop hook)
   run     run the command after -- for each job, in the worker's container
+  probes  let the sidecar run the exec probes of the worker's container (its postStart hook)
 
 The operator puts these in a worker's pod. For a command's flags, add --help.`
 
@@ -50,6 +51,8 @@ func run(args []string) error {
 		return hook(args, sidecar.Drain)
 	case "run":
 		return runJobs(args[1:])
+	case "probes":
+		return startProbeRunners(args[1:])
 	case "help", "-h", "--help":
 		fmt.Println(usage)
 		return nil

@@ -43,8 +43,8 @@ type Source struct {
 	// Enforced is true if a sidecar puts a prefetch of its own in the place of Prefetch.
 	Enforced bool
 
-	// Do runs a job and settles its message, or reports that it could not start.
-	Do func(*amqp.Delivery) (started bool)
+	// Do runs a job and settles its message, or reports that the message is to be handed back.
+	Do func(*amqp.Delivery) (settled bool)
 	// Return hands back a message that has not started. Unless it must, it may decline, and Do is
 	// then offered the message when jobs can next be started.
 	Return func(d *amqp.Delivery, must bool) (returned bool)

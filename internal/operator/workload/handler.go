@@ -35,25 +35,33 @@ func handlerSettings(wq *v1alpha1.WorkQueue) *contract.Handler {
 	return h
 }
 
-// addHandler gives the sidecar a folder for large bodies. For a command it also makes the runner the
-// first process of the worker's container.
+// addHandler gives the sidecar a folder for large bodies, and the worker's container the runner if it needs one.
 func addHandler(b *builder, pod *coreac.PodSpecApplyConfiguration, sidecar, worker *coreac.ContainerApplyConfiguration) {
 	pod.WithVolumes(coreac.Volume().WithName(handlerVolume).WithEmptyDir(coreac.EmptyDirVolumeSource()))
 	sidecar.WithVolumeMounts(handlerMount()).WithEnv(envValue(contract.EnvHandlerDir, handlerDir))
+	probesNeedRunner := addProbes(b.worker, sidecar, worker)
+	runsCommand := addCommand(b, worker)
+	if runsCommand || probesNeedRunner {
+		// The sidecar copies the runner before it listens, and so before the kubelet starts the worker.
+		sidecar.WithEnv(envValue(contract.EnvRunner, runnerProgram))
+		worker.WithVolumeMounts(handlerMount().WithReadOnly(true))
+	}
+}
+
+// addCommand makes the runner the first process of the worker's container, if the handler is a command.
+func addCommand(b *builder, worker *coreac.ContainerApplyConfiguration) (added bool) {
 	exec := b.wq.Spec.Workers.Handler.Exec
 	if exec == nil {
-		return
+		return false
 	}
 
 	// Args were written for another program, and either dropping them or passing them on could fail every job.
 	if b.manifest.statesInContainer(b.worker.Name, "command") || len(b.worker.Args) > 0 {
 		b.reportOverride("sets command or args in container %q, so spec.workers.handler.exec is not run. "+
 			"Remove both there, and give the program and its arguments in spec.workers.handler.exec.command.", b.worker.Name)
-		return
+		return false
 	}
-	// The sidecar copies the runner before it listens, and so before the kubelet starts the worker.
-	sidecar.WithEnv(envValue(contract.EnvRunner, runnerProgram))
-	worker.WithVolumeMounts(handlerMount().WithReadOnly(true)).WithCommand(runnerProgram, "run", "--")
+	worker.WithCommand(runnerProgram, "run", "--")
 	for _, word := range exec.Command {
 		worker.WithCommand(escapeReferences(word))
 	}
@@ -61,6 +69,7 @@ func addHandler(b *builder, pod *coreac.PodSpecApplyConfiguration, sidecar, work
 		b.reportOverride("probes port %s in container %q, where spec.workers.handler.exec "+
 			"runs in the place of the image's server. Remove the probe there.", port.String(), b.worker.Name)
 	}
+	return true
 }
 
 func handlerMount() *coreac.VolumeMountApplyConfiguration {

@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
+	"workqueue.dev/operator/internal/sidecar/handler/outcome"
 	"workqueue.dev/operator/internal/sidecar/runner"
 )
 
@@ -17,9 +19,11 @@ type command struct {
 	runner string
 	// dir takes the files for the command's standard input.
 	dir string
+	// timeout is when a command is ended, or 0 for never.
+	timeout time.Duration
 }
 
-func (c command) probe() error {
+func (c command) reach() error {
 	conn, err := runner.Open(c.runner)
 	if err != nil {
 		return err
@@ -28,10 +32,15 @@ func (c command) probe() error {
 	return nil
 }
 
-func (c command) run(ctx context.Context, j job) error {
+func (c command) run(ctx context.Context, j job) outcome.Outcome {
+	if c.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, c.timeout)
+		defer cancel()
+	}
 	stdin, err := c.inputFile(j.body)
 	if err != nil {
-		return notStartedError{error: fmt.Errorf("cannot store the command's input: %w", err)}
+		return outcome.NotOffered(fmt.Sprint("cannot store the command's input: ", err))
 	}
 	if stdin != j.body.file {
 		defer stdin.Close()
@@ -39,19 +48,24 @@ func (c command) run(ctx context.Context, j job) error {
 
 	conn, err := runner.Open(c.runner)
 	if err != nil {
-		return notStartedError{error: err}
+		return outcome.NotOffered(err.Error())
 	}
 	defer conn.Close()
-	outcome, err := conn.Run(ctx, stdin, j.metadata.environment())
+	result, err := conn.Run(ctx, stdin, j.metadata.environment())
+	stderr := string(result.Stderr)
 	switch {
+	case result.NotStarted != "":
+		return outcome.NotOffered(result.NotStarted)
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return outcome.TimedOut(c.timeout, stderr)
 	case err != nil:
-		return fmt.Errorf("%w: %w", errBrokeOff, err)
-	case outcome.NotStarted != "":
-		return notStartedError{error: errors.New(outcome.NotStarted)}
-	case outcome.Failed != "":
-		return errors.New(outcome.Failed)
+		return outcome.BrokeOff("the worker's container ended during the job")
+	case result.Failed != "":
+		return outcome.Undeliverable(result.Failed)
+	case result.Signal != 0:
+		return outcome.Killed(fmt.Sprintf("signal %d (%s)", result.Signal, result.Signal), stderr)
 	}
-	return nil
+	return outcome.OfExit(result.ExitCode, stderr)
 }
 
 // inputFile gives the body's own file if it has one, and otherwise a new one. Either is at its start.

@@ -4,9 +4,12 @@
 // service or its command.
 //
 // It is a client of the sidecar's own proxy, which limits it, reports on it and drains it like any other
-// worker. Each queue has a queueConsumer, and all of them share the pod's job slots. They take messages
-// only while the readiness check says that the target takes jobs. Large bodies go through a spool to
-// files, so that the sidecar's memory stays small.
+// worker, and decides what becomes of a message whose job goes wrong. Package outcome says what each
+// result means.
+//
+// Each queue has a queueConsumer, and all of them share the pod's job slots. They take messages only
+// while the target can be reached and its container is ready. Large bodies go through a spool to files,
+// so that the sidecar's memory stays small.
 package handler
 
 import (
@@ -34,8 +37,8 @@ type Sidecar interface {
 	Settings() (contract.Settings, <-chan struct{})
 	Draining() <-chan struct{}
 	SetHandlerTrouble(string)
-	// DialHandler gives a connection on which a nack means that the job did not start: with requeue
-	// the message is to go back, and without it a copy has been published.
+	// SetLostJobs takes the number of jobs that are still running although their channel has closed.
+	SetLostJobs(count int)
 	DialHandler(context.Context) (*proxy.HandlerConn, error)
 }
 
@@ -46,6 +49,9 @@ type Config struct {
 	Dir string
 	// Runner is the address of the runner in the worker's container.
 	Runner string
+	// Probes are those of the worker's container, and PodIP is where they go.
+	Probes []contract.Probe
+	PodIP  string
 	Log    *slog.Logger
 }
 
@@ -54,8 +60,9 @@ type handler struct {
 	// jobsCtx ends when the sidecar stops. It outlasts a drain.
 	jobsCtx context.Context
 	// settings are the last that named a handler, and nil before the first.
-	settings  atomic.Pointer[contract.Handler]
+	settings  atomic.Pointer[contract.Settings]
 	slots     consumer.Slots
+	lost      lostJobs
 	readiness *readiness
 	transport *http.Transport
 	copier    *copier
@@ -70,12 +77,18 @@ func Run(ctx context.Context, config Config) {
 	h := &handler{
 		config:       config,
 		jobsCtx:      ctx,
+		lost:         lostJobs{tell: config.Sidecar.SetLostJobs},
 		transport:    newTransport(),
 		copier:       newCopier(config.Sidecar),
 		stopConsumer: map[string]context.CancelFunc{},
 	}
-	probe := func() error { return h.target().probe() }
-	h.readiness = newReadiness(probe, config.Sidecar.SetHandlerTrouble, config.Log)
+	h.readiness = newReadiness(readinessOptions{
+		reach:  func() error { return h.target().reach() },
+		probes: probes{list: config.Probes, podIP: config.PodIP, runner: config.Runner},
+		isIdle: func() bool { return h.slots.Used() == 0 },
+		report: config.Sidecar.SetHandlerTrouble,
+		log:    config.Log,
+	})
 	defer h.copier.close()
 	defer h.running.Wait()
 	consuming, stopConsuming := context.WithCancel(ctx)
@@ -98,7 +111,7 @@ func Run(ctx context.Context, config Config) {
 func (h *handler) apply(ctx context.Context, settings contract.Settings) {
 	var queues []string
 	if settings.Handler != nil {
-		previous := h.settings.Swap(settings.Handler)
+		previous := h.settings.Swap(&settings)
 		if previous == nil {
 			h.running.Go(func() { h.readiness.run(ctx) })
 		}
@@ -126,11 +139,12 @@ func (h *handler) apply(ctx context.Context, settings contract.Settings) {
 func (h *handler) startConsumer(ctx context.Context, queue string) (stop context.CancelFunc) {
 	log := h.config.Log.With("queue", queue)
 	connect := func(ctx context.Context) (consumer.Source, error) {
+		defer h.lost.report()
 		socket, err := h.config.Sidecar.DialHandler(ctx)
 		if err != nil {
 			return consumer.Source{}, err
 		}
-		q := queueConsumer{handler: h, queue: queue, spool: newSpool(socket, h.config.Dir), log: log}
+		q := &queueConsumer{handler: h, queue: queue, socket: socket, spool: newSpool(socket, h.config.Dir), log: log}
 		conn, err := logIn(ctx, q.spool)
 		return consumer.Source{Conn: conn, Do: q.runJob, Return: q.returnMessage}, err
 	}
@@ -142,10 +156,14 @@ func (h *handler) startConsumer(ctx context.Context, queue string) (stop context
 
 func (h *handler) target() target {
 	settings := h.settings.Load()
-	if settings.Port != 0 {
-		return service{transport: h.transport, port: settings.Port, path: settings.Path}
+	if web := settings.Handler; web.Port != 0 {
+		return service{transport: h.transport, port: web.Port, path: web.Path}
 	}
-	return command{runner: h.config.Runner, dir: h.config.Dir}
+	return command{runner: h.config.Runner, dir: h.config.Dir, timeout: settings.JobTimeout}
+}
+
+func (h *handler) isDeclared(queue string) bool {
+	return slices.ContainsFunc(h.settings.Load().Queues, func(q contract.Queue) bool { return q.Name == queue && q.Declared })
 }
 
 // logIn needs no credentials, since the proxy puts in its own.

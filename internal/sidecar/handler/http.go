@@ -12,10 +12,24 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"workqueue.dev/operator/internal/sidecar/handler/outcome"
 )
 
-// maxReply is how much of a reply is read. The rest is cut off.
-const maxReply = 16 << 20
+const (
+	// maxReply is how much of a successful reply is read. The rest is cut off.
+	maxReply = 16 << 20
+	// causeWait is how long the start of any other reply is waited for.
+	causeWait = time.Second
+)
+
+// An unreachableError is for a request that has not been sent.
+type unreachableError struct{ port string }
+
+func (e unreachableError) Error() string {
+	return fmt.Sprintf("nothing accepts connections on port %s of the pod's loopback; "+
+		"unless the service is starting, check spec.workers.handler.http.port and the address that it listens on", e.port)
+}
 
 // newTransport is used without an http.Client, so no redirect is followed.
 func newTransport() *http.Transport {
@@ -40,8 +54,7 @@ func dialLoopback(ctx context.Context, port string) (net.Conn, error) {
 			return conn, nil
 		}
 	}
-	return nil, notStartedError{error: fmt.Errorf("nothing accepts connections on port %s of the pod's loopback; "+
-		"unless the service is starting, check spec.workers.handler.http.port and the address that it listens on", port)}
+	return nil, unreachableError{port: port}
 }
 
 // A service is a web service in the pod.
@@ -51,7 +64,7 @@ type service struct {
 	path      string
 }
 
-func (s service) probe() error {
+func (s service) reach() error {
 	conn, err := dialLoopback(context.Background(), fmt.Sprint(s.port))
 	if err != nil {
 		return err
@@ -60,10 +73,14 @@ func (s service) probe() error {
 	return nil
 }
 
-func (s service) run(ctx context.Context, j job) error {
+// run has no timeout. A service goes on with a job whose connection has closed, so only its answer
+// shows that the job has ended and its retry may begin.
+func (s service) run(ctx context.Context, j job) outcome.Outcome {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, fmt.Sprintf("http://localhost:%d%s", s.port, s.path), nil)
 	if err != nil {
-		return notStartedError{error: fmt.Errorf("spec.workers.handler.http.path cannot be used: %w", err)}
+		return outcome.NotOffered(fmt.Sprint("spec.workers.handler.http.path cannot be used: ", err))
 	}
 	request.Header = j.metadata.httpHeaders()
 	if j.body.size > 0 {
@@ -72,29 +89,25 @@ func (s service) run(ctx context.Context, j job) error {
 		request.GetBody = func() (io.ReadCloser, error) { return j.body.open(), nil }
 	}
 	response, err := s.transport.RoundTrip(request)
-	if refusal, ok := errors.AsType[notStartedError](err); ok {
-		return refusal
+	if unreachable, ok := errors.AsType[unreachableError](err); ok {
+		return outcome.NotOffered(unreachable.Error())
 	}
 	if err != nil {
-		return fmt.Errorf("%w: %w", errBrokeOff, err)
+		return outcome.BrokeOff(err.Error())
 	}
 	defer response.Body.Close()
 
-	code := response.StatusCode
-	switch {
-	case code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable:
-		return notStartedError{
-			error:      fmt.Errorf("the service on port %d answers %d %s", s.port, code, http.StatusText(code)),
-			retryAfter: parseRetryAfter(response.Header.Get("Retry-After")),
-		}
-	case code/100 != 2:
-		return fmt.Errorf("the service answered %d %s", code, http.StatusText(code))
+	if response.StatusCode/100 != 2 {
+		giveUp := time.AfterFunc(causeWait, hangUp)
+		defer giveUp.Stop()
+		reply, _ := io.ReadAll(io.LimitReader(response.Body, outcome.MaxCause)) // the status stands without it
+		return outcome.OfStatus(response.StatusCode, string(reply), parseRetryAfter(response.Header.Get("Retry-After")))
 	}
 	// A service may send its status first, and work while it writes the reply.
 	if _, err := io.Copy(io.Discard, io.LimitReader(response.Body, maxReply)); err != nil {
-		return fmt.Errorf("%w: %w", errBrokeOff, err)
+		return outcome.BrokeOff(err.Error())
 	}
-	return nil
+	return outcome.Done()
 }
 
 // parseRetryAfter reads seconds or a date, and gives 0 for anything else.

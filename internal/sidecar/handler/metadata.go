@@ -88,6 +88,10 @@ func (m metadata) httpHeaders() http.Header {
 		} else {
 			headers.Set("X-Workqueue-"+f.name, f.value)
 		}
+		// Tracing libraries look for the headers of W3C Trace Context under their own names.
+		if name := strings.ToLower(f.name); name == "header-traceparent" || name == "header-tracestate" {
+			headers.Set(strings.TrimPrefix(name, "header-"), f.value)
+		}
 	}
 	return headers
 }

@@ -3,16 +3,16 @@
 package handler
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"workqueue.dev/operator/internal/amqp/consumer"
+	"workqueue.dev/operator/internal/sidecar/flowcontrol"
+	"workqueue.dev/operator/internal/sidecar/handler/outcome"
+	"workqueue.dev/operator/internal/sidecar/proxy"
 )
 
 // exitDelay is how long a dying process may go on listening after its connections have closed.
@@ -22,79 +22,92 @@ const exitDelay = 50 * time.Millisecond
 type queueConsumer struct {
 	handler *handler
 	queue   string
-	spool   *spool
-	log     *slog.Logger
+	// socket leads to the proxy, and is read through the spool.
+	socket *proxy.HandlerConn
+	spool  *spool
+	log    *slog.Logger
 }
 
-// runJob runs a job and settles its message, or reports that it did not start. It ignores the errors
-// of settling, since package consumer then finds its channel closed.
-func (q queueConsumer) runJob(d *amqp.Delivery) (started bool) {
-	err := q.attempt(d)
-	if refusal, ok := errors.AsType[notStartedError](err); ok {
-		q.handler.readiness.jobRefused(refusal)
-		return false
+// runJob runs a job, and reports whether it has settled the message.
+func (q *queueConsumer) runJob(d *amqp.Delivery) (settled bool) {
+	h := q.handler
+	h.lost.jobBegan(d)
+	defer h.lost.jobEnded(d)
+
+	// This takes back what was said of a message that has been kept.
+	q.explain(d, flowcontrol.Explanation{})
+	result := q.attempt(d)
+	if h.jobsCtx.Err() != nil && result.Settlement != outcome.Ack {
+		// The sidecar is stopping and has cut the job off, which says nothing about the message.
+		return q.returnMessage(d, true)
 	}
-	sidecarIsStopping := q.handler.jobsCtx.Err() != nil
-	wasCutOff := errors.Is(err, errBrokeOff) || (err != nil && sidecarIsStopping)
-	if wasCutOff && q.disconnectIfCrashed() {
-		return true
+	if cause := result.Explanation.Text; cause != "" {
+		q.log.Warn("Job failed", "messageID", d.MessageId, "requeued", result.Settlement == outcome.Requeue, "reason", cause)
 	}
 
-	defer q.spool.release(d)
-	q.handler.readiness.jobAccepted()
-	if err != nil {
-		q.log.Warn("Job failed", "messageID", d.MessageId, "reason", err)
-		_ = d.Reject(false)
-	} else {
-		_ = d.Ack(false)
+	// This comes before the settlement, which lets the next message in.
+	h.readiness.jobEnded(result)
+	if result.Explanation.Kind == flowcontrol.BrokeOff {
+		consumer.Sleep(h.jobsCtx, exitDelay)
+		h.readiness.checkReachable()
+	}
+	if !q.settle(d, result) {
+		// The message stays here, where flowcontrol cannot space its tries.
+		h.readiness.pause(retryInterval)
+		return false
 	}
 	return true
 }
 
-func (q queueConsumer) attempt(d *amqp.Delivery) error {
+func (q *queueConsumer) attempt(d *amqp.Delivery) outcome.Outcome {
 	body := q.spool.bodyOf(d)
 	if body.err != nil {
-		return fmt.Errorf("cannot store a body of %d bytes: %w", body.size, body.err)
+		return outcome.Undeliverable(fmt.Sprintf("cannot store a body of %d bytes: %v", body.size, body.err))
 	}
-	timeout := q.handler.settings.Load().Timeout
-	ctx, cancel := context.WithTimeout(q.handler.jobsCtx, timeout)
-	defer cancel()
-	err := q.handler.target().run(ctx, job{metadata: metadataOf(q.queue, d), body: body})
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("it took longer than the timeout of %s", timeout)
-	}
-	return err
+	return q.handler.target().run(q.handler.jobsCtx, job{metadata: metadataOf(q.queue, d), body: body})
 }
 
-// disconnectIfCrashed tells a target that has died, or whose sidecar is stopping, from one that dropped
-// a single job. After a death it closes the connection, so that the proxy sees what it would see of any
-// worker that crashes, and blames only a message that was alone.
-func (q queueConsumer) disconnectIfCrashed() (crashed bool) {
-	if !consumer.Sleep(q.handler.jobsCtx, exitDelay) {
-		_ = q.spool.Close()
+// returnMessage gives back a message that has not been offered. If it must, it does so without a copy.
+func (q *queueConsumer) returnMessage(d *amqp.Delivery, must bool) (returned bool) {
+	result := outcome.NotOffered("")
+	if must {
+		q.send(d, result)
 		return true
 	}
-	err := q.handler.target().probe()
-	if err == nil {
-		return false
-	}
-	// The connection closes first. Otherwise the waiting messages would be both copied and requeued.
-	_ = q.spool.Close()
-	q.handler.readiness.jobRefused(notStartedError{error: err})
-	return true
+	return q.settle(d, result)
 }
 
-// returnMessage gives back a message that has not started. A quorum queue would count a requeue toward
-// its delivery limit, so any queue that is not known to be classic gets a copy instead, unless it must.
-func (q queueConsumer) returnMessage(d *amqp.Delivery, must bool) (returned bool) {
-	requeue := must || slices.Contains(q.handler.settings.Load().Classic, q.queue)
-	if !requeue {
+// settle leaves the message unsettled if it needs a copy that its queue does not take.
+func (q *queueConsumer) settle(d *amqp.Delivery, result outcome.Outcome) (settled bool) {
+	needsCopy := result.Settlement == outcome.Requeue && !result.KeepsPlace(q.handler.isDeclared(q.queue))
+	if needsCopy && !isLost(d) {
+		// Its job timeout must not run while the message waits for its copy, or is kept.
+		q.explain(d, outcome.NotOffered("").Explanation)
 		if err := q.handler.copier.send(q.queue, d, q.spool.bodyOf(d)); err != nil {
 			q.log.Warn("Keeping a message that has not started, as the queue takes no copy of it", "messageID", d.MessageId, "reason", err)
 			return false
 		}
+		result.Explanation.Copied = true
 	}
-	q.spool.release(d)
-	_ = d.Nack(false, requeue)
+	q.send(d, result)
 	return true
+}
+
+// send ignores the errors of settling, since package consumer then finds its channel closed.
+func (q *queueConsumer) send(d *amqp.Delivery, result outcome.Outcome) {
+	defer q.spool.release(d)
+	if result.Settlement == outcome.Ack {
+		_ = d.Ack(false)
+		return
+	}
+	q.explain(d, result.Explanation)
+	if result.Settlement == outcome.Requeue {
+		_ = d.Nack(false, true)
+	} else {
+		_ = d.Reject(false)
+	}
+}
+
+func (q *queueConsumer) explain(d *amqp.Delivery, explanation flowcontrol.Explanation) {
+	q.socket.Explain(q.spool.channelNumber(), d.DeliveryTag, explanation)
 }

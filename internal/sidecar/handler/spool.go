@@ -65,6 +65,8 @@ type spool struct {
 	large *largeBody
 
 	mu sync.Mutex
+	// channel is the number of the connection's channel, which the library keeps to itself.
+	channel uint16
 	// stored has the bodies that are in files, by their delivery tags.
 	stored map[uint64]body
 }
@@ -108,6 +110,9 @@ func (s *spool) filter(f codec.Frame) (codec.Frame, error) {
 	case f.Method() == codec.BasicDeliver:
 		method, err := codec.ReadDeliver(f)
 		s.tag = method.Tag
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.channel = f.Channel()
 		return f, err
 	case f.Type() == codec.FrameHeader:
 		header, err := codec.ReadContentHeader(f)
@@ -153,6 +158,12 @@ func (s *spool) store(b body) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stored[s.tag] = b
+}
+
+func (s *spool) channelNumber() uint16 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.channel
 }
 
 func (s *spool) bodyOf(d *amqp.Delivery) body {

@@ -33,3 +33,8 @@ func (c *HandlerConn) Serve(ctx context.Context) {
 func (c *HandlerConn) Explain(channel uint16, tag uint64, explanation flowcontrol.Explanation) {
 	c.proxy.withPod(func(*flowcontrol.Pod) { c.flow.Explain(channel, tag, explanation) })
 }
+
+// SetLostJobs takes the number of the handler's jobs that are still running although their channel has closed.
+func (p *Proxy) SetLostJobs(count int) {
+	p.withPod(func(pod *flowcontrol.Pod) { pod.SetLostJobs(count) })
+}

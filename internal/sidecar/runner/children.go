@@ -28,13 +28,13 @@ func reapChildren() *children {
 	return c
 }
 
-// start makes the child the leader of a process group, with the container's log as its output.
-func (c *children) start(program string, args, env []string, stdin *os.File) (pid int, _ <-chan syscall.WaitStatus, err error) {
+// start makes the child the leader of a process group, with the container's log as its standard output.
+func (c *children) start(program string, args, env []string, stdin, stderr *os.File) (pid int, _ <-chan syscall.WaitStatus, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	pid, err = syscall.ForkExec(program, args, &syscall.ProcAttr{
 		Env:   env,
-		Files: []uintptr{stdin.Fd(), uintptr(syscall.Stdout), uintptr(syscall.Stderr)},
+		Files: []uintptr{stdin.Fd(), uintptr(syscall.Stdout), stderr.Fd()},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	})
 	if err != nil {

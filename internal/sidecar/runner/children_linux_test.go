@@ -19,7 +19,7 @@ func TestOrphansAreReapedAndTakeNoJobsStatus(t *testing.T) {
 		t.Fatal(errno)
 	}
 	file := filepath.Join(t.TempDir(), "orphan")
-	_, ended, err := reapChildren().start("/bin/sh", []string{"sh", "-c", `(sleep 0.1 & echo $! >"$0"); sleep 0.3; exit 7`, file}, os.Environ(), os.Stdin)
+	_, ended, err := reapChildren().start("/bin/sh", []string{"sh", "-c", `(sleep 0.1 & echo $! >"$0"); sleep 0.3; exit 7`, file}, os.Environ(), os.Stdin, os.Stderr)
 	if err != nil {
 		t.Fatal(err)
 	}

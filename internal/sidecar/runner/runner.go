@@ -24,22 +24,38 @@ import (
 )
 
 const (
-	// exitNotNow is EX_TEMPFAIL of sysexits.h.
-	exitNotNow = 75
 	// killAfter is how long a job has between SIGTERM and SIGKILL.
 	killAfter = 2 * time.Second
 	// variablePrefix is added here, so that no request can set PATH or LD_PRELOAD.
 	variablePrefix = "WORKQUEUE_"
 )
 
+// aliases are the only variables that a job also gets under a name without the prefix. Tracing
+// libraries look for them there.
+var aliases = map[string]string{"HEADER_TRACEPARENT": "TRACEPARENT", "HEADER_TRACESTATE": "TRACESTATE"}
+
 // An Outcome is how a job ended. The zero value is success.
 type Outcome struct {
+	// NotStarted is why no job can start, and Failed why this one cannot.
 	NotStarted string `json:"notStarted,omitempty"`
 	Failed     string `json:"failed,omitempty"`
+	// A command that has run ends with an ExitCode or by a Signal. Stderr is the end of its standard error.
+	ExitCode int            `json:"exitCode,omitempty"`
+	Signal   syscall.Signal `json:"signal,omitempty"`
+	Stderr   []byte         `json:"stderr,omitempty"`
+}
+
+// Succeeded reports whether the command ran, and exited with 0.
+func (o Outcome) Succeeded() bool {
+	hasRun := o.NotStarted == "" && o.Failed == ""
+	return hasRun && o.ExitCode == 0 && o.Signal == 0
 }
 
 // Address is an abstract unix socket, which exists only in the pod's network namespace.
 func Address(drainPort uint16) string { return fmt.Sprintf("@workqueue-runner-%d", drainPort) }
+
+// ProbeAddress is that of a further runner beside the one at address, whose command is that of an exec probe.
+func ProbeAddress(address, probe string) string { return address + "-" + probe }
 
 // Serve runs jobs until ctx ends, and waits for those that are running. It reaps every child of
 // the process, so nothing else in it may start one.
@@ -99,19 +115,33 @@ func (r runner) serve(conn *net.UnixConn) {
 }
 
 func (r runner) run(program string, stdin *os.File, variables map[string]string, abandoned <-chan struct{}) Outcome {
-	pid, ended, err := r.children.start(program, r.command, environment(variables), stdin)
+	stderr, pipe, err := followStderr()
+	if err != nil {
+		return r.cannotStart(err)
+	}
+	pid, ended, err := r.children.start(program, r.command, environment(variables), stdin, pipe)
+	_ = pipe.Close() // the command has its own
 	if errors.Is(err, syscall.E2BIG) {
 		return Outcome{Failed: "the message's headers are too large for variables"}
 	} else if err != nil {
 		return r.cannotStart(err)
 	}
+	status := awaitExit(pid, ended, abandoned)
 	// What a job leaves behind would run beside its retry, and would pile up.
-	defer signalGroup(pid, syscall.SIGKILL)
+	signalGroup(pid, syscall.SIGKILL)
+	if status.Signaled() {
+		return Outcome{Signal: status.Signal(), Stderr: stderr.end()}
+	}
+	return Outcome{ExitCode: status.ExitStatus(), Stderr: stderr.end()}
+}
+
+// awaitExit ends the command if its job is abandoned.
+func awaitExit(pid int, ended <-chan syscall.WaitStatus, abandoned <-chan struct{}) syscall.WaitStatus {
 	var overdue <-chan time.Time
 	for {
 		select {
 		case status := <-ended:
-			return outcomeOf(status)
+			return status
 		case <-abandoned:
 			signalGroup(pid, syscall.SIGTERM)
 			abandoned = nil
@@ -133,28 +163,22 @@ func (r runner) cannotStart(err error) Outcome {
 	return Outcome{NotStarted: fmt.Sprintf("%q cannot be started (%v); check spec.workers.handler.exec.command, which no shell reads", r.command[0], err)}
 }
 
-func outcomeOf(status syscall.WaitStatus) Outcome {
-	switch code := status.ExitStatus(); {
-	case status.Signaled():
-		return Outcome{Failed: fmt.Sprintf("the command ended with signal %d (%s)", status.Signal(), status.Signal())}
-	case code == exitNotNow:
-		return Outcome{NotStarted: fmt.Sprintf("the command exits with %d, which means not now; see the container's log", code)}
-	case code != 0:
-		return Outcome{Failed: fmt.Sprint("the command exited with ", code)}
-	}
-	return Outcome{}
-}
-
 // environment is the container's, with a job's variables in the place of those of the same name.
 func environment(variables map[string]string) []string {
+	ofJob := map[string]string{}
+	for name, value := range variables {
+		ofJob[variablePrefix+name] = value
+		if alias, ok := aliases[name]; ok {
+			ofJob[alias] = value
+		}
+	}
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		name, ours := strings.CutPrefix(name, variablePrefix)
-		_, replaced := variables[name]
-		return ours && replaced
+		_, replaced := ofJob[name]
+		return replaced
 	})
-	for name, value := range variables {
-		env = append(env, variablePrefix+name+"="+value)
+	for name, value := range ofJob {
+		env = append(env, name+"="+value)
 	}
 	return env
 }
