@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,6 +36,9 @@ func (p *pass) keepFlowing(ctx context.Context, f facts, usual health.Durations,
 		Replicas:   *d.Spec.Replicas,
 		CannotGrow: workload.CannotGrow(d, f.target.staying()),
 		Usual:      usual,
+		FailuresDropped: slices.ContainsFunc(f.queue.declared.All(), func(q v1alpha1.DeclaredQueue) bool {
+			return q.InForce.Failures.Dropped()
+		}),
 	}
 	findings := p.flowFindings(f, monitor.CheckFlow(in))
 	if probe := in.Counts.Probe; probe != nil && probe.Ready > 0 {
@@ -59,7 +63,7 @@ func (p *pass) flowFindings(f facts, flow health.Flow) status.Findings {
 	return slices.Concat(
 		flowing.Errors(flow.Stuck),
 		flowing.Warnings(flow.Caveat),
-		flowing.OK(v1alpha1.ReasonFlowing, "No message waits for longer than a job and a pod's start explain."),
+		flowing.OK(v1alpha1.ReasonFlowing, "%s", strings.TrimSpace("No message waits for longer than a job and a pod's start explain. "+flow.Remark)),
 	)
 }
 
@@ -82,16 +86,20 @@ func showsStuckWork(s *v1alpha1.WorkQueueStatus) bool {
 func (p *pass) replacePods(ctx context.Context, replacements []health.Replacement) error {
 	for _, replacement := range replacements {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: p.wq.Namespace, Name: replacement.Pod.Name, UID: replacement.Pod.UID}}
-		err := p.client.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}, client.DisableReadYourWritesConsistency)
+		options := []client.DeleteOption{client.Preconditions{UID: &pod.UID}, client.DisableReadYourWritesConsistency}
+		if grace := replacement.GracePeriod(); grace > 0 {
+			options = append(options, client.GracePeriodSeconds(grace/time.Second))
+		}
+		err := p.client.Delete(ctx, pod, options...)
 		if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 			continue
 		}
 		if err != nil {
 			return err
 		}
-		ctrl.LoggerFrom(ctx).Info("Replaced a pod", "pod", pod.Name, "exhausted", replacement.Exhausted)
-		if !replacement.Exhausted {
-			p.emit(eventReplaced, pod, "Deleted pod %s, which held no message and took none while messages waited.", pod.Name)
+		ctrl.LoggerFrom(ctx).Info("Replaced a pod", "pod", pod.Name, "cause", replacement.Cause)
+		if !replacement.IsRoutine() {
+			p.emit(eventReplaced, pod, "Deleted pod %s, because %s.", pod.Name, replacement.Cause)
 		}
 	}
 	return nil

@@ -100,6 +100,10 @@ func consumerFindings(wq *v1alpha1.WorkQueue, f facts, now time.Time) status.Fin
 	if f.target.deployment == nil {
 		return nil
 	}
+	if f.observed.Unreachable.Exists() && f.observed.Counts.Probe == nil {
+		// No pod can be expected to consume from a broker that is away.
+		return consumersConform.Unknown(f.observed.Unreachable)
+	}
 	workers := wq.Spec.Workers
 	staying := f.target.staying()
 	allReported := len(staying) > 0 && !staying.Any(func(p *pods.Pod) bool { return !p.JudgedFromReport })

@@ -104,4 +104,5 @@ const (
 	ReasonJobsFailing        Reason = "JobsFailing"
 	ReasonHandlerUnavailable Reason = "HandlerUnavailable"
 	ReasonAckTimeoutExceeded Reason = "AckTimeoutExceeded"
+	ReasonJobTimedOut        Reason = "JobTimedOut"
 )

@@ -114,7 +114,29 @@ type PodStatus struct {
 	// Where that comes from: the pod's own Report, or the Broker, whose view is seconds old.
 	// +optional
 	Source PodSource `json:"source,omitempty"`
+
+	// Why it runs fewer jobs than the spec allows, if it does.
+	// +optional
+	Restraint PodRestraint `json:"restraint,omitempty"`
+	// Messages that keep going wrong, and that its sidecar holds back so that others can pass.
+	// +optional
+	Suspects int64 `json:"suspects,omitempty"`
 }
+
+// PodRestraint is why a pod runs fewer jobs than the spec allows.
+//
+// +kubebuilder:validation:Enum=Cautious;Backoff;Breaker;TimedOut;Exhausted;LostJobs
+type PodRestraint string
+
+// The restraints.
+const (
+	RestraintCautious  PodRestraint = "Cautious"
+	RestraintBackoff   PodRestraint = "Backoff"
+	RestraintBreaker   PodRestraint = "Breaker"
+	RestraintTimedOut  PodRestraint = "TimedOut"
+	RestraintExhausted PodRestraint = "Exhausted"
+	RestraintLostJobs  PodRestraint = "LostJobs"
+)
 
 // PodSource is where the operator learns what a pod does.
 //

@@ -169,7 +169,7 @@ func (p *pass) keepFlowing() status.Findings {
 		p.requeueAfter(consumerPeriod)
 	}
 	for _, replacement := range p.monitor.BeginReplacements(in) {
-		p.operator.replace(replacement.Pod.Name, replacement.Exhausted)
+		p.operator.replace(replacement.Pod.Name, replacement.IsRoutine())
 	}
 
 	last := meta.FindStatusCondition(p.workQueue.Status.Conditions, v1alpha1.ConditionFlowing)

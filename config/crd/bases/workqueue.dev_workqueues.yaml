@@ -1181,6 +1181,17 @@ spec:
                       description: The pod's name.
                       maxLength: 253
                       type: string
+                    restraint:
+                      description: Why it runs fewer jobs than the spec allows, if
+                        it does.
+                      enum:
+                      - Cautious
+                      - Backoff
+                      - Breaker
+                      - TimedOut
+                      - Exhausted
+                      - LostJobs
+                      type: string
                     source:
                       description: 'Where that comes from: the pod''s own Report,
                         or the Broker, whose view is seconds old.'
@@ -1199,6 +1210,11 @@ spec:
                       - Draining
                       - Unknown
                       type: string
+                    suspects:
+                      description: Messages that keep going wrong, and that its sidecar
+                        holds back so that others can pass.
+                      format: int64
+                      type: integer
                   required:
                   - name
                   - state

@@ -20,7 +20,7 @@ func TestAJobThatOutlastsTheAckTimeoutIsNamedUntilThatIsRaisedOrLongPast(t *test
 			s.want(s.caveat, "")
 			s.Queue("a").AckTimeouts++
 			s.pass(5*time.Minute, func() { s.Queue("a").Acked++ })
-			s.want(s.caveat, v1alpha1.ReasonAckTimeoutExceeded, "of 1m", "spec.queue.ackTimeout", "spec.workers.prefetch")
+			s.want(s.caveat, v1alpha1.ReasonAckTimeoutExceeded, "of 1m", "spec.queue.ackTimeout", "spec.workers.prefetch", "ETA")
 			end(s)
 			s.pass(time.Second)
 			s.want(s.caveat, "")

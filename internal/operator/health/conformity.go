@@ -20,7 +20,7 @@ const maxNamedPods = 10
 // A problem with the reason ConsumersUnknown means that it cannot be said.
 func CheckConsumers(staying pods.List, broker pods.BrokerView, spec *v1alpha1.WorkQueueSpec, now time.Time) problem.Problem {
 	gated := GatedFields(spec) != ""
-	var differing, idle, hidden []string
+	var differing, cutOff, idle, hidden []string
 	for _, pod := range staying.Live() {
 		gateMayHideConsumers := gated && pod.HasSidecar() && !pod.ActivityKnown
 		if gateMayHideConsumers {
@@ -32,6 +32,8 @@ func CheckConsumers(staying pods.List, broker pods.BrokerView, spec *v1alpha1.Wo
 			differing = append(differing, pod.Name+" has "+difference)
 		case pod.TakesWork || !lasted(pod.ReadySince, pods.ConnectTimeout, now):
 			// It conforms, or may yet connect.
+		case pod.Report != nil && isLostConnection(pod.Report.Refusal):
+			cutOff = append(cutOff, pod.Name)
 		case pod.UsesSidecar || !broker.Unmatched.Any():
 			idle = append(idle, pod.Name)
 		default:
@@ -44,6 +46,10 @@ func CheckConsumers(staying pods.List, broker pods.BrokerView, spec *v1alpha1.Wo
 		found = problem.New(v1alpha1.ReasonSettingsDiffer,
 			"Pod %s. Make the worker read WORKQUEUE_PREFETCH and WORKQUEUE_ACK_MODE, or set spec.workers.sidecar, "+
 				"which enforces both unless the worker asks for no-ack.", enumerate(differing, "; pod "))
+	}
+	if len(cutOff) > 0 {
+		found = found.And(problem.New(v1alpha1.ReasonNotConsuming,
+			"%s has lost its connection to the broker, and has yet to consume again.", asSubject(cutOff)))
 	}
 	if len(idle) > 0 {
 		found = found.And(problem.New(v1alpha1.ReasonNotConsuming,

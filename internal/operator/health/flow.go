@@ -3,6 +3,7 @@ package health
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/contract"
@@ -15,14 +16,27 @@ type flowCheck func(in Input, live pods.List, timers *progress) problem.Problem
 
 // flowChecks go from the most specific cause to the most general symptom.
 var flowChecks = []flowCheck{
+	outage,
 	workerRefused,
+	unlessQuiet(connectionLost),
 	handlerUnavailable,
-	breakersOpen,
+	unlessQuiet(breakersOpen),
 	allJobsFail,
 	workerCrashing,
 	queueLeftOut,
 	notConsuming,
 	stalled,
+}
+
+// unlessQuiet is for a fault that may not clear until a message comes. While the queues are empty it holds
+// nothing up, and whyImpaired makes it a caveat.
+func unlessQuiet(check flowCheck) flowCheck {
+	return func(in Input, live pods.List, timers *progress) problem.Problem {
+		if timers.isQuiet(in.Now) {
+			return problem.Problem{}
+		}
+		return check(in, live, timers)
+	}
 }
 
 func whyStuck(in Input, timers *progress) problem.Problem {
@@ -35,23 +49,13 @@ func whyStuck(in Input, timers *progress) problem.Problem {
 	return problem.Problem{}
 }
 
-func workerRefused(in Input, live pods.List, _ *progress) problem.Problem {
-	haveTried := live.Where(func(p *pods.Pod) bool { return p.Report != nil && (p.Report.Refusal != "" || p.TakesWork) })
-	refused := haveTried.Majority(func(p *pods.Pod) bool {
-		persists := p.Report.Refusals > 1 || lasted(p.TroubledSince, reconnectTime, in.Now)
-		return !p.TakesWork && persists
-	})
-	if refused == nil {
-		return problem.Problem{}
-	}
-	pod, refusal := refused[0].Name, asClause(refused[0].Report.Refusal)
-	// The sidecar uses these words when it could not connect, so the broker has said nothing.
-	if _, why, unreachable := strings.Cut(refusal, contract.BrokerUnreachable+": "); unreachable {
-		return problem.New(v1alpha1.ReasonWorkerRefused,
-			"Pod %s cannot reach the broker: %s. Check that the broker is up, and that the network lets the pods reach it.", pod, why)
-	}
-	return problem.New(v1alpha1.ReasonWorkerRefused,
-		"The broker refuses the worker in pod %s: %s. Fix what it names in the worker or its credentials.", pod, refusal)
+// whyImpaired finds what is wrong although work is not stuck.
+func whyImpaired(in Input, timers *progress) problem.Problem {
+	live := in.State.Pods.Live()
+	return connectionLost(in, live, timers).
+		And(breakersOpen(in, live, timers)).
+		And(jobTimedOut(in, live)).
+		And(manyJobsFail(in))
 }
 
 func handlerUnavailable(in Input, live pods.List, _ *progress) problem.Problem {
@@ -78,22 +82,46 @@ func breakersOpen(in Input, live pods.List, _ *progress) problem.Problem {
 		breaker.ProbeInterval.Or(v1alpha1.DefaultProbeInterval))
 }
 
-func allJobsFail(in Input, _ pods.List, _ *progress) problem.Problem {
-	if !in.State.Outcomes.FailureStreak {
-		return problem.Problem{}
-	}
-	return problem.New(v1alpha1.ReasonJobsFailing, "Every job fails: at least the last %d did. See the workers' log.%s",
-		pods.FailuresForAlarm, breakerAdvice(in))
-}
-
-// manyJobsFail is a caveat. It is left out where a check above says the same more strongly.
 func manyJobsFail(in Input) problem.Problem {
-	outcomes := in.State.Outcomes
-	saidAlready := outcomes.FailureStreak || breakersOpen(in, in.State.Pods.Live(), nil).Exists()
-	if !outcomes.HighRecentFailureRate || saidAlready {
+	if !in.State.Outcomes.HighRecentFailureRate {
 		return problem.Problem{}
 	}
 	return problem.New(v1alpha1.ReasonJobsFailing, "Most of the last minute's jobs failed. See the workers' log.%s", breakerAdvice(in))
+}
+
+func jobTimedOut(in Input, live pods.List) problem.Problem {
+	timedOut := live.Where(func(p *pods.Pod) bool { return p.Gate == contract.GateTimedOut })
+	if len(timedOut) == 0 {
+		return problem.Problem{}
+	}
+	return problem.New(v1alpha1.ReasonJobTimedOut,
+		"A job in %s has passed its timeout of %s. Such a pod takes no message, and is replaced once its other jobs have ended. "+
+			"If the job was healthy, raise %s.", timedOut, in.Spec.Workers.EffectiveJobTimeout(), timeoutField(in.Spec.Workers))
+}
+
+func timeoutField(workers *v1alpha1.Workers) string {
+	if workers.Handler != nil && workers.Handler.Timeout != "" {
+		return "spec.workers.handler.timeout"
+	}
+	return "spec.workers.jobTimeout"
+}
+
+// EarlyAckRemark is all that can be said of a worker that acks first, since jobs may really be that quick.
+const EarlyAckRemark = "Jobs seem to be acked before they run, since the acks come within milliseconds. " +
+	"If so, their failures are not seen, and a pod's removal can cut them off. In Celery, set task_acks_late."
+
+func seemsToAckEarly(in Input) string {
+	const (
+		fewestJobs = 3
+		instant    = 20 * time.Millisecond
+	)
+	recent := in.State.Outcomes.Recent
+	// A handler's jobs are acked by the sidecar, and a worker that rejects any has run it first.
+	mayAckFirst := in.Spec.Workers.Handler == nil && recent.Failed == 0
+	if mayAckFirst && recent.Timed >= fewestJobs && recent.Time/time.Duration(recent.Timed) < instant {
+		return EarlyAckRemark
+	}
+	return ""
 }
 
 func breakerAdvice(in Input) string {
@@ -108,15 +136,12 @@ func workerCrashing(in Input, live pods.List, timers *progress) problem.Problem 
 	if !lasted(timers.stillSince, shortestStall/2, in.Now) {
 		return problem.Problem{}
 	}
-	if looping := live.Majority(func(p *pods.Pod) bool { return p.Crashing }); looping != nil {
-		return problem.New(v1alpha1.ReasonWorkerCrashing, "No job ends, and pod %s %s. See kubectl logs --previous %[1]s.",
-			looping[0].Name, looping[0].Failing)
+	looping := live.Majority(func(p *pods.Pod) bool { return p.Crashing })
+	if looping == nil {
+		return problem.Problem{}
 	}
-	if in.State.Outcomes.Recent.Crashed > 1 {
-		return problem.New(v1alpha1.ReasonWorkerCrashing,
-			"No job ends, and workers keep going away in the middle of one. See their log, with kubectl logs --previous.")
-	}
-	return problem.Problem{}
+	return problem.New(v1alpha1.ReasonWorkerCrashing, "No job ends, and pod %s %s. See kubectl logs --previous %[1]s.%[3]s",
+		looping[0].Name, looping[0].Failing, looping[0].Advice())
 }
 
 // queueLeftOut finds a queue that stands still while the others may flow.
@@ -133,7 +158,7 @@ func queueLeftOut(in Input, _ pods.List, timers *progress) problem.Problem {
 
 // notConsuming finds messages that wait while no pod holds any.
 func notConsuming(in Input, live pods.List, timers *progress) problem.Problem {
-	timeout := startTimeout(in) + rateLimitGap(in)
+	timeout := startTimeout(in) + rateLimitGap(in) + timers.longestPause
 	if live.Any(func(p *pods.Pod) bool { return p.TakesWork && p.JobsUntracked }) {
 		timeout = jobTimeout(in, false) // such a pod may be running a job that shows nowhere
 	}
@@ -154,6 +179,10 @@ func whyNotConsuming(in Input, live pods.List) string {
 		return "No pod is ready. See kubectl describe pod."
 	case live.Any(func(p *pods.Pod) bool { return p.HeldRejects > 0 }):
 		return "The pods hold rejected messages, which the broker would drop. See the condition QueueDeclared."
+	case in.FailuresDropped && live.Any(func(p *pods.Pod) bool { return p.JudgedFromReport && p.TakesWork }):
+		return "The sidecars stop taking messages that the broker would soon drop. See the condition QueueDeclared."
+	case live.Any(func(p *pods.Pod) bool { return p.LostJobs > 0 }):
+		return "The pods may still be running jobs whose connection was lost, and go on once those have ended."
 	case live.Any(func(p *pods.Pod) bool { return p.TakesWork }):
 		return "The pods ask for messages, but get none. See that they consume the queues in which those wait."
 	}
@@ -167,7 +196,9 @@ func stalled(in Input, live pods.List, timers *progress) problem.Problem {
 		starved = live.Where(func(p *pods.Pod) bool { return p.Held > 0 }).Majority(getsLessThanItAskedFor)
 	}
 	timeout := jobTimeout(in, starved != nil)
-	if !in.messagesWait() {
+	// Messages that expire can leave the queue empty for a moment, which does not end a stall.
+	stillHoldsUp := timers.stalled && in.Now.Sub(timers.waitedAt) < quietTime
+	if !in.messagesWait() && !stillHoldsUp {
 		// A long job then holds nothing up. Only a report tells it from a message that is kept for later.
 		if !live.Any(func(p *pods.Pod) bool { return p.JudgedFromReport && p.Held > p.Deferred }) {
 			return problem.Problem{}
@@ -178,7 +209,8 @@ func stalled(in Input, live pods.List, timers *progress) problem.Problem {
 		return problem.Problem{}
 	}
 	found := problem.New(v1alpha1.ReasonStalled,
-		"Pods hold messages, but no job has ended for longer than one should take. No pod is stopped for that.")
+		"Pods hold messages, but no job has ended for longer than one should take. "+
+			"No pod is stopped for that, unless its job passes %s.", timeoutField(in.Spec.Workers))
 	if starved == nil {
 		return found.And(problem.New(v1alpha1.ReasonStalled, "See the workers' log: they may hang, or never ack."))
 	}

@@ -82,69 +82,6 @@ func TestJobsThatMostlyFailAreACaveat(t *testing.T) {
 	s.want(s.caveat, v1alpha1.ReasonJobsFailing, "breaker")
 }
 
-func TestAPodThatStoppedConsumingIsReplacedWithBackOffAndOnlyOnItsOwnWord(t *testing.T) {
-	s := newScene(t, "stopped", "holding", "silent", "polling")
-	s.pass(2 * time.Second)
-	for name := range s.Reports {
-		s.Queue(name).Consumers = 0
-	}
-	s.Queue("holding").Held = 1
-	delete(s.Reports, "silent")
-	poll := func() { s.Queue("polling").Polls++ }
-	s.pass(time.Hour, poll)
-	s.wantReplaced()
-
-	s.waiting = 1
-	s.pass(firstBackOff, poll)
-	s.wantReplaced("stopped")
-	s.pass(2*firstBackOff, poll)
-	s.wantReplaced("stopped", "stopped")
-}
-
-func TestAPodThatHasYetToConsumeIsGivenTimeToStart(t *testing.T) {
-	s := newScene(t, "a")
-	s.waiting, s.Queue("a").Consumers = 1, 0
-	s.pass(2*shortestStall - time.Second)
-	s.wantReplaced()
-	s.pass(time.Second)
-	s.wantReplaced("a")
-}
-
-func TestAPodHasTimeToReconnectAfterTheBrokerHasReturned(t *testing.T) {
-	s := newScene(t, "a")
-	s.waiting = 1
-	s.pass(2 * time.Second)
-	s.brokerDown = true
-	s.Queue("a").Consumers = 0
-	s.pass(time.Minute)
-
-	s.brokerDown = false
-	s.pass(resubscribeTimeout)
-	s.wantReplaced()
-	s.pass(2 * time.Second)
-	s.wantReplaced("a")
-}
-
-func TestAPodWhoseSidecarHasRefusedAVhostIsNotReplaced(t *testing.T) {
-	s := newScene(t, "a")
-	s.waiting = 1
-	s.pass(2 * time.Second)
-	s.Queue("a").Consumers = 0
-	s.Reports["a"].VhostRefused = true
-	s.pass(time.Hour)
-	s.wantReplaced()
-}
-
-func TestAnExhaustedPodGoesOnceItsLastJobHasEnded(t *testing.T) {
-	s := newScene(t, "a")
-	s.Reports["a"].Gate, s.Queue("a").Held = contract.GateExhausted, 1
-	s.pass(time.Minute)
-	s.wantReplaced()
-	s.Queue("a").Held = 0
-	s.pass(time.Second)
-	s.wantReplaced("a")
-}
-
 func TestAQueueThatTheWorkersLeaveOutIsNamedThoughTheOthersFlow(t *testing.T) {
 	s := newScene(t, "a")
 	s.waiting, s.Queue("a").Name = 9, "high"
@@ -172,4 +109,78 @@ func TestAPodThatCannotReachTheBrokerIsNotSaidToBeRefusedByIt(t *testing.T) {
 	s.Queue("a").Consumers = 0
 	s.pass(time.Minute)
 	s.want(s.stuck, v1alpha1.ReasonWorkerRefused, "Pod a cannot reach the broker: dial tcp: i/o timeout.", "network")
+}
+
+func TestMessagesThatExpireBehindAHungWorkerAreNoProgress(t *testing.T) {
+	s := newScene(t, "a")
+	s.input.Usual.Job = time.Second
+	s.Queue("a").Held = 1
+	comeAndExpire := func() { s.waiting = 5 + s.Now.Unix()%3 }
+	s.pass(shortestStall+time.Second, comeAndExpire)
+	s.want(s.stuck, v1alpha1.ReasonStalled)
+	s.waiting = 0
+	s.pass(10 * time.Second)
+	s.want(s.stuck, v1alpha1.ReasonStalled)
+}
+
+func TestAQueueThatWasPolledOnlyLongAgoIsLeftOut(t *testing.T) {
+	s := newScene(t, "a")
+	s.waiting = 9
+	s.Reports["a"].Queues = []contract.QueueReport{{Name: "high"}, {Name: "low", Polls: 1}}
+	s.input.Counts.Queues = []queuestats.QueueCounts{{Name: "low", Probe: &queuestats.Probe{Ready: 5}}}
+	s.pass(3*shortestStall, func() {
+		s.Queue("a").Polls++
+		s.Queue("a").Acked++
+	})
+	s.want(s.stuck, v1alpha1.ReasonNotConsuming, `"low"`)
+}
+
+func TestPodsThatStopToSaveMessagesAreNotToldToCheckTheirQueues(t *testing.T) {
+	s := newScene(t, "a")
+	s.waiting = 9
+	s.input.FailuresDropped = true
+	s.pass(2 * shortestStall)
+	s.want(s.stuck, v1alpha1.ReasonNotConsuming, "QueueDeclared")
+}
+
+func TestOnlyAnObjectionOfTheBrokersIsBlamedOnTheWorker(t *testing.T) {
+	for refusal, words := range map[string]string{
+		"broker: read tcp 10.0.0.1:404->10.0.0.2:5672: read: connection reset by peer": "has lost its connection",
+		"broker: 320 CONNECTION_FORCED - broker forced connection closure":             "has lost its connection",
+		"broker: closed a channel: 406 PRECONDITION_FAILED - inequivalent arg":         "Fix what it names",
+		contract.WrongProtocol + ": AMQP 1.0":                                          "speaks AMQP 1.0, but",
+	} {
+		s := newScene(t, "a")
+		s.waiting = 1
+		s.Reports["a"].Refusal = refusal
+		s.Queue("a").Consumers = 0
+		s.pass(30 * time.Second)
+		s.want(s.stuck, v1alpha1.ReasonWorkerRefused, words)
+	}
+}
+
+func TestAFaultThatOnlyAJobCanClearIsACaveatWhileTheQueuesAreEmpty(t *testing.T) {
+	s := newScene(t, "a")
+	s.input.Spec.Failures.Breaker = &v1alpha1.Breaker{}
+	s.Reports["a"].Gate = contract.GateBreaker
+	s.pass(quietTime + time.Second)
+	s.want(s.stuck, "")
+	s.want(s.caveat, v1alpha1.ReasonBreakerOpen)
+	s.waiting = 1
+	s.pass(time.Second)
+	s.want(s.stuck, v1alpha1.ReasonBreakerOpen)
+}
+
+func TestAcksThatComeAtOnceGetARemark(t *testing.T) {
+	for jobTime, want := range map[time.Duration]string{2 * time.Millisecond: EarlyAckRemark, time.Second: ""} {
+		s := newScene(t, "a")
+		s.pass(10*time.Second, func() {
+			s.Queue("a").Acked++
+			s.Queue("a").Timed++
+			s.Queue("a").JobTime += jobTime
+		})
+		if s.remark != want {
+			t.Errorf("with jobs of %s, the remark is %q", jobTime, s.remark)
+		}
+	}
 }

@@ -24,6 +24,8 @@ type Input struct {
 	Replicas   int32
 	CannotGrow string
 	Usual      Durations
+	// FailuresDropped is true while the broker would drop a rejected message, so that sidecars withhold those.
+	FailuresDropped bool
 }
 
 func (in Input) messagesWait() bool { return in.Counts.Probe != nil && in.Counts.Probe.Ready > 0 }
@@ -42,6 +44,8 @@ type Flow struct {
 	// Stuck is why work does not get done, and Caveat is for work that does, but badly.
 	Stuck  problem.Problem
 	Caveat problem.Problem
+	// Remark is something that may be no fault at all, or "".
+	Remark string
 	// Confirmed is true once work has been seen to move, or there was none. Until then, finding no fault proves nothing.
 	Confirmed bool
 }
@@ -49,10 +53,7 @@ type Flow struct {
 // A Monitor holds the timers of one WorkQueue. Its zero value is ready for use.
 type Monitor struct {
 	progress progress
-	backOff  replacementBackOff
-	// brokerIsAway is true while the operator's probes fail, and brokerReturnedAt is when they last ceased to.
-	brokerIsAway     bool
-	brokerReturnedAt time.Time
+	replacer replacer
 	// outdatedSince has the pods that report other settings than the latest.
 	outdatedSince map[types.UID]time.Time
 	// ackTimedOutAt is when a job last outlasted the ack timeout, and ackTimeoutThen what the spec asked for at that time.
@@ -63,16 +64,19 @@ type Monitor struct {
 // CheckFlow advances the timers, and says whether work gets done.
 func (m *Monitor) CheckFlow(in Input) Flow {
 	in.Counts = in.State.Pods.WithoutHeldRejects(in.Counts)
+	m.replacer.patience.observe(in)
 	m.progress.observe(in)
-	if in.jobJustSucceeded() {
-		m.backOff.reset()
-	}
+	m.progress.longestPause = m.replacer.patience.longestPause
 
 	stuck := whyStuck(in, &m.progress)
 	if stuck.Exists() {
 		m.progress.confirmed = false
 	}
-	flow := Flow{Stuck: stuck, Caveat: manyJobsFail(in), Confirmed: m.progress.confirmed}
+	m.progress.stalled = stuck.Reason == v1alpha1.ReasonStalled
+	flow := Flow{Stuck: stuck, Remark: seemsToAckEarly(in), Confirmed: m.progress.confirmed}
+	if !stuck.Exists() {
+		flow.Caveat = whyImpaired(in, &m.progress)
+	}
 
 	// A job that is too long for the ack timeout is the cause of a stall or of failures, so it comes first.
 	timeouts := m.CheckAckTimeouts(in.Spec, in.State.Outcomes, in.Now)
@@ -84,22 +88,8 @@ func (m *Monitor) CheckFlow(in Input) Flow {
 	return flow
 }
 
-// BeginReplacements returns the pods that the caller must now delete. If idle pods are among
-// them, it extends the back-off, so that further calls return no idle pod until that is over.
-func (m *Monitor) BeginReplacements(in Input) []Replacement {
-	if m.brokerIsAway && in.Counts.Probe != nil {
-		m.brokerReturnedAt = in.Now
-	}
-	m.brokerIsAway = in.Counts.Probe == nil
-
-	replaceIdle := in.messagesWait() && !in.Spec.Workers.Paused && m.backOff.isOver(in.Now)
-	exhausted, idle := replaceable(in, m.brokerReturnedAt)
-	if !replaceIdle || len(idle) == 0 {
-		return exhausted
-	}
-	m.backOff.extend(in.Now)
-	return append(exhausted, idle...)
-}
+// BeginReplacements returns the pods that the caller must now delete. It must follow CheckFlow.
+func (m *Monitor) BeginReplacements(in Input) []Replacement { return m.replacer.begin(in) }
 
 // CheckAckTimeouts says that a job has lately outlasted the broker's ack timeout. The problem stays for
 // twice the length of that timeout, and at least shortestAckTimeoutMemory, so that it does not come
@@ -119,8 +109,9 @@ func (m *Monitor) CheckAckTimeouts(spec *v1alpha1.WorkQueueSpec, outcomes pods.O
 		which += " of " + string(spec.Queue.AckTimeout)
 	}
 	return problem.New(v1alpha1.ReasonAckTimeoutExceeded,
-		"A job has outlasted %s, so its message was taken from the worker. Set spec.queue.ackTimeout above your longest job "+
-			"or, if jobs are shorter than that, lower spec.workers.prefetch, since the time in the worker's buffer counts too.", which)
+		"A job has outlasted %s, so its message was taken from the worker. Set spec.queue.ackTimeout above your longest job. "+
+			"Time that a message waits in the worker counts too: set it above the furthest ETA or countdown of a Celery task, "+
+			"and lower spec.workers.prefetch if short jobs wait behind others.", which)
 }
 
 // NoteAckTimeout records that a job outlasted the ack timeout. After a restart of the operator only

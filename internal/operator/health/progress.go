@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"workqueue.dev/operator/internal/operator/pods"
-	"workqueue.dev/operator/internal/operator/queuestats"
 )
 
 // progress times how long work has stood still. Each time is zero while it does not apply.
@@ -16,8 +15,15 @@ type progress struct {
 	emptySince   time.Time
 	// unconsumedSince has the named queues in which messages wait, and that no working pod asks.
 	unconsumedSince map[string]time.Time
-	// confirmed is Flow.Confirmed.
+	// waitedAt is when messages last waited, and idleSince since when none waits or is held.
+	waitedAt  time.Time
+	idleSince time.Time
+	streak    streak
+	// longestPause is the longest that the worker is known to take no work by its own habit.
+	longestPause time.Duration
+	// confirmed is Flow.Confirmed, and stalled whether the last verdict was a stall.
 	confirmed bool
+	stalled   bool
 
 	// These are the broker's last known counts.
 	messages int64
@@ -31,10 +37,24 @@ func (p *progress) observe(in Input) {
 		holding = true
 	}
 	hasWork := in.messagesWait() || holding
+	if in.messagesWait() {
+		p.waitedAt = in.Now
+	}
+	hasSuspects := in.State.Pods.Any(func(pod *pods.Pod) bool { return pod.Suspects > 0 })
+	p.idleSince = pods.Since(p.idleSince, listing != nil && !hasWork && !hasSuspects, in.Now)
 
-	// Any sign of progress will do, since each source can be missing or seconds old.
-	countsMoved := p.readCounts(in.Counts)
-	moved := countsMoved || in.jobJustSucceeded()
+	brokerSawAcks := p.readCounts(in)
+	hasUnreportedWork := in.State.Pods.Any(func(pod *pods.Pod) bool { return pod.TakesWork && !pod.JudgedFromReport })
+	succeeded := in.jobJustSucceeded() || brokerSawAcks && hasUnreportedWork
+	if succeeded || p.isQuiet(in.Now) || in.Spec.Workers.Paused {
+		p.streak = streak{}
+	} else {
+		p.streak.observe(in, lasted(p.idleSince, reconnectTime, in.Now))
+	}
+
+	// Progress means that a job has finished, whether it succeeded or failed.
+	latest := in.State.Outcomes.Latest
+	moved := succeeded || brokerSawAcks || latest.Failed > latest.Requeued || latest.DeadLettered > 0
 	if moved {
 		p.stillSince = time.Time{}
 	}
@@ -52,9 +72,14 @@ func (p *progress) observe(in Input) {
 	p.timeUnconsumedQueues(in)
 }
 
-// readCounts tells whether the broker has fewer messages, or has counted more acks, than the last time.
-func (p *progress) readCounts(counts queuestats.Counts) bool {
+// isQuiet tells whether the queues have been empty for so long that nothing can be said of how jobs go.
+func (p *progress) isQuiet(now time.Time) bool { return lasted(p.idleSince, quietTime, now) }
+
+// readCounts tells whether the broker shows that messages were acked since the last time. A count of
+// messages also falls through expiry or a purge, so it is used only where nothing else can tell.
+func (p *progress) readCounts(in Input) bool {
 	var fewerMessages, moreAcks bool
+	counts := in.Counts
 	if counts.Listing != nil {
 		messages := counts.Listing.Ready + counts.Listing.Unacked
 		fewerMessages = messages < p.messages
@@ -63,8 +88,9 @@ func (p *progress) readCounts(counts queuestats.Counts) bool {
 	if counts.Finished != nil {
 		moreAcks = p.finished != nil && *counts.Finished > *p.finished
 		p.finished = counts.Finished
+		return moreAcks
 	}
-	return fewerMessages || moreAcks
+	return fewerMessages && in.State.Pods.Any(func(pod *pods.Pod) bool { return pod.Ready() && !pod.JudgedFromReport })
 }
 
 func (p *progress) timeUnconsumedQueues(in Input) {
@@ -75,7 +101,7 @@ func (p *progress) timeUnconsumedQueues(in Input) {
 			continue
 		}
 		waitsForNobody := queue.Probe.Ready > 0 && queue.Probe.Consumers == 0
-		mayBeAsked := working.Any(func(pod *pods.Pod) bool { return mayAskFor(pod, queue.Name, in.State.Broker) })
+		mayBeAsked := working.Any(func(pod *pods.Pod) bool { return p.mayAskFor(pod, queue.Name, in) })
 		if waitsForNobody && !mayBeAsked {
 			since[queue.Name] = pods.Since(p.unconsumedSince[queue.Name], true, in.Now)
 		}
@@ -84,13 +110,16 @@ func (p *progress) timeUnconsumedQueues(in Input) {
 }
 
 // mayAskFor tells whether the pod could be asking for the queue's messages although the broker shows no consumer.
-func mayAskFor(pod *pods.Pod, queue string, broker pods.BrokerView) bool {
+func (p *progress) mayAskFor(pod *pods.Pod, queue string, in Input) bool {
 	if !pod.JudgedFromReport {
-		return broker.ByPod[pod.Name].Polls || pod.HasSidecar()
+		return in.State.Broker.ByPod[pod.Name].Polls || pod.HasSidecar()
 	}
+	// A worker that polls several queues asks for none while it runs a job.
+	pollGap := max(startTimeout(in), 2*p.longestPause, 2*in.Usual.Job)
 	for _, reported := range pod.Report.Queues {
 		mayBeThatQueue := reported.Name == queue || reported.Name == ""
-		inUse := reported.Consumers > 0 || reported.Held > 0 || reported.Polls > 0
+		polls := in.Now.Sub(pod.PolledAt[reported.Name]) < pollGap
+		inUse := reported.Consumers > 0 || reported.Held > 0 || polls
 		if mayBeThatQueue && inUse {
 			return true
 		}

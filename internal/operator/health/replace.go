@@ -3,85 +3,177 @@ package health
 import (
 	"time"
 
+	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/operator/pods"
+)
+
+const (
+	// lateEndAllowance lets a job that has only just passed its timeout end by itself, which saves the pod.
+	lateEndAllowance = 5 * time.Second
+	// timedOutGracePeriod is short because a hung worker may ignore SIGTERM. It must be given with the
+	// first delete, since a second one cannot shorten it.
+	timedOutGracePeriod = 10 * time.Second
+
+	// restartWorthAwaiting is the longest restart back-off that a new pod would not beat.
+	restartWorthAwaiting = 10 * time.Second
+	// outagePace is the time between two replacements of crashed pods while no job succeeds. It is short
+	// enough for work to resume within a minute of an outage's end.
+	outagePace = 30 * time.Second
+	// lateReport is how long after a worker's end, which Kubernetes gives in whole seconds, the news of
+	// its own last jobs can arrive.
+	lateReport = 2 * time.Second
+)
+
+// A Cause is why a pod is replaced. It completes the sentence "Deleted pod NAME, because".
+type Cause string
+
+// These are all the causes.
+const (
+	CauseExhausted    Cause = "it has done its jobsPerPod"
+	CauseTimedOut     Cause = "a job has passed its timeout there, and no other job is left to finish"
+	CauseRestartDelay Cause = "its worker has stopped, and messages would wait for the kubelet's restart back-off"
+	CauseTakesNoWork  Cause = "it held no message and took none while messages waited"
 )
 
 // A Replacement is a pod that should make way for a new one.
 type Replacement struct {
-	Pod *pods.Pod
-	// Exhausted is true if it has done its jobsPerPod, which is routine. Otherwise it takes no work.
-	Exhausted bool
+	Pod   *pods.Pod
+	Cause Cause
 }
 
-// replaceable finds the pods that have done their jobsPerPod, and those that take no work.
-func replaceable(in Input, brokerReturnedAt time.Time) (exhausted, idle []Replacement) {
-	for _, pod := range in.State.Pods.Live().Where(holdsNothing) {
-		// A no-ack worker may still be running its last job, until it exits.
-		lastJobEnded := !pod.AskedNoAck || pod.Exited
+// IsRoutine tells whether the spec asks for the replacement, so that it is no sign of trouble.
+func (r Replacement) IsRoutine() bool {
+	return r.Cause == CauseExhausted || r.Cause == CauseRestartDelay && r.Pod.Exited
+}
+
+// GracePeriod is how long the pod gets to end, or 0 for its own grace period.
+func (r Replacement) GracePeriod() time.Duration {
+	if r.Cause == CauseTimedOut {
+		return timedOutGracePeriod
+	}
+	return 0
+}
+
+// A replacer decides which pods to replace. A pod that has said that it will take no more work goes
+// at once. The other two causes are only suspicions, so they need waiting messages, and are paced.
+type replacer struct {
+	patience patience
+	// restartReplacedAt is when a pod was last replaced for CauseRestartDelay.
+	restartReplacedAt time.Time
+}
+
+func (r *replacer) begin(in Input) []Replacement {
+	live := in.State.Pods.Live()
+	var found []Replacement
+	var delayed, idle pods.List
+	for _, pod := range live.Where(isJudgedByItsOwnWord) {
 		switch {
-		case pod.Exhausted() && lastJobEnded:
-			exhausted = append(exhausted, Replacement{Pod: pod, Exhausted: true})
-		case worthReplacing(pod, in, brokerReturnedAt):
-			idle = append(idle, Replacement{Pod: pod})
+		case hasOnlyOverdueJobs(pod, in):
+			found = append(found, Replacement{Pod: pod, Cause: CauseTimedOut})
+		case !canGoWithoutHarm(pod):
+		case isUsedUp(pod, in):
+			found = append(found, Replacement{Pod: pod, Cause: CauseExhausted})
+		case !in.messagesWait() || in.Spec.Workers.Paused || !newPodCouldHelp(pod):
+		case awaitsRestart(pod, in.Now) && !pod.WorkedAt.IsZero():
+			delayed = append(delayed, pod)
+		case r.patience.isOver(pod, in):
+			idle = append(idle, pod)
 		}
 	}
-	return exhausted, idle
+	for _, pod := range r.chooseDelayed(delayed, live, in) {
+		found = append(found, Replacement{Pod: pod, Cause: CauseRestartDelay})
+		r.restartReplacedAt = in.Now
+	}
+	if len(idle) > 0 && r.patience.allowsAnother(live, in) {
+		found = append(found, Replacement{Pod: idle[0], Cause: CauseTakesNoWork})
+		r.patience.noteReplacement(idle[0], in)
+	}
+	return found
 }
 
-// holdsNothing is false for a pod that has no fresh report or bypasses its sidecar. For any other it
-// goes by Held, which is the broker's count until the pod's template is proven to use the sidecar.
-// Held rejects count too: they would go to the next pod and be rejected again, which counts toward
-// their delivery limit.
-func holdsNothing(pod *pods.Pod) bool {
-	if pod.Report == nil || pod.Bypasses {
+// isJudgedByItsOwnWord tells whether the pod's report and the broker together show all that it does.
+func isJudgedByItsOwnWord(pod *pods.Pod) bool {
+	return pod.Report != nil && !pod.Bypasses && pod.ActivityKnown
+}
+
+// hasOnlyOverdueJobs tells whether a job has timed out in the pod, and none that is still in time runs there.
+func hasOnlyOverdueJobs(pod *pods.Pod, in Input) bool {
+	if pod.Gate != contract.GateTimedOut || pod.HeldRejects > 0 {
 		return false
 	}
-	return pod.Held == 0 && pod.HeldRejects == 0
+	wait := lateEndAllowance
+	if pod.LostJobs > 0 {
+		// Nothing says when those began, but it was before the gate closed.
+		wait += in.Spec.Workers.EffectiveJobTimeout()
+	}
+	// With every slot taken by an overdue job, whatever else the worker holds has not started.
+	slotsAreBlocked := pod.Overdue >= int64(in.Spec.Workers.EffectiveConcurrency())
+	noOtherJobRuns := slotsAreBlocked || pod.Held <= pod.Overdue+pod.Deferred
+	return noOtherJobRuns && lasted(pod.TimedOutSince, wait, in.Now)
 }
 
-// worthReplacing tells whether a new pod is likely to do better than this one, which must have a report.
-func worthReplacing(pod *pods.Pod, in Input, brokerReturnedAt time.Time) bool {
-	mayBeWorking := !pod.ActivityKnown || pod.TakesWork || pod.AskedNoAck
-	workedSinceReady := pod.WorkedAt.After(pod.ReadySince)
-	// A worker cannot be blamed for the time in which the broker was away.
-	hasIdled := func(since time.Time, timeout time.Duration) bool {
-		return lasted(since, timeout, in.Now) && in.Now.Sub(brokerReturnedAt) >= timeout
+// canGoWithoutHarm tells whether deleting the pod cuts off no job. Its drain waits for lost jobs.
+func canGoWithoutHarm(pod *pods.Pod) bool {
+	// A no-ack worker may be running a job for as long as it lives.
+	mayRunUnseenJob := pod.AskedNoAck || pod.LostJobs > 0 && !pod.DrainsSafely
+	return pod.Held == 0 && (pod.WorkerIsDown() || !mayRunUnseenJob)
+}
+
+// isUsedUp tells whether the pod has done its jobsPerPod, and can go. Rejects that it withholds would
+// go to the next pod and use up some of its jobs, and some of their own delivery limit. That is worth it
+// only if messages wait, and this pod has got more done than rejecting.
+func isUsedUp(pod *pods.Pod, in Input) bool {
+	if !pod.Exhausted() {
+		return false
 	}
+	return pod.HeldRejects == 0 || in.messagesWait() && pod.Report.Total().Acked > 0
+}
+
+func newPodCouldHelp(pod *pods.Pod) bool {
 	switch {
+	case pod.HeldRejects > 0:
+		// They would go to the next pod and be rejected again, which counts toward their delivery limit.
+		return false
 	case pod.Report.VhostRefused:
 		// A new sidecar would know of the name only once the worker had lost another result to it.
 		return false
-	case pod.Exited:
-		return true // it found the queue empty, and the kubelet would keep it waiting for minutes
-	case !pod.Ready() || mayBeWorking || pod.Report.HandlerTrouble != "":
-		return false
-	case workedSinceReady:
-		// It has worked and then stopped. It is replaced even if the broker now refuses it.
-		return hasIdled(pod.WorkedAt, resubscribeTimeout)
-	case pod.Report.Refusal != "":
-		// It has not worked since it became ready, and a new pod would be refused as well.
-		return false
 	}
-	// One that has yet to work may only be slow to start.
-	return hasIdled(pod.ReadySince, 2*startTimeout(in))
+	neverGotThrough := pod.WorkedAt.IsZero() && pod.Report.Refusal != ""
+	return !neverGotThrough
 }
 
-// A replacementBackOff spaces out the rounds of replacing idle pods, until a job gets done.
-type replacementBackOff struct {
-	// delay is 0 before the first round.
-	delay       time.Duration
-	lastRoundAt time.Time
+// awaitsRestart tells whether the pod's worker is down for longer than a new pod would take.
+func awaitsRestart(pod *pods.Pod, now time.Time) bool {
+	return pod.WorkerIsDown() && pod.RestartsAt.Sub(now) > restartWorthAwaiting
 }
 
-func (b *replacementBackOff) isOver(now time.Time) bool { return now.Sub(b.lastRoundAt) >= b.delay }
-
-func (b *replacementBackOff) reset() { b.delay = 0 }
-
-func (b *replacementBackOff) extend(now time.Time) {
-	if b.delay == 0 {
-		b.delay = firstBackOff
-	} else {
-		b.delay = min(2*b.delay, longestBackOff)
+// chooseDelayed picks from the pods that wait out a restart back-off. While jobs succeed, each is capacity
+// that is missed. Otherwise it may be an outage, in which one pod that can try a message is enough.
+func (r *replacer) chooseDelayed(delayed, live pods.List, in Input) pods.List {
+	if len(delayed) == 0 {
+		return nil
 	}
-	b.lastRoundAt = now
+	succeededAt := in.State.Outcomes.SucceededAt
+	helped := !succeededAt.Before(r.restartReplacedAt)
+	missed := delayed.Where(func(p *pods.Pod) bool { return succeededAt.After(p.StoppedAt.Add(lateReport)) })
+	if len(missed) > 0 && helped {
+		return missed[:min(int64(len(missed)), in.Counts.Probe.Ready)]
+	}
+	isTooSoon := !helped && in.Now.Sub(r.restartReplacedAt) < outagePace
+	if isTooSoon || live.Any(func(p *pods.Pod) bool { return willTryAMessage(p, in) }) {
+		return nil
+	}
+	return delayed[:1]
+}
+
+// willTryAMessage tells whether the pod is free to take a message, or will be within moments.
+func willTryAMessage(pod *pods.Pod, in Input) bool {
+	switch {
+	case pod.WorkerIsDown():
+		return !awaitsRestart(pod, in.Now)
+	case pod.TakesWork:
+		return pod.Held == 0 && pod.Slots(1) > 0
+	}
+	isStarting := pod.WorkedAt.IsZero() && pod.Failing == ""
+	return isStarting && in.Now.Sub(pod.CreatedAt) < startTimeout(in)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/pods/podstest"
 	"workqueue.dev/operator/internal/operator/queuestats"
 	"workqueue.dev/operator/internal/problem"
@@ -22,7 +23,11 @@ type scene struct {
 	brokerDown bool
 
 	stuck, caveat problem.Problem
+	remark        string
 	replaced      []string
+	// last is the latest replacement. successor, if it is set, prepares the pod that takes a replaced one's place.
+	last      Replacement
+	successor func(name string)
 }
 
 func newScene(t *testing.T, names ...string) *scene {
@@ -36,7 +41,7 @@ func (s *scene) pass(period time.Duration, changes ...func()) {
 		s.Tick(changes...)
 		var unacked int64
 		for _, report := range s.Reports {
-			unacked += report.Total().Held + report.Total().HeldRejects
+			unacked += report.Total().Held + report.Total().HeldRejects + report.Total().Suspects
 		}
 		s.input.Now = s.Now
 		s.input.State = s.State
@@ -48,10 +53,37 @@ func (s *scene) pass(period time.Duration, changes ...func()) {
 		flow := s.monitor.CheckFlow(s.input)
 		s.stuck = flow.Stuck
 		s.caveat = flow.Caveat
+		s.remark = flow.Remark
 		for _, replacement := range s.monitor.BeginReplacements(s.input) {
-			s.replaced = append(s.replaced, replacement.Pod.Name)
+			s.replace(replacement)
 		}
 	}
+}
+
+// replace does as the ReplicaSet would. The new pod has the old one's name with a "+".
+func (s *scene) replace(replacement Replacement) {
+	name := replacement.Pod.Name
+	s.last = replacement
+	s.replaced = append(s.replaced, name)
+	s.Pods = s.Pods.Where(func(p *pods.Pod) bool { return p.Name != name })
+	delete(s.Reports, name)
+	s.Add(name + "+")
+	if s.successor != nil {
+		s.successor(name + "+")
+	}
+}
+
+func (s *scene) pod(name string) *pods.Pod {
+	return s.Pods.Where(func(p *pods.Pod) bool { return p.Name == name })[0]
+}
+
+// stopWorker ends the pod's worker, which the kubelet will start again after the delay.
+func (s *scene) stopWorker(name string, delay time.Duration) {
+	pod := s.pod(name)
+	pod.ReadySince = time.Time{}
+	pod.StoppedAt = s.Now
+	pod.RestartsAt = s.Now.Add(delay)
+	s.Queue(name).Consumers = 0
 }
 
 func (s *scene) want(got problem.Problem, reason v1alpha1.Reason, words ...string) {

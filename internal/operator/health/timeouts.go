@@ -22,12 +22,8 @@ const (
 	// exitTimeout is how long a worker may take to exit once it has had SIGTERM.
 	exitTimeout = 30 * time.Second
 
-	// resubscribeTimeout lets a client that lost its consumer reconnect by itself.
-	resubscribeTimeout = 15 * time.Second
-	// Rounds of replacing pods that get no job done are further and further apart. The delay after
-	// the first round is firstBackOff, and it doubles with each round, up to longestBackOff.
-	firstBackOff   = time.Minute
-	longestBackOff = 15 * time.Minute
+	// quietTime is how long the queues must be empty for earlier failures to be no longer news.
+	quietTime = time.Minute
 
 	// defaultAckTimeout is RabbitMQ's.
 	defaultAckTimeout = 30 * time.Minute

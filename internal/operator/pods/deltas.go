@@ -16,9 +16,10 @@ const (
 
 // Jobs counts how jobs have ended.
 type Jobs struct {
-	// Done were acked, and Failed were rejected.
-	Done   int64
-	Failed int64
+	// Done were acked, and Failed were rejected. Requeued are those of Failed that went back to their queue.
+	Done     int64
+	Failed   int64
+	Requeued int64
 	// Crashed counts the times that a worker died holding work, and DeadLettered the messages that were rejected for that.
 	Crashed      int64
 	DeadLettered int64
@@ -30,6 +31,7 @@ type Jobs struct {
 func (j *Jobs) add(more Jobs) {
 	j.Done += more.Done
 	j.Failed += more.Failed
+	j.Requeued += more.Requeued
 	j.Crashed += more.Crashed
 	j.DeadLettered += more.DeadLettered
 	j.Timed += more.Timed
@@ -37,6 +39,8 @@ func (j *Jobs) add(more Jobs) {
 		j.Time = sum
 	}
 }
+
+func (j *Jobs) wentWrong() bool { return j.Failed > 0 || j.Crashed > 0 }
 
 // FailurePercent is nil if no job has ended.
 func (j *Jobs) FailurePercent() *int32 {
@@ -64,8 +68,9 @@ type reportDelta struct {
 	queues []QueueDelta
 	// ended adds up the queues, and has the crashes.
 	ended Jobs
+	// polled names the queues on which the worker has used basic.get.
+	polled []string
 	// These say whether the counter of that name has grown.
-	polled      bool
 	delivered   bool
 	ackTimedOut bool
 }
@@ -92,7 +97,9 @@ func subtract(before, after *contract.Report) reportDelta {
 		queue := subtractQueue(was, is)
 		delta.queues = append(delta.queues, queue)
 		delta.ended.add(queue.Ended)
-		delta.polled = delta.polled || is.Polls > was.Polls
+		if is.Polls > was.Polls {
+			delta.polled = append(delta.polled, is.Name)
+		}
 		delta.delivered = delta.delivered || is.Delivered > was.Delivered
 		delta.ackTimedOut = delta.ackTimedOut || is.AckTimeouts > was.AckTimeouts
 	}
@@ -106,6 +113,7 @@ func subtractQueue(was, is contract.QueueReport) QueueDelta {
 		Delivered: growth(was.Delivered, is.Delivered) - growth(was.Returned, is.Returned),
 		Ended:     Jobs{Done: growth(was.Acked, is.Acked), Failed: growth(was.Rejected, is.Rejected)},
 	}
+	delta.Ended.Requeued = min(growth(was.Requeued, is.Requeued), delta.Ended.Failed)
 	// The difference is right even if JobTime has overflowed between the two reports.
 	elapsed := is.JobTime - was.JobTime
 	timed := growth(was.Timed, is.Timed)
@@ -132,13 +140,24 @@ func growth(from, to int64) int64 { return min(max(to-from, 0), maxCountGrowth) 
 
 // changes adds up the deltas of all pods in one observation.
 type changes struct {
-	queues  []QueueDelta
-	crashes int64
+	queues       []QueueDelta
+	crashes      int64
+	deadLettered int64
+}
+
+// ended adds up the queues, and what belongs to no queue.
+func (c *changes) ended() Jobs {
+	sum := Jobs{Crashed: c.crashes, DeadLettered: c.deadLettered}
+	for _, queue := range c.queues {
+		sum.add(queue.Ended)
+	}
+	return sum
 }
 
 func (c *changes) add(delta reportDelta) {
 	// However many crashes one pod claims, they can at most replace the outcomes that are remembered.
 	c.crashes += min(delta.ended.Crashed, weighedOutcomes)
+	c.deadLettered += delta.ended.DeadLettered
 	for _, queue := range delta.queues {
 		c.addQueue(queue)
 	}

@@ -14,8 +14,7 @@
 //
 // It decides whom to believe. A report describes only the work that passes through the sidecar, and a
 // worker can dial the broker itself. So a pod is judged from its report only when some pod of the same
-// template has been seen to work through its sidecar, and this one does not bypass it now. The
-// tracker remembers the templates, but works out anew in each observation which pods bypass. Every
+// template has been seen to work through its sidecar, and this one does not bypass it now. Every
 // other pod is judged from the broker's view.
 //
 // It turns counters into deltas. A report's counters grow for as long as its sidecar runs. The tracker

@@ -46,20 +46,20 @@ func (l List) String() string {
 	return fmt.Sprintf("pod %s (and %d more)", l[0].Name, len(l)-1)
 }
 
-// WithoutHeldRejects returns the counts as they would be if the pods had passed their rejects on.
-// The broker counts a held reject as unacked, but it is nobody's work.
+// WithoutHeldRejects returns the counts without the messages that sidecars withhold: rejects and suspects.
+// The broker counts those as unacked, but they are nobody's work.
 func (l List) WithoutHeldRejects(counts queuestats.Counts) queuestats.Counts {
-	holders := l.Where(func(p *Pod) bool { return p.HeldRejects > 0 })
+	holders := l.Where(func(p *Pod) bool { return p.HeldRejects+p.Suspects > 0 })
 	if len(holders) == 0 {
 		return counts
 	}
 	counts.Queues = slices.Clone(counts.Queues)
 	for _, pod := range holders {
-		counts.Listing = withFewerUnacked(counts.Listing, pod.HeldRejects)
+		counts.Listing = withFewerUnacked(counts.Listing, pod.HeldRejects+pod.Suspects)
 		for _, reported := range pod.Report.Queues {
 			for i, queue := range counts.Queues {
 				if queue.Name == reported.Name && queue.Pattern == reported.Pattern {
-					counts.Queues[i].Listing = withFewerUnacked(queue.Listing, reported.HeldRejects)
+					counts.Queues[i].Listing = withFewerUnacked(queue.Listing, reported.HeldRejects+reported.Suspects)
 				}
 			}
 		}

@@ -8,10 +8,9 @@ import (
 // RecentPeriod is how long a job counts in Outcomes.Recent.
 const RecentPeriod = time.Minute
 
-// These are the thresholds of the three signs of failure in Outcomes.
+// These are the thresholds of the signs of failure in Outcomes.
 const (
-	// FailuresForAlarm are enough to tell an outage from bad luck. Both FailureStreak and
-	// HighRecentFailureRate need that many.
+	// FailuresForAlarm are enough to tell an outage from bad luck. HighRecentFailureRate needs that many.
 	FailuresForAlarm = 10
 
 	// Scaling stops (TooManyFailuresToScale) much sooner, after failuresToStopScaling,
@@ -23,20 +22,21 @@ const (
 	// of any length. It is forgotten FailureExpiry after the last of them, so that scaling tries again.
 	weighedOutcomes = 20
 	FailureExpiry   = 5 * time.Minute
+
+	// A job is evidence against earlier failures once it has run for outlastFactor times as long as any
+	// of them did, and at least for shortestEvidence.
+	outlastFactor    = 2
+	shortestEvidence = 10 * time.Second
 )
 
 // Outcomes say how the pods' jobs have lately ended.
 type Outcomes struct {
-	// Recent is the jobs of the RecentPeriod.
+	// Latest is the jobs that this observation has learned of, and Recent those of the RecentPeriod.
+	Latest Jobs
 	Recent Jobs
 
-	// The three signs of failure are not degrees on one scale. Each looks at a different window of jobs.
-
-	// FailureStreak is true if at least FailuresForAlarm jobs in a row were rejected, which means that
-	// no work gets done. A done job ends the streak, and so does a RecentPeriod in which no job ends.
-	FailureStreak bool
 	// TooManyFailuresToScale is true if so many of about the last weighedOutcomes jobs were
-	// rejected or crashed that scaling should stop. It is the only one of the three that counts crashes.
+	// rejected or crashed that scaling should stop. It ends as soon as a job outlasts those failures.
 	TooManyFailuresToScale bool
 	// HighRecentFailureRate is true if at least half of the jobs that were done or rejected in the
 	// RecentPeriod were rejected, and those are at least FailuresForAlarm. That deserves a warning.
@@ -52,15 +52,19 @@ type Outcomes struct {
 type outcomeLog struct {
 	total Jobs
 	// recent has an entry for each second of the RecentPeriod in which a job ended, oldest first.
-	recent         []outcomeSecond
-	failuresInARow int64
-	succeededAt    time.Time
-	ackTimedOutAt  time.Time
+	recent        []outcomeSecond
+	succeededAt   time.Time
+	ackTimedOutAt time.Time
 
 	// weighedFailures out of weighedJobs have failed or crashed. Both fade as further jobs end.
 	weighedFailures float64
 	weighedJobs     float64
 	weighedAt       time.Time
+
+	// failedAt is when a job last failed or crashed, and failureTook the longest that those since the
+	// last success can have run.
+	failedAt    time.Time
+	failureTook time.Duration
 }
 
 type outcomeSecond struct {
@@ -68,8 +72,8 @@ type outcomeSecond struct {
 	jobs  Jobs
 }
 
-// record takes what one pod's report has added.
-func (l *outcomeLog) record(delta reportDelta, noAck bool, now time.Time) {
+// record takes what one pod's report has added. busyFor is how long the pod had been running jobs without a failure.
+func (l *outcomeLog) record(delta reportDelta, noAck bool, busyFor time.Duration, now time.Time) {
 	if delta.ackTimedOut {
 		l.ackTimedOutAt = now
 	}
@@ -82,6 +86,11 @@ func (l *outcomeLog) record(delta reportDelta, noAck bool, now time.Time) {
 	l.total.add(delta.ended)
 	if delta.ended.Done > 0 {
 		l.succeededAt = now
+		l.failureTook = 0
+	}
+	if delta.ended.wentWrong() {
+		l.failedAt = now
+		l.failureTook = max(l.failureTook, busyFor)
 	}
 	if len(l.recent) == 0 || now.Sub(l.recent[len(l.recent)-1].began) >= time.Second {
 		l.recent = append(l.recent, outcomeSecond{began: now})
@@ -89,22 +98,19 @@ func (l *outcomeLog) record(delta reportDelta, noAck bool, now time.Time) {
 	l.recent[len(l.recent)-1].jobs.add(delta.ended)
 }
 
-// weigh updates the failure streak and the weighed share of failures. It takes the changes of all pods
-// together, so that the order of the pods does not matter.
-func (l *outcomeLog) weigh(news changes, now time.Time) {
-	var ended Jobs
-	for _, queue := range news.queues {
-		ended.add(queue.Ended)
-	}
-	// Reports do not say in which order jobs ended. A done job is taken to be the last, so that the
-	// streak never counts failures that may have come before a success.
-	if ended.Done > 0 {
-		l.failuresInARow = 0
-	} else {
-		l.failuresInARow += ended.Failed
-	}
+// weigh updates the weighed share of failures. It takes the jobs of all pods together, so that the order
+// of the pods does not matter. outlasted is true if some pod has OutlastsFailures.
+func (l *outcomeLog) weigh(ended Jobs, outlasted bool, now time.Time) {
 	l.addWeighed(float64(ended.Done), float64(ended.Failed), now)
-	l.addWeighed(0, float64(news.crashes), now)
+	l.addWeighed(0, float64(ended.Crashed), now)
+	// One job that hangs must not hide that the others go on failing, so the failures must have stopped too.
+	if outlasted && l.outlastsFailures(l.failedAt, now) {
+		l.weighedFailures = 0
+	}
+}
+
+func (l *outcomeLog) outlastsFailures(since, now time.Time) bool {
+	return !since.IsZero() && now.Sub(since) >= max(shortestEvidence, outlastFactor*l.failureTook)
 }
 
 func (l *outcomeLog) addWeighed(done, failed float64, now time.Time) {
@@ -121,15 +127,12 @@ func (l *outcomeLog) addWeighed(done, failed float64, now time.Time) {
 }
 
 // summarize forgets what is no longer recent, and sums up the rest.
-func (l *outcomeLog) summarize(now time.Time) Outcomes {
+func (l *outcomeLog) summarize(latest Jobs, now time.Time) Outcomes {
 	for len(l.recent) > 0 && now.Sub(l.recent[0].began) >= RecentPeriod {
 		l.recent = l.recent[1:]
 	}
 	if len(l.recent) == 0 {
-		// No job has ended for a whole RecentPeriod. That clears the streak, so that the alarm does not
-		// stay on for a queue that has gone quiet.
 		l.recent = nil
-		l.failuresInARow = 0
 	}
 	var recent Jobs
 	for i := range l.recent {
@@ -138,7 +141,7 @@ func (l *outcomeLog) summarize(now time.Time) Outcomes {
 	enoughWeighed := now.Sub(l.weighedAt) < FailureExpiry && math.Round(l.weighedFailures) >= failuresToStopScaling
 	return Outcomes{
 		Recent:                 recent,
-		FailureStreak:          l.failuresInARow >= FailuresForAlarm,
+		Latest:                 latest,
 		TooManyFailuresToScale: enoughWeighed && l.weighedFailures >= shareToStopScaling*l.weighedJobs,
 		HighRecentFailureRate:  recent.Failed >= FailuresForAlarm && recent.Failed >= recent.Done,
 		SucceededAt:            l.succeededAt,

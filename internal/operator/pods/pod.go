@@ -38,6 +38,12 @@ type Pod struct {
 	Crashing bool
 	// Exited is true while its worker has ended without an error, and waits to be started again.
 	Exited bool
+	// RestartsAt is when the kubelet will start its worker again, and is zero while the worker runs.
+	// StoppedAt is when that worker ended.
+	RestartsAt time.Time
+	StoppedAt  time.Time
+	// KeepsFinishing is true if the crash loop is of a worker that exits with 0.
+	KeepsFinishing bool
 	// SidecarEnded is how its sidecar ended if that was lately restarted, or "".
 	SidecarEnded string
 	// CredentialsStamp says which change of the workers' user the pod was made after, or is "".
@@ -68,8 +74,8 @@ type Pod struct {
 
 	// UsesSidecar is true if its work is known to pass through the sidecar.
 	UsesSidecar bool
-	// Bypasses is true if it has a sidecar, but takes work on a connection of its own. It describes
-	// this observation only, and is false again once the broker no longer shows that work.
+	// Bypasses is true if it has a sidecar, but takes work on a connection of its own. It is false
+	// again once the broker no longer shows that work.
 	Bypasses bool
 	// JudgedFromReport is true if the next group comes from its report, and false if from the broker's view.
 	// A pod can have a Report and still be judged from the broker's view.
@@ -96,6 +102,13 @@ type Pod struct {
 
 	// WorkedAt is when it last took work through its sidecar.
 	WorkedAt time.Time
+	// OutlastsFailures is true if it has been running jobs for much longer than the failing jobs ran, with
+	// none ending. That is evidence that not every job fails.
+	OutlastsFailures bool
+	// PolledAt has when it last used basic.get on each entry of its report, by the queue's name. It must not be changed.
+	PolledAt map[string]time.Time
+	// TimedOutSince is when its gate closed because a job passed its timeout.
+	TimedOutSince time.Time
 	// TroubledSince is when the broker began to refuse it, or its handler began to fail.
 	TroubledSince time.Time
 	// DrainedSince is when its drain ended.
@@ -104,6 +117,18 @@ type Pod struct {
 
 // Ready tells whether Kubernetes takes the pod to be ready.
 func (p *Pod) Ready() bool { return !p.ReadySince.IsZero() }
+
+// WorkerIsDown tells whether its worker has ended, and waits for the kubelet to start it again.
+func (p *Pod) WorkerIsDown() bool { return !p.RestartsAt.IsZero() }
+
+// Advice is a sentence, with a space before it, on what to do about Failing. It is "" if the logs must tell.
+func (p *Pod) Advice() string {
+	if !p.KeepsFinishing {
+		return ""
+	}
+	return " If the worker is meant to exit after a number of jobs, set spec.workers.jobsPerPod to that number, " +
+		"so that its pod is replaced without a back-off. That needs spec.workers.sidecar."
+}
 
 // HasSidecar tells whether the pod can follow the settings and send reports.
 func (p *Pod) HasSidecar() bool { return p.SidecarImage != "" }
@@ -137,6 +162,8 @@ func (p *Pod) Status(queueUnacked *int64) v1alpha1.PodStatus {
 		status.Source = v1alpha1.SourceReport
 		nothingHeld = false
 	}
+	status.Restraint = p.restraint()
+	status.Suspects = p.Suspects
 	yetToConnect := p.Report != nil && p.WorkedAt.IsZero() && !p.TakesWork
 	switch {
 	case p.Terminating:
@@ -151,4 +178,24 @@ func (p *Pod) Status(queueUnacked *int64) v1alpha1.PodStatus {
 		status.State = v1alpha1.PodIdle
 	}
 	return status
+}
+
+// restraint names what keeps the pod from running all the jobs that the spec allows, or is "".
+func (p *Pod) restraint() v1alpha1.PodRestraint {
+	switch p.Gate {
+	case contract.GateCautious:
+		return v1alpha1.RestraintCautious
+	case contract.GateBackoff:
+		return v1alpha1.RestraintBackoff
+	case contract.GateBreaker:
+		return v1alpha1.RestraintBreaker
+	case contract.GateTimedOut:
+		return v1alpha1.RestraintTimedOut
+	case contract.GateExhausted:
+		return v1alpha1.RestraintExhausted
+	}
+	if p.LostJobs > 0 {
+		return v1alpha1.RestraintLostJobs
+	}
+	return ""
 }

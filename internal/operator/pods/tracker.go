@@ -65,7 +65,13 @@ type history struct {
 	report *contract.Report
 	total  contract.QueueReport
 
-	polledAt      time.Time
+	// bypasses is the last answer that the broker's view gave.
+	bypasses bool
+
+	// busySince is since when it has been running jobs, with none ending.
+	busySince     time.Time
+	polledAt      map[string]time.Time
+	timedOutSince time.Time
 	workedAt      time.Time
 	troubledSince time.Time
 	drainedSince  time.Time
@@ -88,7 +94,7 @@ func (t *Tracker) Observe(sources Sources, now time.Time) State {
 			t.readReport(pod.Report, past, &news, now)
 		}
 		copyFromHistory(pod, past)
-		t.checkPath(pod, sources.Broker.ByPod[pod.Name])
+		t.checkPath(pod, past, sources.Broker)
 	}
 	// One pod can prove the template of all, so none is judged until all have been read.
 	for _, pod := range sources.Pods {
@@ -98,14 +104,15 @@ func (t *Tracker) Observe(sources Sources, now time.Time) State {
 		maps.DeleteFunc(t.histories, func(_ types.UID, h *history) bool { return h.lastObservation != t.observations })
 	}
 
-	t.outcomes.weigh(news, now)
+	ended := news.ended()
+	t.outcomes.weigh(ended, sources.Pods.Any(func(p *Pod) bool { return p.OutlastsFailures }), now)
 	return State{
 		Pods:        sources.Pods,
 		Broker:      sources.Broker,
 		NoAckWorker: isNoAckWorker(sources),
 		Deltas:      news.queues,
 		Evidence:    t.evidence.update(sources.Pods, now),
-		Outcomes:    t.outcomes.summarize(now),
+		Outcomes:    t.outcomes.summarize(ended, now),
 	}
 }
 
@@ -132,35 +139,53 @@ func (t *Tracker) readReport(report *contract.Report, past *history, news *chang
 		sidecarPredatesTracker := report.Uptime > now.Sub(t.startedAt)
 		if past.report == nil && sidecarPredatesTracker {
 			// These counters reach back to before the first Observe. They tell how long jobs take, but not when they ran.
-			news.addJobTimes(subtract(nil, report))
+			earlier := subtract(nil, report)
+			news.addJobTimes(earlier)
+			delta.polled = earlier.polled
 		} else {
 			delta = subtract(past.report, report)
 			news.add(delta)
 		}
 		past.report = report
 		past.total = report.Total()
-		t.outcomes.record(delta, past.total.NoAck, now)
+		t.outcomes.record(delta, past.total.NoAck, past.busyFor(now), now)
 	}
 
-	// The first report of a sidecar that predates the tracker has no delta, so its totals stand in for one.
-	total := &past.total
-	hasUnrecordedPoll := total.Polls > 0 && past.polledAt.IsZero()
-	polled := delta.polled || hasUnrecordedPoll
-	if polled {
-		past.polledAt = now
+	for _, queue := range delta.polled {
+		if past.polledAt == nil {
+			past.polledAt = map[string]time.Time{}
+		}
+		past.polledAt[queue] = now
 	}
+	total := &past.total
+	if delta.ended != (Jobs{}) {
+		past.busySince = time.Time{}
+	}
+	past.busySince = Since(past.busySince, total.Held > total.Deferred+total.Overdue, now)
+
+	// The first report of a sidecar that predates the tracker has no delta, so its total stands in for one.
 	hasUnrecordedDelivery := total.Delivered > 0 && past.workedAt.IsZero()
 	tookDelivery := delta.delivered || hasUnrecordedDelivery
 	isWorking := total.Consumers > 0 || total.Held > 0
-	if isWorking || polled || tookDelivery {
+	if isWorking || len(delta.polled) > 0 || tookDelivery {
 		past.workedAt = now
 	}
 	past.troubledSince = Since(past.troubledSince, report.Refusal != "" || report.HandlerTrouble != "", now)
+	past.timedOutSince = Since(past.timedOutSince, report.Gate == contract.GateTimedOut, now)
 	past.drainedSince = Since(past.drainedSince, report.Gate == contract.GateDrained, now)
+}
+
+func (h *history) busyFor(now time.Time) time.Duration {
+	if h.busySince.IsZero() {
+		return 0
+	}
+	return now.Sub(h.busySince)
 }
 
 func copyFromHistory(pod *Pod, past *history) {
 	pod.WorkedAt = past.workedAt
+	pod.PolledAt = past.polledAt
+	pod.TimedOutSince = past.timedOutSince
 	pod.TroubledSince = past.troubledSince
 	pod.DrainedSince = past.drainedSince
 	if pod.Report == nil {
@@ -182,13 +207,17 @@ func copyFromHistory(pod *Pod, past *history) {
 	pod.LostJobs = pod.Report.LostJobs
 }
 
-// checkPath finds out whether the pod's work goes through its sidecar or around it. A proven template
-// is remembered, but a bypass is not: it is worked out anew in each observation.
-func (t *Tracker) checkPath(pod *Pod, usage Usage) {
+// checkPath finds out whether the pod's work goes through its sidecar or around it.
+func (t *Tracker) checkPath(pod *Pod, past *history, broker BrokerView) {
+	usage := broker.ByPod[pod.Name]
 	worksAtBroker := pod.HasSidecar() && usage.TakesWork()
 	// Just after a sidecar's restart, the broker may still show the work of the one before.
 	sidecarSawNoWork := pod.Report != nil && pod.WorkedAt.IsZero() && pod.Report.Uptime > ConnectTimeout/2
-	pod.Bypasses = worksAtBroker && (usage.Anonymous || sidecarSawNoWork)
+	// Only the broker can show that a bypass has ended, so the last answer stands while it cannot be read.
+	if broker.Known {
+		past.bypasses = worksAtBroker && (usage.Anonymous || sidecarSawNoWork)
+	}
+	pod.Bypasses = past.bypasses
 
 	provesTemplate := !pod.Bypasses && (worksAtBroker || !pod.WorkedAt.IsZero())
 	if provesTemplate && !slices.Contains(t.provenTemplates, pod.Template) {
@@ -208,12 +237,16 @@ func (t *Tracker) judge(pod *Pod, sources Sources, now time.Time) {
 	} else {
 		judgeFromBroker(pod, sources)
 	}
+	pod.OutlastsFailures = pod.JudgedFromReport && t.outcomes.outlastsFailures(t.histories[pod.UID].busySince, now)
 	pod.DrainsSafely = pod.Drains && pod.UsesSidecar && !pod.AskedNoAck
 }
 
 func judgeFromReport(pod *Pod, past *history, now time.Time) {
 	pod.ActivityKnown = true
-	pod.TakesWork = pod.Consumers > 0 || now.Sub(past.polledAt) < pollMemory
+	pod.TakesWork = pod.Consumers > 0
+	for _, polledAt := range past.polledAt {
+		pod.TakesWork = pod.TakesWork || now.Sub(polledAt) < pollMemory
+	}
 	pod.Held = past.total.Held
 	pod.AskedNoAck = past.total.NoAck
 	// In the ack mode Auto the sidecar acks early at the broker, but reports the job as held until the

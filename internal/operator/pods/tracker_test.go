@@ -125,21 +125,54 @@ func TestAJobIsInTheDeltasOnceWhateverHappensToItsPodsReports(t *testing.T) {
 	}
 }
 
-func TestADoneJobEndsTheFailureStreakWhateverTheOrderOfThePods(t *testing.T) {
-	for _, order := range [][]string{{"succeeds", "fails"}, {"fails", "succeeds"}} {
-		s := podstest.New(order...)
-		s.Tick()
-		s.Tick(func() {
-			s.Queue("succeeds").Acked++
-			s.Queue("fails").Rejected += pods.FailuresForAlarm
-		})
-		if s.State.Outcomes.FailureStreak {
-			t.Errorf("with the pods %q, there is a failure streak although a job was done", order)
-		}
+func TestFailuresStopScalingOnlyUntilAJobHasOutlastedThem(t *testing.T) {
+	s := podstest.New("a")
+	s.Pass(5*time.Second, func() { s.Queue("a").Rejected++ })
+	s.Pass(12 * time.Second)
+	s.Pass(5*time.Second, func() { s.Queue("a").Held = 1 })
+	if !s.State.Outcomes.TooManyFailuresToScale {
+		t.Error("five rejects in a row do not stop scaling")
+	}
+	s.Pass(6 * time.Second)
+	if s.State.Outcomes.TooManyFailuresToScale {
+		t.Error("a job that runs well does not let scaling go on")
+	}
+	s.Tick(func() { s.Queue("a").Acked++ })
+	if s.State.Outcomes.TooManyFailuresToScale {
+		t.Error("the old failures count again once that job is done")
+	}
+}
 
-		s.Tick(func() { s.Queue("fails").Rejected += pods.FailuresForAlarm })
-		if !s.State.Outcomes.FailureStreak {
-			t.Errorf("with the pods %q, there is no failure streak although every job since has failed", order)
-		}
+func TestNeitherSlowFailuresNorAHungJobAreEvidenceThatJobsGoWell(t *testing.T) {
+	slow := podstest.New("a")
+	slow.Queue("a").Held = 1
+	for range 4 {
+		slow.Pass(time.Minute)
+		slow.Tick(func() { slow.Queue("a").Rejected++ })
+	}
+	slow.Pass(time.Minute)
+	if !slow.State.Outcomes.TooManyFailuresToScale {
+		t.Error("a job that is no longer than the failing ones lets scaling go on")
+	}
+
+	hung := podstest.New("hangs", "fails")
+	hung.Queue("hangs").Held = 1
+	hung.Pass(time.Minute, func() { hung.Queue("fails").Rejected++ })
+	if !hung.State.Outcomes.TooManyFailuresToScale {
+		t.Error("a hung job hides the failures of another pod")
+	}
+}
+
+func TestABypassIsRememberedWhileTheBrokersViewCannotBeRead(t *testing.T) {
+	s := podstest.New("a")
+	s.Broker.ByPod["a"] = pods.Usage{Consumers: []consumers.Consumer{{Prefetch: 1}}, Anonymous: true}
+	s.Tick()
+	s.Tick(func() { s.Broker = pods.BrokerView{} })
+	if pod := s.Pods[0]; !pod.Bypasses || pod.JudgedFromReport {
+		t.Errorf("got %+v", pod)
+	}
+	s.Tick(func() { s.Broker.Known = true })
+	if s.Pods[0].Bypasses {
+		t.Error("the bypass stays although the broker no longer shows it")
 	}
 }

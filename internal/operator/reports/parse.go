@@ -71,6 +71,7 @@ func validate(r *contract.Report) error {
 		checkRange("connects", r.Connects, unbounded),
 		checkRange("refusals", r.Refusals, unbounded),
 		checkRange("crashes", r.Crashes, unbounded),
+		checkRange("lostJobs", r.LostJobs, maxHeld),
 		checkRange("setAside", r.DeadLettered, unbounded),
 	)
 	for _, q := range r.Queues {
@@ -78,12 +79,15 @@ func validate(r *contract.Report) error {
 			checkRange("consumers", int64(q.Consumers), maxHeld),
 			checkRange("held", q.Held, maxHeld),
 			checkRange("parked", q.Deferred, q.Held),
+			checkRange("overdue", q.Overdue, maxHeld),
+			checkRange("suspects", q.Suspects, maxHeld),
 			checkRange("heldRejects", q.HeldRejects, maxHeld),
 			checkRange("ackTimeouts", q.AckTimeouts, unbounded),
 			checkRange("polls", q.Polls, unbounded),
 			checkRange("delivered", q.Delivered, unbounded),
 			checkRange("acked", q.Acked, unbounded),
 			checkRange("rejected", q.Rejected, unbounded),
+			checkRange("requeued", q.Requeued, unbounded),
 			checkRange("returned", q.Returned, unbounded),
 			checkRange("timed", q.Timed, unbounded),
 		)

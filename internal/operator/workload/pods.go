@@ -25,6 +25,12 @@ const (
 	crashMemory    = time.Minute
 	// restartMemory is how long a sidecar's restart is shown.
 	restartMemory = 15 * time.Minute
+
+	// The kubelet restarts a container at once the first time. After that it waits, from firstRestartDelay
+	// and doubling to longestRestartDelay, until the container has run for restartDelayReset.
+	firstRestartDelay   = 10 * time.Second
+	longestRestartDelay = 5 * time.Minute
+	restartDelayReset   = 10 * time.Minute
 )
 
 // startingReasons are those for which a container waits when all is well.
@@ -72,15 +78,39 @@ func ReadPod(pod *corev1.Pod, worker string, mayExit bool, now time.Time) *pods.
 		}
 	}
 	for _, container := range pod.Status.ContainerStatuses {
-		ended := lastEnd(container)
-		endedWell := ended != nil && ended.ExitCode == 0
-		if container.Name == worker && mayExit && endedWell {
-			p.Exited = container.State.Running == nil
+		if container.Name == worker {
+			readWorker(p, container, mayExit, now)
 		} else {
 			readFailure(p, container, now)
 		}
 	}
 	return p
+}
+
+func readWorker(p *pods.Pod, container corev1.ContainerStatus, mayExit bool, now time.Time) {
+	ended := lastEnd(container)
+	if ended != nil && container.State.Running == nil {
+		p.StoppedAt = ended.FinishedAt.Time
+		p.RestartsAt = p.StoppedAt.Add(restartDelay(container.RestartCount, ended))
+	}
+	endedWell := ended != nil && ended.ExitCode == 0
+	if endedWell && mayExit {
+		p.Exited = container.State.Running == nil
+		return
+	}
+	p.KeepsFinishing = endedWell && isInCrashLoop(container, now)
+	readFailure(p, container, now)
+}
+
+// restartDelay is how long the kubelet waits before it starts the container again. It is too long for a
+// container whose earlier restarts are long past, which at worst gets an idle pod replaced once.
+func restartDelay(restarts int32, ended *corev1.ContainerStateTerminated) time.Duration {
+	ranLong := !ended.StartedAt.IsZero() && ended.FinishedAt.Sub(ended.StartedAt.Time) >= restartDelayReset
+	if restarts == 0 || ranLong {
+		return 0
+	}
+	const doublingsToLongest = 5
+	return min(firstRestartDelay<<min(restarts-1, doublingsToLongest), longestRestartDelay)
 }
 
 func readDrainHooks(p *pods.Pod, containers []corev1.Container, worker string) {

@@ -81,8 +81,8 @@ func Health(d *appsv1.Deployment, staying pods.List) (found problem.Problem) {
 		if len(failing) > 1 {
 			others = fmt.Sprintf(", and %d more are failing", len(failing)-1)
 		}
-		found = problem.New(v1alpha1.ReasonPodsFailing, "Pod %s %s%s. See kubectl describe pod.",
-			failing[0].Name, failing[0].Failing, others)
+		found = problem.New(v1alpha1.ReasonPodsFailing, "Pod %s %s%s. See kubectl describe pod.%s",
+			failing[0].Name, failing[0].Failing, others, failing[0].Advice())
 	} else if c := condition(d, appsv1.DeploymentReplicaFailure); c.Status == corev1.ConditionTrue {
 		found = problem.New(v1alpha1.ReasonPodsFailing, "Deployment %q cannot make pods: %s.", d.Name, c.Message)
 	}

@@ -40,7 +40,7 @@ func New(names ...string) *Deployment {
 // Add makes a pod that is ready and idle, with one consumer behind its sidecar.
 func (d *Deployment) Add(name string) {
 	d.Pods = append(d.Pods, &pods.Pod{
-		Name: name, UID: types.UID(name), ReadySince: d.Now,
+		Name: name, UID: types.UID(name), CreatedAt: d.Now, ReadySince: d.Now,
 		Template: "t", SidecarImage: "i", Drains: true,
 	})
 	d.Reports[name] = &contract.Report{

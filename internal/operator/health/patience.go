@@ -1,0 +1,157 @@
+package health
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"workqueue.dev/operator/internal/operator/pods"
+)
+
+const (
+	// resubscribeTimeout lets a client that lost its consumer reconnect by itself. Many try every 30 seconds.
+	resubscribeTimeout = 45 * time.Second
+	// Each replacement that did not help makes patience patienceGrowth times as long, up to longestPatience.
+	patienceGrowth  = 3
+	longestPatience = time.Hour
+	// A longer silence is more likely a fault that somebody has fixed than a habit of the worker's.
+	longestLearnedPause = 10 * time.Minute
+	// The growth is forgotten after growthMemory without a replacement, and a learned pause after
+	// pauseMemory without one like it.
+	growthMemory = 2 * longestPatience
+	pauseMemory  = 24 * time.Hour
+)
+
+// patience says how long a pod may take no work before it is replaced. Nothing tells a worker that has
+// given up from one that is loading or sleeping, so it learns from each wrong guess.
+type patience struct {
+	// brokerIsAway is true while the operator's probes fail, and brokerReturnedAt is when they last ceased to.
+	brokerIsAway     bool
+	brokerReturnedAt time.Time
+
+	// silences has the pods that take no work.
+	silences map[types.UID]silence
+	// longestPause is the longest silence that a pod has ended by itself, and pausedAt when one last came near that.
+	longestPause time.Duration
+	pausedAt     time.Time
+
+	// growths counts how often patience has grown.
+	growths int
+	// These describe the last replacement. predecessors are all the pods that existed then.
+	replacedAt       time.Time
+	replacedTemplate string
+	predecessors     map[types.UID]bool
+}
+
+// A silence is a time in which a running worker neither consumes nor polls.
+type silence struct {
+	since time.Time
+	// workedAt is the pod's WorkedAt, which changes when the silence ends.
+	workedAt time.Time
+}
+
+func (p *patience) observe(in Input) {
+	if p.brokerIsAway && in.Counts.Probe != nil {
+		p.brokerReturnedAt = in.Now
+	}
+	p.brokerIsAway = in.Counts.Probe == nil
+	if in.Now.Sub(p.pausedAt) >= pauseMemory {
+		p.longestPause = 0
+	}
+	if in.Now.Sub(p.replacedAt) >= growthMemory {
+		p.growths = 0
+	}
+
+	earlier := p.silences
+	p.silences = nil
+	for _, pod := range in.State.Pods {
+		if p.brokerIsAway || !couldTakeWork(pod) {
+			continue
+		}
+		if past, wasSilent := earlier[pod.UID]; wasSilent && pod.WorkedAt.After(past.workedAt) {
+			p.learnPause(in.Now.Sub(past.since), in.Now)
+		}
+		// What a refused worker waits for is an obstacle, and says nothing of its habits.
+		if pod.WorkedAt.Before(in.Now) && pod.Report.Refusal == "" {
+			if p.silences == nil {
+				p.silences = map[types.UID]silence{}
+			}
+			p.silences[pod.UID] = silence{since: p.silentSince(pod), workedAt: pod.WorkedAt}
+		}
+	}
+}
+
+// couldTakeWork is false for a pod that Kubernetes or its handler's probes are still waiting for.
+func couldTakeWork(pod *pods.Pod) bool {
+	return pod.Report != nil && pod.Ready() && pod.Report.HandlerTrouble == ""
+}
+
+func (p *patience) learnPause(pause time.Duration, now time.Time) {
+	if 2*pause >= p.longestPause {
+		p.pausedAt = now
+	}
+	p.longestPause = max(p.longestPause, min(pause, longestLearnedPause))
+}
+
+// silentSince is when the pod last took work, or when the last obstacle to that ended.
+func (p *patience) silentSince(pod *pods.Pod) time.Time {
+	since := pod.CreatedAt
+	for _, event := range []time.Time{pod.ReadySince, pod.WorkedAt, p.brokerReturnedAt} {
+		if event.After(since) {
+			since = event
+		}
+	}
+	return since
+}
+
+// isOver tells whether the pod has taken no work for too long.
+func (p *patience) isOver(pod *pods.Pod, in Input) bool {
+	asksForNothing := couldTakeWork(pod) && !pod.TakesWork
+	if !asksForNothing && !awaitsRestart(pod, in.Now) {
+		return false
+	}
+	return in.Now.Sub(p.silentSince(pod)) >= p.limitFor(pod, in)
+}
+
+func (p *patience) limitFor(pod *pods.Pod, in Input) time.Duration {
+	// A worker that has yet to begin may be loading, and one that polls may be asleep.
+	limit := 2 * startTimeout(in)
+	lostItsConsumer := pod.WorkedAt.After(pod.ReadySince) && len(pod.PolledAt) == 0
+	switch {
+	case pod.LostJobs > 0:
+		limit = max(limit, 2*in.Usual.Job)
+	case lostItsConsumer:
+		limit = resubscribeTimeout
+	}
+	if pod.Template == p.replacedTemplate {
+		for i := 0; i < p.growths && limit < longestPatience; i++ {
+			limit *= patienceGrowth
+		}
+	}
+	return max(min(limit, longestPatience), 2*p.longestPause)
+}
+
+// allowsAnother tells whether the last replacement has had its chance, so that pods go one at a time.
+func (p *patience) allowsAnother(live pods.List, in Input) bool {
+	successorWorks := live.Any(func(pod *pods.Pod) bool { return !p.predecessors[pod.UID] && !pod.WorkedAt.IsZero() })
+	return successorWorks || in.Now.Sub(p.replacedAt) >= 2*startTimeout(in)
+}
+
+// noteReplacement makes patience grow with the first replacement, since that may have been a wrong
+// guess. After that it grows when a successor has fallen silent too, with nothing to cut it off.
+func (p *patience) noteReplacement(pod *pods.Pod, in Input) {
+	if pod.Template != p.replacedTemplate {
+		p.growths = 0
+	}
+	wasCutOff := pod.Report.Refusal != "" || pod.Report.Mishap != ""
+	didNotHelp := !p.predecessors[pod.UID] && !wasCutOff
+	if p.growths == 0 || didNotHelp {
+		p.growths++
+	}
+	p.replacedAt = in.Now
+	p.replacedTemplate = pod.Template
+	p.predecessors = map[types.UID]bool{}
+	for _, other := range in.State.Pods {
+		p.predecessors[other.UID] = true
+	}
+}
