@@ -268,16 +268,23 @@ func (p *pod) crashSidecar() {
 	})
 }
 
-func (p *pod) delete(reason removalReason) {
+func (p *pod) delete(reason removalReason) { p.deleteWithin(p.gracePeriod(), reason) }
+
+func (p *pod) deleteWithin(grace time.Duration, reason removalReason) {
 	if p.terminating() {
 		return
 	}
 	p.log("%s is deleted by %s", p, reason)
 	p.deletedAt = p.now
 	p.removedBy = reason
-	p.object.DeletionTimestamp = new(metav1.NewTime(p.timeOfDay().Add(p.gracePeriod())))
+	p.object.DeletionTimestamp = new(metav1.NewTime(p.timeOfDay().Add(grace)))
 	p.deployment.changed()
-	p.after(p.gracePeriod(), p.remove)
+	p.after(grace, func() {
+		if grace < p.gracePeriod() {
+			p.judge.workerTerminated(p)
+		}
+		p.remove()
+	})
 	switch {
 	case p.program == nil:
 		// With no worker's container to wait for, the sidecar is stopped as soon as its own hook has begun the drain.

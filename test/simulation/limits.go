@@ -14,6 +14,8 @@ const (
 	reactionTime = 3 * time.Minute
 	// recoveryTime outlasts the kubelet's longest back-off, and the time for which the status remembers failures.
 	recoveryTime = 8 * time.Minute
+	// statusDelay is for the status to show what a sidecar has reported.
+	statusDelay = 20 * time.Second
 	// triesPerAttempt is how often a poison message may be tried before one attempt counts as failed.
 	triesPerAttempt = 5
 )
@@ -118,4 +120,11 @@ func (j *judge) scalingPatience() time.Duration {
 		target = max(target, extra.TargetWait.Or(0))
 	}
 	return 30*time.Second + 2*target + j.timeToStartAPod()
+}
+
+// triesInAnOutage is how many jobs may go wrong in one pod in so much of an outage. It takes a few to
+// see that it is one, and each that the worker holds by then will be tried.
+func (j *judge) triesInAnOutage(elapsed time.Duration) int {
+	const untilNoticed, averagePause = 30, 5 * time.Second
+	return untilNoticed + len(j.messages) + int(elapsed/averagePause)
 }

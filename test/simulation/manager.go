@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/operator/autoscaler/decision"
+	"workqueue.dev/operator/internal/operator/health"
 	"workqueue.dev/operator/internal/operator/workload"
 )
 
@@ -134,11 +136,11 @@ func (m *manager) setReplicas(decided decision.Decision) {
 	m.deployment.scale(decided.Replicas)
 }
 
-// replace deletes a pod. That is routine for one that has done its jobsPerPod.
-func (m *manager) replace(name string, routine bool) {
-	p := m.deployment.pods[slices.IndexFunc(m.deployment.pods, func(p *pod) bool { return p.name == name })]
-	if !routine {
+func (m *manager) replace(r health.Replacement) {
+	p := m.deployment.pods[slices.IndexFunc(m.deployment.pods, func(p *pod) bool { return p.name == r.Pod.Name })]
+	m.log("the operator replaces %s, because %s", p, r.Cause)
+	if !r.IsRoutine() {
 		m.judge.podReplaced(p)
 	}
-	p.delete(replacedByOperator)
+	p.deleteWithin(cmp.Or(r.GracePeriod(), p.gracePeriod()), replacedByOperator)
 }

@@ -73,6 +73,10 @@ func (p *pass) run() {
 
 	stored := &p.workQueue.Status
 	stored.NoAckWorker = p.workers.NoAckWorker && p.spec().Workers.EffectiveAckMode() == v1alpha1.AckManual
+	stored.Pods = stored.Pods[:0]
+	for _, pod := range p.workers.Pods {
+		stored.Pods = append(stored.Pods, pod.Status(nil))
+	}
 	stored.Conditions = status.Fold(stored.Conditions, findings, p.workQueue.Generation, p.time)
 }
 
@@ -169,7 +173,7 @@ func (p *pass) keepFlowing() status.Findings {
 		p.requeueAfter(consumerPeriod)
 	}
 	for _, replacement := range p.monitor.BeginReplacements(in) {
-		p.operator.replace(replacement.Pod.Name, replacement.IsRoutine())
+		p.operator.replace(replacement)
 	}
 
 	last := meta.FindStatusCondition(p.workQueue.Status.Conditions, v1alpha1.ConditionFlowing)

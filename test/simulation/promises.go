@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/contract"
 )
 
@@ -23,6 +24,8 @@ const (
 	slotsStayTaken  Promise = "a job that may still be running keeps its slot"
 	healthyPodsStay Promise = "a healthy pod is replaced once at most"
 	podsAreAdded    Promise = "pods are added while good messages wait and jobs succeed"
+	podsBackOff     Promise = "in an outage, a pod tries only one message now and then"
+	restraintsShow  Promise = "the status shows each pod that is held back"
 	runsOn          Promise = "the product neither panics, spins nor breaks the protocol"
 )
 
@@ -78,13 +81,16 @@ type judge struct {
 	keptUpAt time.Duration
 	replicas int
 
-	successes           int
+	streaks map[*pod]streak
+	// hiddenSince is since when a pod has been held back without the status saying so, or never.
+	hiddenSince time.Duration
+
 	healthyPodsReplaced int
 	lastReplacementAt   time.Duration
 }
 
 func newJudge(w *world) *judge {
-	j := &judge{world: w, settledAt: never, givenUpAt: never}
+	j := &judge{world: w, settledAt: never, givenUpAt: never, hiddenSince: never, streaks: map[*pod]streak{}}
 	for _, m := range w.messages {
 		j.calmAt = max(j.calmAt, m.publishAt, m.notBefore)
 	}
@@ -126,12 +132,32 @@ func (j *judge) jobStarted(started *job) {
 	}
 }
 
-func (j *judge) jobEnded(_ *job, succeeded bool) {
+func (j *judge) jobEnded(ended *job, succeeded bool) {
+	p := ended.pod
 	if succeeded {
-		j.successes++
 		j.workedAt = j.now
 		j.excusedAt = j.now
 	}
+	givesVerdicts := j.scenario.worker.failure == rejects
+	if succeeded || givesVerdicts || !j.dependencyIsDown() || p.sidecar == nil {
+		delete(j.streaks, p)
+		return
+	}
+	streak, isKnown := j.streaks[p]
+	if !isKnown {
+		streak.since = j.now
+	}
+	streak.tries++
+	j.streaks[p] = streak
+	if streak.tries > j.triesInAnOutage(j.now-streak.since) {
+		j.report(Violation{Promise: podsBackOff, Detail: "It keeps failing jobs at full speed", pod: p})
+	}
+}
+
+// A streak is the jobs that have gone wrong in one pod since an outage began.
+type streak struct {
+	since time.Duration
+	tries int
 }
 
 // messageFailed is told of each message that the broker dead-letters, whether or not a retry follows.
@@ -197,6 +223,7 @@ func (j *judge) watch() {
 	good, poison := j.unfinished()
 	j.checkReady()
 	j.checkScaling()
+	j.checkRestraints()
 	if good == nil {
 		j.workedAt = j.now
 	}
@@ -297,17 +324,33 @@ func (j *judge) checkScaling() {
 	for _, q := range j.broker.queues {
 		waiting += int(q.ready())
 	}
-	_, poison := j.unfinished()
 	replicas := j.deployment.replicas()
 	couldGrow := replicas < int(spec.Scaling.MaxReplicas) && replicas <= j.replicas
-	isCalm := j.now > j.faultsUntil && poison == nil
+	isCalm := j.now > j.faultsUntil
 	if waiting < 2 || !couldGrow || !isCalm || !j.runsAGoodJob() {
 		j.keptUpAt = j.now
 	}
 	j.replicas = replicas
 	if j.now-j.keptUpAt > j.scalingPatience() {
 		j.keptUpAt = j.now
+		j.log("the operator's decision is: %s", j.workQueue.Status.Decision)
 		j.report(Violation{Promise: podsAreAdded, Detail: "The replicas stay below maxReplicas"})
+	}
+}
+
+func (j *judge) checkRestraints() {
+	canKnow := j.operator.state != nil && j.now >= j.reportsBlockedUntil
+	hidden := slices.IndexFunc(j.deployment.pods, func(p *pod) bool {
+		isShown := func(s v1alpha1.PodStatus) bool { return s.Name == p.name && s.Restraint != "" }
+		return p.sidecar != nil && p.sidecar.holdsBack() && !slices.ContainsFunc(j.workQueue.Status.Pods, isShown)
+	})
+	if !canKnow || hidden < 0 {
+		j.hiddenSince = never
+		return
+	}
+	j.hiddenSince = min(j.hiddenSince, j.now)
+	if j.now-j.hiddenSince > statusDelay {
+		j.report(Violation{Promise: restraintsShow, Detail: "Its entry in status.pods has no restraint", pod: j.deployment.pods[hidden]})
 	}
 }
 

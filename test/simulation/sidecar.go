@@ -240,6 +240,12 @@ func (s *sidecar) latestReport() *contract.Report {
 	return s.report
 }
 
+// holdsBack reports whether the sidecar gives its worker less work than the spec allows, by its own decision.
+func (s *sidecar) holdsBack() bool {
+	ownGates := []contract.Gate{contract.GateCautious, contract.GateBackoff, contract.GateBreaker, contract.GateTimedOut}
+	return s.report != nil && slices.Contains(ownGates, s.report.Gate)
+}
+
 // restraints says what holds a pod back, for the timeline.
 func restraints(report *contract.Report) string {
 	total := report.Total()
