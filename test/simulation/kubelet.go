@@ -63,6 +63,8 @@ type pod struct {
 	sidecar *sidecar
 	program program
 	jobs    []*job
+	// batchTimedOut is true once a job that was done has passed its timeout there, waiting for its ack.
+	batchTimedOut bool
 
 	started, ready     bool
 	readinessChangedAt time.Duration
@@ -180,6 +182,9 @@ func (p *pod) programLoaded() {
 }
 
 func (p *pod) markRunning(status *corev1.ContainerStatus) {
+	if status.State.Terminated != nil {
+		status.LastTerminationState = status.State
+	}
 	if status.LastTerminationState.Terminated != nil {
 		status.RestartCount++
 	}
@@ -195,8 +200,7 @@ func (p *pod) markEnded(status *corev1.ContainerStatus, exitCode int32) {
 	case exitCodeKilled:
 		ended.Reason = "OOMKilled"
 	}
-	status.LastTerminationState = corev1.ContainerState{Terminated: ended}
-	status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
+	status.State = corev1.ContainerState{Terminated: ended}
 }
 
 func (p *pod) updateReadiness() {
@@ -227,7 +231,12 @@ func (p *pod) exit(code int32) {
 	delay := max(p.backoff, restartTime)
 	p.backoff = min(max(2*p.backoff, minRestartBackoff), maxRestartBackoff)
 	p.log("the container of %s exits with %d, and is restarted in %s", p, code, delay)
-	p.markEnded(&p.object.Status.ContainerStatuses[0], code)
+	status := &p.object.Status.ContainerStatuses[0]
+	p.markEnded(status, code)
+	if delay > restartTime {
+		status.LastTerminationState = status.State
+		status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
+	}
 	p.updateReadiness()
 	p.after(delay, func() {
 		if !p.terminating() {

@@ -104,7 +104,7 @@ func (j *judge) timeForAllWork() time.Duration {
 // readyPatience is how long Ready may stay true while messages wait and no good job runs.
 func (j *judge) readyPatience() time.Duration {
 	const jobSlack = 10
-	patience := time.Minute + max(time.Minute, 3*j.timeToStartAPod()+jobSlack*j.scenario.traffic.longestJob) + j.gapBetweenJobs()
+	patience := time.Minute + max(time.Minute, 3*j.timeToStartAPod()+jobSlack*j.longestJob) + j.gapBetweenJobs()
 	if j.anyJob(func(running *job) bool { return running.hangs }) && !j.operator.knowsJobTime() {
 		// Until a job has been timed, only the drain timeout says how long one can be.
 		patience += max(j.spec().Workers.EffectiveDrainTimeout(), v1alpha1.DefaultSidecarDrainTimeout)

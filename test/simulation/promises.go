@@ -40,6 +40,8 @@ type Violation struct {
 	message *message
 	pod     *pod
 	job     *job
+	// reason is why the sidecar failed the message, if it did.
+	reason contract.FailureReason
 }
 
 func (v *Violation) String() string {
@@ -81,16 +83,20 @@ type judge struct {
 	keptUpAt time.Duration
 	replicas int
 
-	streaks map[*pod]streak
+	// longestJob includes any time for which a job waited for its dependency.
+	longestJob time.Duration
+	streaks    map[*pod]streak
 	// hiddenSince is since when a pod has been held back without the status saying so, or never.
 	hiddenSince time.Duration
 
-	healthyPodsReplaced int
-	lastReplacementAt   time.Duration
+	// wronglyReplacedAt has the time of the first replacement of a healthy pod in each release.
+	wronglyReplacedAt map[*replicaSet]time.Duration
 }
 
 func newJudge(w *world) *judge {
-	j := &judge{world: w, settledAt: never, givenUpAt: never, hiddenSince: never, streaks: map[*pod]streak{}}
+	j := &judge{world: w, settledAt: never, givenUpAt: never, hiddenSince: never, longestJob: w.scenario.traffic.longestJob}
+	j.streaks = map[*pod]streak{}
+	j.wronglyReplacedAt = map[*replicaSet]time.Duration{}
 	for _, m := range w.messages {
 		j.calmAt = max(j.calmAt, m.publishAt, m.notBefore)
 	}
@@ -137,6 +143,7 @@ func (j *judge) jobEnded(ended *job, succeeded bool) {
 	if succeeded {
 		j.workedAt = j.now
 		j.excusedAt = j.now
+		j.longestJob = max(j.longestJob, j.now-ended.startedAt)
 	}
 	givesVerdicts := j.scenario.worker.failure == rejects
 	if succeeded || givesVerdicts || !j.dependencyIsDown() || p.sidecar == nil {
@@ -163,13 +170,15 @@ type streak struct {
 // messageFailed is told of each message that the broker dead-letters, whether or not a retry follows.
 func (j *judge) messageFailed(m *message, cause deathCause, reason contract.FailureReason) {
 	switch {
-	case m.poison || cause == expired:
+	case cause == expired:
+	case m.poison:
+		j.excusedAt = j.now // to be rid of it is progress
 	case cause == overDeliveryLimit || reason == contract.ReasonDeliveryLimit:
 		j.report(Violation{Promise: noGoodOneFails, Detail: detailDeliveryLimit, message: m})
 	case m.verdicts > 0:
 		m.verdicts--
 	default:
-		j.report(Violation{Promise: noGoodOneFails, Detail: fmt.Sprint("The sidecar failed it as ", reason), message: m})
+		j.report(Violation{Promise: noGoodOneFails, Detail: fmt.Sprint("The sidecar failed it as ", reason), message: m, reason: reason})
 	}
 }
 
@@ -190,12 +199,13 @@ func (j *judge) livenessProbeFailed(p *pod) {
 
 // podReplaced is told of each pod that the operator deletes as no use. Those of one round count once.
 func (j *judge) podReplaced(p *pod) {
-	if !j.isHealthy(p) || j.now == j.lastReplacementAt {
+	if !j.isHealthy(p) {
 		return
 	}
-	j.lastReplacementAt = j.now
-	j.healthyPodsReplaced++
-	if j.healthyPodsReplaced > 1 {
+	first, hasHappened := j.wronglyReplacedAt[p.replicaSet]
+	if !hasHappened {
+		j.wronglyReplacedAt[p.replicaSet] = j.now
+	} else if j.now > first {
 		detail := "It would have taken work by itself"
 		if !p.loaded {
 			detail = "It was still loading"

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
 )
 
 // A waiver names a kind of worker for which no rules could keep some promises. Such workers are
@@ -24,6 +25,31 @@ var waivers = []waiver{
 		applies: func(w *world, _ *Violation) bool {
 			return w.scenario.worker.style == earlyAck || w.scenario.worker.style == noAck
 		},
+	},
+	{
+		// It may be running a job for as long as it lives, so its pod is never replaced.
+		kind:     "a no-ack worker that stops taking work, and does not exit",
+		promises: []Promise{goodOnesGetDone, poisonOnesDie},
+		applies: func(w *world, _ *Violation) bool {
+			return w.scenario.worker.style == noAck && slices.ContainsFunc(w.deployment.pods, func(p *pod) bool {
+				isUsedUp := p.sidecar != nil && p.sidecar.latestReport().Gate == contract.GateExhausted
+				return p.program != nil && (isUsedUp || !w.judge.isHealthy(p))
+			})
+		},
+	},
+	{
+		// A job is timed from its delivery to its ack. With an early ack, that is the wait behind the job before.
+		kind:     "a timeout for a worker that acks before its job",
+		promises: []Promise{noGoodOneFails},
+		applies: func(w *world, v *Violation) bool {
+			return w.scenario.worker.style == earlyAck && v.reason == contract.ReasonTimeout
+		},
+	},
+	{
+		// A job that is done but not acked looks like one that hangs, and the job after it like one that waits.
+		kind:     "a timeout that is shorter than a batch of acks",
+		promises: []Promise{noJobIsCutOff},
+		applies:  func(_ *world, v *Violation) bool { return v.pod.batchTimedOut },
 	},
 	{
 		// The user has asked for each message to be acked, whatever becomes of its job.
