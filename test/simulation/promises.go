@@ -130,6 +130,7 @@ func (j *judge) jobStarted(started *job) {
 		if !started.ended || awaitsAck {
 			j.log("%s has reached its timeout in %s", started.message, p)
 			started.timedOut = true
+			p.batchTimedOut = p.batchTimedOut || awaitsAck
 			started.verdicts++
 		}
 	})
