@@ -187,3 +187,17 @@ func TestAJobThatLostItsConnectionKeepsItsSlotAndHoldsUpTheDrain(t *testing.T) {
 	hook.Returns("drained")
 	p.holds(queue, 1)
 }
+
+func TestAMessageThatIsKeptThroughAnOutageDoesNotTimeOut(t *testing.T) {
+	t.Parallel()
+	p := newHandlerPod(t, nil)
+	p.settings.JobTimeout = 2 * time.Second
+	p.vhost.Publish(queue, "only")
+	p.vhost.Do(http.MethodPut, p.vhost.Path("permissions", "guest"), map[string]string{"configure": ".*", "write": "", "read": ".*"}, nil)
+	status := p.serveStatus(http.StatusServiceUnavailable)
+	p.startSidecar()
+	p.awaitRequests(4) // they are a second apart
+	status.Store(http.StatusOK)
+	p.awaitOutcomes(1, 0)
+	p.holds("dead", 0)
+}

@@ -16,22 +16,31 @@ type Evidence struct {
 	Alone   int `json:"alone,omitempty"`
 	Returns int `json:"returns,omitempty"`
 	Trials  int `json:"trials,omitempty"`
-	// Contrast is true once another message has succeeded since this one first went wrong alone.
+	// Contrast is true once another message has succeeded since this one first went wrong.
 	Contrast bool `json:"contrast,omitempty"`
 	// Isolate is true if it must run alone, since it takes other jobs with it.
 	Isolate bool `json:"isolate,omitempty"`
-	// Blamed is why it is to be failed when it next comes. BlamedBefore is true once that has been done.
+	// Blamed is why it is to be failed when it next comes. It moves to BlamedBefore once that has been done.
 	Blamed       FailureReason `json:"blamed,omitempty"`
-	BlamedBefore bool          `json:"blamedBefore,omitempty"`
+	BlamedBefore FailureReason `json:"blamedBefore,omitempty"`
 }
 
-// GoesBeyond reports whether the evidence says more than other evidence against the same message.
-func (e Evidence) GoesBeyond(other Evidence) bool {
+// IsSuspect reports whether there is enough to withhold the message: two mishaps, of which one was its alone.
+func (e Evidence) IsSuspect() bool { return e.Mishaps >= 2 && e.Alone >= 1 }
+
+// Merge joins what two pods know against one message. Each may have built on the other's, so it takes the
+// one that has got further, and does not add them up.
+func (e Evidence) Merge(other Evidence) Evidence {
 	switch {
-	case e.BlamedBefore != other.BlamedBefore:
-		return e.BlamedBefore
-	case e.Mishaps != other.Mishaps:
-		return e.Mishaps > other.Mishaps
+	case e.BlamedBefore != "" && other.BlamedBefore == "":
+		return e
+	case e.BlamedBefore == "" && other.BlamedBefore != "":
+		return other
 	}
-	return e.Contrast && !other.Contrast
+	merged := e
+	if other.Mishaps > e.Mishaps {
+		merged = other
+	}
+	merged.Contrast = e.Contrast || other.Contrast
+	return merged
 }

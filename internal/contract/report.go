@@ -59,6 +59,8 @@ type Report struct {
 	// LostJobs may still be running, although their messages went back to the queue with a connection
 	// or a channel that the worker did not close. They are not part of any queue's Held.
 	LostJobs int64 `json:"lostJobs,omitempty"`
+	// OnlyOverdueJobs is true if jobs are overdue, and whatever else the worker holds waits behind them.
+	OnlyOverdueJobs bool `json:"onlyOverdueJobs,omitempty"`
 	// Evidence is of the messages that have lately gone wrong.
 	Evidence []Evidence `json:"evidence,omitempty"`
 	// HandlerTrouble is why the handler takes no job at present, or "".

@@ -36,7 +36,7 @@ type Settings struct {
 	JobsPerPod int      `json:"jobsPerPod,omitempty"`
 	Handler    *Handler `json:"handler,omitempty"`
 
-	// Evidence is what pods that have lately gone knew against messages.
+	// Evidence is what other pods know against messages.
 	Evidence []Evidence `json:"evidence,omitempty"`
 }
 

@@ -325,9 +325,10 @@ func TestAWorkersOwnDeclarationGoesUpAsPassive(t *testing.T) {
 	f.isRefused("404 NOT_FOUND")
 }
 
-func TestAHandlersNackIsNoJob(t *testing.T) {
+func TestAMessageThatAHandlerWasNotOfferedIsNoJob(t *testing.T) {
 	t.Parallel()
-	f := start(t, sidecartest.Prefetch(1), sidecartest.JobsPerPod(1), sidecartest.AutoAck, sidecartest.Breaker(1, time.Hour))
+	handler := func(s *contract.Settings) { s.Handler = &contract.Handler{} }
+	f := start(t, handler, sidecartest.Prefetch(1), sidecartest.JobsPerPod(1), sidecartest.AutoAck, sidecartest.Breaker(1, time.Hour))
 	pipe, err := f.sidecar.DialHandler(t.Context())
 	must(t, err)
 	conn, err := amqp.Open(pipe, amqp.Config{SASL: []amqp.Authentication{&amqp.PlainAuth{}}, Locale: "en_US"})
@@ -337,9 +338,9 @@ func TestAHandlersNackIsNoJob(t *testing.T) {
 	must(t, err)
 	deliveries := f.consume(ch, tasks)
 	must(t, receive(t, deliveries).Nack(false, true))
-	must(t, receive(t, deliveries).Nack(false, false))
+	must(t, receive(t, deliveries).Nack(false, true))
 	must(t, receive(t, deliveries).Ack(false))
-	f.settles(tasks, 8, 0)
+	f.settles(tasks, 9, 0)
 	f.counts(func(q contract.QueueReport) bool { return q.Returned == 2 && q.Acked == 1 && q.Rejected == 0 })
 }
 

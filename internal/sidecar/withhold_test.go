@@ -4,9 +4,7 @@ package sidecar
 
 import (
 	"fmt"
-	"net"
 	"net/http"
-	"sync"
 	"testing"
 	"time"
 
@@ -104,14 +102,7 @@ func TestAMessageThatCrashesTheWorkerIsWithheldWhileTheOthersRun(t *testing.T) {
 	t.Parallel()
 	f := start(t, sidecartest.Prefetch(1), sidecartest.HoldRejects)
 	f.vhost.Publish(tasks, "poison", "after", "it")
-	var worker sync.WaitGroup
-	t.Cleanup(worker.Wait)
-	worker.Go(func() {
-		crash := func(_ *amqp.Connection, socket net.Conn) error { return socket.Close() }
-		for f.workUntilPoisoned(crash) == nil {
-			time.Sleep(sidecartest.Glance) // the worker's restart
-		}
-	})
+	f.supervise(failingOn(isPoison, crash))
 	f.counts(func(q contract.QueueReport) bool { return q.HeldRejects == 1 && q.Acked == 12 })
 	f.keepFailures(sidecartest.Prefetch(1), sidecartest.RejectPoison)
 	f.settles(other, 1, 0)
@@ -119,20 +110,24 @@ func TestAMessageThatCrashesTheWorkerIsWithheldWhileTheOthersRun(t *testing.T) {
 
 func TestCrashesTakeNoWithheldMessageToTheDeliveryLimit(t *testing.T) {
 	t.Parallel()
-	f := startOn(t, "quorum", sidecartest.Prefetch(1), sidecartest.HoldRejects)
+	f := startKeeping(t, "quorum", sidecartest.Prefetch(1), sidecartest.HoldRejects)
 	// Each has its own id, so each has to be found out by itself.
 	const poisonMessages = 15
 	for i := range poisonMessages {
 		f.vhost.PublishMessages(tasks, amqp.Publishing{Body: []byte("poison"), MessageId: fmt.Sprint(i)})
 	}
-	var worker sync.WaitGroup
-	t.Cleanup(worker.Wait)
-	worker.Go(func() {
-		crash := func(_ *amqp.Connection, socket net.Conn) error { return socket.Close() }
-		for f.workUntilPoisoned(crash) == nil {
-			time.Sleep(100 * time.Millisecond) // the worker's restart
+	// They have come back several times before, as in an outage.
+	for range 9 {
+		ch := f.vhost.Channel()
+		for range poisonMessages {
+			_, _, err := ch.Get(tasks, false)
+			must(t, err)
 		}
-	})
+		must(t, ch.Close())
+		f.awaitReady(poisonMessages)
+	}
+	f.supervise(failingOn(isPoison, crash))
+
 	// The pod comes to rest, with every poison message either withheld or still in the queue.
 	var last contract.Report
 	var restingSince time.Time
@@ -151,6 +146,20 @@ func TestCrashesTakeNoWithheldMessageToTheDeliveryLimit(t *testing.T) {
 			return fmt.Errorf("%d are left, and the report is %+v", left, report)
 		}
 		return nil
+	})
+	if last.Crashes > 6 {
+		t.Errorf("the pod went on for %d crashes, each of which sent the withheld messages back", last.Crashes)
+	}
+}
+
+func (f *fixture) awaitReady(want int) {
+	f.t.Helper()
+	await.Until(f.t, sidecartest.Patience, func() error {
+		queue, err := f.vhost.Inspect(tasks)
+		if err == nil && queue.Messages != want {
+			return fmt.Errorf("%d messages are ready", queue.Messages)
+		}
+		return err
 	})
 }
 

@@ -106,9 +106,7 @@ func hasOnlyOverdueJobs(pod *pods.Pod, in Input) bool {
 		// Nothing says when those began, but it was before the gate closed.
 		wait += in.Spec.Workers.EffectiveJobTimeout()
 	}
-	// With every slot taken by an overdue job, whatever else the worker holds has not started.
-	slotsAreBlocked := pod.Overdue >= int64(in.Spec.Workers.EffectiveConcurrency())
-	noOtherJobRuns := slotsAreBlocked || pod.Held <= pod.Overdue+pod.Deferred
+	noOtherJobRuns := pod.Report.OnlyOverdueJobs || pod.Held <= pod.Overdue+pod.Deferred
 	return noOtherJobRuns && lasted(pod.TimedOutSince, wait, in.Now)
 }
 

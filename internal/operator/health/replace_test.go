@@ -247,6 +247,7 @@ func TestATimedOutPodWaitsForALateEndAndForLostJobsButNotForItsBuffer(t *testing
 		s.Reports["a"].Gate = contract.GateTimedOut
 		s.Reports["a"].LostJobs = lostJobs
 		*s.Queue("a") = contract.QueueReport{Consumers: 1, Held: 5, Overdue: 1}
+		s.Reports["a"].OnlyOverdueJobs = true
 		s.pass(wait)
 		s.wantReplaced()
 		s.pass(time.Second)

@@ -7,14 +7,21 @@ import (
 	"workqueue.dev/operator/internal/contract"
 )
 
-// evidenceLifetime outlasts the start of the pod that takes another's place, and a trial or two in it.
-const evidenceLifetime = 10 * time.Minute
+const (
+	// evidenceLifetime outlasts the start of the pod that takes another's place, and a trial or two in it.
+	evidenceLifetime = 10 * time.Minute
+	// evidenceIntervalPerPod spaces out the changes of the shared evidence, since each is a write to every pod.
+	evidenceIntervalPerPod = 250 * time.Millisecond
+)
 
-// handedOverEvidence is what pods that are going or gone knew against messages. The settings take it to
-// the other pods, so that finding a poison message does not begin again with each of them.
-type handedOverEvidence struct {
+// sharedEvidence is what pods know against messages, and cannot settle by themselves. The settings take it
+// to the other pods.
+type sharedEvidence struct {
 	// entries are in the order of their last changes.
 	entries []evidenceEntry
+	// published is the entries as they were at publishedAt.
+	published   []contract.Evidence
+	publishedAt time.Time
 }
 
 type evidenceEntry struct {
@@ -22,34 +29,52 @@ type evidenceEntry struct {
 	changedAt time.Time
 }
 
-// update takes the evidence of the terminating pods, and returns all that has not expired.
-func (h *handedOverEvidence) update(list List, now time.Time) []contract.Evidence {
+// update takes the pods' evidence, and returns what the settings are to have.
+func (s *sharedEvidence) update(list List, now time.Time) []contract.Evidence {
 	for _, pod := range list {
-		if pod.Terminating && pod.Report != nil {
-			for _, evidence := range pod.Report.Evidence {
-				h.add(evidence, now)
-			}
+		if pod.Report == nil {
+			continue
+		}
+		for _, evidence := range pod.Report.Evidence {
+			s.add(evidence, needsOtherPods(pod, evidence), now)
 		}
 	}
-	h.entries = slices.DeleteFunc(h.entries, func(e evidenceEntry) bool { return now.Sub(e.changedAt) >= evidenceLifetime })
-	h.entries = h.entries[max(len(h.entries)-contract.MaxEvidence, 0):]
+	s.entries = slices.DeleteFunc(s.entries, func(e evidenceEntry) bool { return now.Sub(e.changedAt) >= evidenceLifetime })
+	s.entries = s.entries[max(len(s.entries)-contract.MaxEvidence, 0):]
 
-	var all []contract.Evidence
-	for _, entry := range h.entries {
-		all = append(all, entry.Evidence)
+	var latest []contract.Evidence
+	for _, entry := range s.entries {
+		latest = append(latest, entry.Evidence)
 	}
-	return all
+	mayChange := now.Sub(s.publishedAt) >= time.Duration(len(list)-1)*evidenceIntervalPerPod
+	if mayChange && !slices.Equal(latest, s.published) {
+		s.published = latest
+		s.publishedAt = now
+	}
+	return s.published
 }
 
-func (h *handedOverEvidence) add(evidence contract.Evidence, now time.Time) {
-	i := slices.IndexFunc(h.entries, func(e evidenceEntry) bool {
+// needsOtherPods tells whether the evidence is of use to them. A pod that sees other jobs succeed finds a
+// poison message by itself, and one that sees them all go wrong has nothing to tell.
+func needsOtherPods(pod *Pod, evidence contract.Evidence) bool {
+	lacksContrast := evidence.IsSuspect() && !evidence.Contrast && evidence.BlamedBefore == "" && pod.Gate != contract.GateBackoff
+	return pod.Terminating || evidence.Blamed != "" || lacksContrast
+}
+
+// add brings a message's entry up to date. It makes a new entry only with mayCreate.
+func (s *sharedEvidence) add(evidence contract.Evidence, mayCreate bool, now time.Time) {
+	i := slices.IndexFunc(s.entries, func(e evidenceEntry) bool {
 		return e.Queue == evidence.Queue && e.Fingerprint == evidence.Fingerprint
 	})
+	if i < 0 && !mayCreate {
+		return
+	}
 	if i >= 0 {
-		if !evidence.GoesBeyond(h.entries[i].Evidence) {
+		evidence = s.entries[i].Merge(evidence)
+		if evidence == s.entries[i].Evidence {
 			return
 		}
-		h.entries = slices.Delete(h.entries, i, i+1)
+		s.entries = slices.Delete(s.entries, i, i+1)
 	}
-	h.entries = append(h.entries, evidenceEntry{Evidence: evidence, changedAt: now})
+	s.entries = append(s.entries, evidenceEntry{Evidence: evidence, changedAt: now})
 }

@@ -41,7 +41,7 @@ type State struct {
 	// Deltas are what the reports have counted since the last observation. A queue without news has none.
 	Deltas   []QueueDelta
 	Outcomes Outcomes
-	// Evidence is what pods that have lately gone knew against messages.
+	// Evidence is what the pods are to tell each other of suspect messages.
 	Evidence []contract.Evidence
 }
 
@@ -55,7 +55,7 @@ type Tracker struct {
 	// provenTemplates are the pod templates whose workers have been seen to work through the sidecar.
 	provenTemplates []string
 	outcomes        outcomeLog
-	evidence        handedOverEvidence
+	evidence        sharedEvidence
 }
 
 // A history is what one pod's earlier reports said.

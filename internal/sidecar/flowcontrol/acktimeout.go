@@ -103,15 +103,22 @@ func settleOverdue(c *channel) {
 	}
 }
 
+// waitedInBuffer reports whether a message may have spent too much of the timeout waiting to be to blame for it.
+func waitedInBuffer(d *delivery, timeout time.Duration) bool {
+	since, isSure := d.channel.runningSince(d)
+	waited := d.waited + since - d.startedAt
+	return !isSure || !d.channel.pod.jobs.slots.isRunning(d) || waited.Seconds() > maxWaitShare*timeout.Seconds()
+}
+
 func settleBeforeTimeout(c *channel, d *delivery) {
-	waitedInBuffer := !c.pod.jobs.slots.isRunning(d) || d.waited.Seconds() > maxWaitShare*ackTimeoutOf(d).Seconds()
+	hasWaited := waitedInBuffer(d, ackTimeoutOf(d))
 	hasNoPrefetch := d.upstream != nil && d.upstream.terms.prefetch == 0
-	if waitedInBuffer && hasNoPrefetch {
+	if hasWaited && hasNoPrefetch {
 		// It would come straight back, and the worker's buffer would fill with copies.
 		return
 	}
-	d.requeuedFromBuffer = waitedInBuffer && d.failure == ""
-	if !waitedInBuffer && !failuresAreDropped(d) {
+	d.requeuedFromBuffer = hasWaited && d.failure == ""
+	if !hasWaited && !failuresAreDropped(d) {
 		c.pod.jobs.timedOut(d, "the job took longer than the broker's ack timeout of "+ackTimeoutOf(d).String())
 	}
 	stopRenewingCreditOf(d)
@@ -182,6 +189,11 @@ func learnAckTimeoutFromClose(c *channel, reason string) {
 func timedOutAtBroker(d *delivery, timeout time.Duration) {
 	d.takenBackByBroker = true
 	d.work.report.AckTimeouts++
+	// The pod that has seen this may not last until the message has used up the timeout again.
+	c := d.channel
+	if d.work.blameRules().MayBlame && c.qos.raisedBy() == 0 && !waitedInBuffer(d, timeout) {
+		d.work.suspects.TimedOut(d.message.Fingerprint, c.pod.now)
+	}
 	if d.statedAckTimeout == 0 {
 		d.work.observed.confirmed = timeout
 	}

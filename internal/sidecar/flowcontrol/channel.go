@@ -2,6 +2,7 @@ package flowcontrol
 
 import (
 	"slices"
+	"time"
 
 	"workqueue.dev/operator/internal/amqp/codec"
 	"workqueue.dev/operator/internal/contract"
@@ -45,6 +46,9 @@ type channel struct {
 	mayHaveUnreadAcks bool
 	// settledByWorker counts the deliveries that the worker has settled.
 	settledByWorker int
+	// lastSettledAt is when it last did, and settlesOutOfOrder whether it has ever left an older job behind.
+	lastSettledAt     time.Duration
+	settlesOutOfOrder bool
 }
 
 func newChannel(conn *Connection, id uint16) *channel {
@@ -100,7 +104,7 @@ func (c *channel) isBusy() bool {
 }
 
 // holdsUpDrain reports whether the worker holds work that it can be expected to finish.
-func (c *channel) holdsUpDrain() bool { return c.ledger.workCount > 0 && !c.pod.jobs.onlyOverdueRun() }
+func (c *channel) holdsUpDrain() bool { return c.ledger.workCount > 0 && !c.pod.jobs.onlyOverdueRun }
 
 func (c *channel) isRecovering() bool { return len(c.recovers) > 0 }
 
@@ -160,7 +164,7 @@ func (c *channel) rejectFailed(d *delivery) {
 	if d.failure == "" || !d.comesBack() || d.verdict != unsettled || failuresAreDropped(d) {
 		return
 	}
-	if !c.canSettle() || c.ledger.transactional {
+	if !c.canSettle() || c.ledger.transactional || d.autoAck {
 		return
 	}
 	d.settledAtBroker = true
@@ -236,6 +240,7 @@ func (c *channel) closeFromWorkerSide(how closeCause) {
 		c.pod.lost.add(c)
 	case closedCleanly:
 		c.pod.mishaps.wentWrong(c, c.ledger.deliveries, contract.MishapClosed)
+		c.pod.lost.addClosedByWorker(c)
 	case workerDied:
 		c.pod.mishaps.wentWrong(c, c.ledger.deliveries, contract.MishapCrashed)
 	}

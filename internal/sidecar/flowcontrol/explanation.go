@@ -29,12 +29,20 @@ const (
 )
 
 // Explain is for a delivery that is about to be settled. It does nothing if the channel has closed.
+// A handler may also keep a message that it has explained as NotOffered. That is not timed, and its job
+// starts when the zero Explanation takes that back.
 func (conn *Connection) Explain(channel uint16, tag uint64, explanation Explanation) {
 	c := conn.channels[channel]
 	if c == nil {
 		return
 	}
-	if d := c.ledger.oldest(func(d *delivery) bool { return d.tag == tag }); d != nil {
-		d.explanation = explanation
+	d := c.ledger.oldest(func(d *delivery) bool { return d.tag == tag })
+	if d == nil {
+		return
 	}
+	if d.explanation.Kind == NotOffered && explanation == (Explanation{}) {
+		d.startedAt = c.pod.now
+		c.pod.scheduleOwnSettlement(c.pod.now)
+	}
+	d.explanation = explanation
 }

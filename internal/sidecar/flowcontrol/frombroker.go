@@ -133,7 +133,7 @@ func (c *channel) contentArrives(f codec.Frame) error {
 
 // newDelivery has no upstream consumer yet.
 func (c *channel) newDelivery(from source, method codec.Deliver, headers messageHeaders) *delivery {
-	d := &delivery{source: from, tag: method.Tag, deliveredAt: c.pod.now, startedAt: c.pod.now}
+	d := &delivery{source: from, channel: c, tag: method.Tag, deliveredAt: c.pod.now, startedAt: c.pod.now}
 	d.message.Redelivered = method.Redelivered
 	if from.isWork() && !from.noAck {
 		identify(d, restoreOrigin(method, headers, from), headers)

@@ -232,6 +232,11 @@ func (c *channel) workerSettles(f codec.Frame) error {
 	}
 	c.settlements.scheduleFlush()
 	c.settledByWorker += len(covered)
+	c.lastSettledAt = c.pod.now
+	if !c.settlesOutOfOrder && slices.ContainsFunc(c.ledger.deliveries[:from], (*delivery).isJob) {
+		c.settlesOutOfOrder = true
+		c.pod.scheduleOwnSettlement(c.pod.now) // more of its messages are now known to be running
+	}
 	c.ledger.settle(from, to, outcome)
 	c.qos.markDeferred()
 	return nil

@@ -7,8 +7,12 @@ import (
 	"workqueue.dev/operator/internal/contract"
 )
 
-// deliveryCountHeader is where a quorum queue says how many returns it has counted toward its delivery limit.
-const deliveryCountHeader = "x-delivery-count"
+const (
+	// deliveryCountHeader is where a quorum queue says how many returns it has counted toward its delivery limit.
+	deliveryCountHeader = "x-delivery-count"
+	// etaHeader is where Celery says when a task is to run.
+	etaHeader = "eta"
+)
 
 // messageHeaders are the few headers that the sidecar acts on. They share their frame's memory.
 type messageHeaders struct {
@@ -19,6 +23,7 @@ type messageHeaders struct {
 	// attempt and lastFailure are those of a retry.
 	attempt     int64
 	lastFailure []byte
+	eta         []byte
 	// content is the frame that they are from, and body the start of what follows it.
 	content codec.ContentHeader
 	body    []byte
@@ -39,6 +44,8 @@ func readHeaders(content codec.ContentHeader, body []byte) messageHeaders {
 			h.attempt, _ = value.Int64()
 		case contract.HeaderReason:
 			h.lastFailure, _ = readName(value)
+		case etaHeader:
+			h.eta, _ = readName(value)
 		case deliveryCountHeader:
 			h.deliveryCount, _ = value.Int64()
 		}
@@ -58,6 +65,7 @@ func identify(d *delivery, method codec.Deliver, headers messageHeaders) {
 	d.message.Fingerprint = codec.Fingerprint(headers.content, headers.body)
 	d.message.IsRetry = d.attempt > 1
 	d.message.LastFailure = contract.FailureReason(headers.lastFailure)
+	d.eta = string(headers.eta)
 
 	id, correlationID := headers.content.IDs()
 	if len(id) == 0 {

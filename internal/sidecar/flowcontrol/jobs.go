@@ -14,6 +14,8 @@ type jobs struct {
 	active int
 	// overdue counts those of them that are past the job timeout.
 	overdue int
+	// onlyOverdueRun is true if there are such jobs, and none that could still finish in time.
+	onlyOverdueRun bool
 	// alone is the one that the worker holds, if it has held no other since that came.
 	alone *delivery
 	slots slots
@@ -38,6 +40,11 @@ func (j *jobs) delivered(d *delivery) {
 		j.alone = d
 	}
 	j.active++
+	j.awaitSlot(d)
+}
+
+func (j *jobs) awaitSlot(d *delivery) {
+	p := j.pod
 	j.slots.enter(d, p.now)
 	if timeout := p.settings.JobTimeout; timeout > 0 {
 		p.scheduleOwnSettlement(p.now + timeout)
@@ -47,7 +54,7 @@ func (j *jobs) delivered(d *delivery) {
 // ended counts a message that the worker no longer holds.
 func (j *jobs) ended(d *delivery) {
 	p, report := j.pod, &d.work.report
-	j.setDeferred(d, false)
+	j.countDeferred(d, false)
 	if j.overdue > 0 {
 		p.scheduleOwnSettlement(p.now) // a drain may be over, and a job that waited may now begin
 	}
@@ -133,8 +140,19 @@ func (j *jobs) failed(d *delivery) {
 }
 
 // setDeferred notes that the worker has put a message off until later, or has taken it up again.
-// A message that was ever deferred is not timed.
+// Its job is timed from then.
 func (j *jobs) setDeferred(d *delivery, deferred bool) {
+	j.countDeferred(d, deferred)
+	if deferred {
+		j.slots.leave(d, j.pod.now)
+	} else {
+		j.awaitSlot(d)
+	}
+	// Which jobs are sure to be running may have changed.
+	j.pod.scheduleOwnSettlement(j.pod.now)
+}
+
+func (j *jobs) countDeferred(d *delivery, deferred bool) {
 	if d.deferred == deferred {
 		return
 	}
@@ -148,6 +166,5 @@ func (j *jobs) setDeferred(d *delivery, deferred bool) {
 	if d.upstream != nil {
 		d.upstream.consumer.deferred += change
 	}
-	j.slots.leave(d, j.pod.now)
 	j.pod.allocator.invalidate()
 }

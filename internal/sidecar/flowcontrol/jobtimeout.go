@@ -1,7 +1,7 @@
 package flowcontrol
 
 import (
-	"slices"
+	"time"
 
 	"workqueue.dev/operator/internal/contract"
 )
@@ -15,20 +15,34 @@ import (
 func (j *jobs) markOverdue() {
 	p := j.pod
 	timeout := p.settings.JobTimeout
-	if timeout == 0 {
-		return
+	someMayFinish := false
+	mayFinishBy := func(deadline time.Duration) bool {
+		if deadline > p.now {
+			someMayFinish = true
+			p.scheduleOwnSettlement(deadline)
+		}
+		return deadline > p.now
 	}
 	for _, d := range j.slots.running {
-		deadline := d.startedAt + timeout
-		switch {
-		case d.overdue || d.verdict != unsettled:
-		case deadline > p.now:
-			p.scheduleOwnSettlement(deadline)
-		default:
+		isKeptByHandler := d.explanation.Kind == NotOffered
+		if timeout == 0 || d.overdue || !d.isJob() || isKeptByHandler {
+			continue
+		}
+		since, isSure := d.channel.runningSince(d)
+		if !mayFinishBy(since+timeout) && isSure {
 			j.setOverdue(d, true)
 			j.timedOut(d, "the job took longer than its timeout of "+timeout.String())
 		}
 	}
+	// The oldest message of each channel may be running, whatever the slots say.
+	if j.overdue > 0 && j.overdue < j.slots.size {
+		for c := range p.channels {
+			if oldest := c.ledger.oldest((*delivery).isJob); oldest != nil && !oldest.overdue {
+				mayFinishBy(max(oldest.startedAt, c.lastSettledAt) + timeout)
+			}
+		}
+	}
+	j.onlyOverdueRun = j.overdue > 0 && !someMayFinish
 }
 
 // timedOut fails a job that the worker still holds, unless it has failed already.
@@ -51,10 +65,4 @@ func (j *jobs) setOverdue(d *delivery, overdue bool) {
 	}
 	j.overdue += change
 	d.work.report.Overdue += int64(change)
-}
-
-// onlyOverdueRun reports whether the worker has overdue jobs, and none that could still finish. Any
-// other messages that it holds wait for those.
-func (j *jobs) onlyOverdueRun() bool {
-	return j.overdue > 0 && !slices.ContainsFunc(j.slots.running, func(d *delivery) bool { return !d.overdue })
 }

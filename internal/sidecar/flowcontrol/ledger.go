@@ -13,6 +13,7 @@ import (
 // A delivery is a message that the worker has yet to settle.
 type delivery struct {
 	source
+	channel *channel
 	// upstream is nil for the message of a basic.get.
 	upstream *upstream
 	tag      uint64
@@ -31,6 +32,8 @@ type delivery struct {
 
 	// deferred is whether the worker has put it off until later, as Celery does a task with an ETA.
 	deferred bool
+	// eta is that time as the message gives it, or "".
+	eta string
 	// settledAtBroker is whether the sidecar has acked or rejected it without waiting for the worker.
 	settledAtBroker bool
 	// requeuedFromBuffer is whether it did so because the message had spent too much of the ack timeout waiting for a slot.
@@ -57,8 +60,12 @@ type delivery struct {
 	verdict verdict
 }
 
-// comesBack reports whether the broker delivers it again unless it is acked or rejected.
-func (d *delivery) comesBack() bool { return !d.noAck && !d.autoAck && !d.settledAtBroker }
+// comesBack reports whether the broker delivers it again unless it is acked or rejected. Even under the
+// ack mode Auto that can happen, as when the broker closes the channel.
+func (d *delivery) comesBack() bool { return !d.noAck && !d.settledAtBroker }
+
+// isJob reports whether it is work that the worker has neither settled nor put off.
+func (d *delivery) isJob() bool { return d.isWork() && d.verdict == unsettled && !d.deferred }
 
 // A verdict is what the worker made of a message.
 type verdict uint8

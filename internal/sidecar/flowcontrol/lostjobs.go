@@ -10,7 +10,7 @@ import (
 // minLostJobTime is the least that a lost job is given from its start, since the jobs before it may all have been short.
 const minLostJobTime = time.Minute
 
-// lostJobs are those that were running when the broker or the sidecar ended their channel. Their messages
+// lostJobs are those that were running when their channel ended and the worker went on. Their messages
 // are back in the queue, but the worker may not have noticed, and nothing will say when they end.
 //
 // They keep the pod from being removed, and hold up its drain. A worker that has not asked for work since
@@ -29,10 +29,19 @@ type lostJob struct {
 }
 
 // add is for a channel that is about to end.
-func (l *lostJobs) add(c *channel) {
+func (l *lostJobs) add(c *channel) { l.addRunning(c, false) }
+
+// addClosedByWorker is for a pool that closes its channel over one job, while its other threads go on.
+func (l *lostJobs) addClosedByWorker(c *channel) {
+	if len(l.pod.jobs.slots.running) > 1 && !l.areCertain() {
+		l.addRunning(c, true)
+	}
+}
+
+func (l *lostJobs) addRunning(c *channel, workerIsBack bool) {
 	for _, d := range c.ledger.deliveries {
 		if d.verdict == unsettled && l.pod.jobs.slots.isRunning(d) {
-			l.jobs = append(l.jobs, lostJob{startedAt: d.startedAt, lostAt: l.pod.now})
+			l.jobs = append(l.jobs, lostJob{startedAt: d.startedAt, lostAt: l.pod.now, workerIsBack: workerIsBack})
 		}
 	}
 	// A worker runs no more jobs than its concurrency, so any before those have ended.

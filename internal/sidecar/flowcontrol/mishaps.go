@@ -70,8 +70,7 @@ func (m *mishaps) wentWrong(c *channel, deliveries []*delivery, kind contract.Mi
 func canHaveGoneWrong(d *delivery) bool {
 	// Many workers exit when the broker cancels their consumer, as it does at the ack timeout.
 	brokerEndedIt := d.upstream != nil && d.upstream.consumer.cancelledByBroker
-	isRunning := d.verdict == unsettled && d.failure == "" && !d.deferred
-	return d.isWork() && isRunning && !brokerEndedIt
+	return d.isJob() && d.failure == "" && !brokerEndedIt
 }
 
 // A mishapEvent is one thing that has happened to one or more jobs.

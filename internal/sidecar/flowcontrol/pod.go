@@ -132,9 +132,10 @@ func (p *Pod) Report() contract.Report {
 	_, report.Gate = p.room()
 	report.Connections = len(p.connections)
 	report.Queues = p.queueReports()
+	report.OnlyOverdueJobs = p.jobs.onlyOverdueRun
 	report.LostJobs = int64(p.lost.inTime())
 	for _, queue := range p.queues {
-		for _, evidence := range queue.suspects.Evidence(contract.MaxEvidence - len(report.Evidence)) {
+		for _, evidence := range queue.suspects.Evidence(contract.MaxEvidence-len(report.Evidence), p.now) {
 			evidence.Queue = queue.key()
 			report.Evidence = append(report.Evidence, evidence)
 		}

@@ -2,6 +2,7 @@ package flowcontrol
 
 import (
 	"slices"
+	"strings"
 
 	"workqueue.dev/operator/internal/amqp/codec"
 )
@@ -91,23 +92,31 @@ func (q *qos) answered() bool {
 }
 
 // markDeferred marks as many deliveries as the worker has made room for. The worker does not say which
-// they are, so the newest are taken, and a wrong mark passes to another when its message is settled.
+// they are. Those with the latest ETA are taken, and else the newest. A wrong mark passes to another when
+// its message is settled.
 func (q *qos) markDeferred() {
 	ledger, jobs := &q.channel.ledger, &q.channel.pod.jobs
-	wanted := q.raisedBy()
-	if q.deferred == min(wanted, ledger.workCount) {
+	wanted := min(q.raisedBy(), ledger.workCount)
+	if q.deferred == wanted {
 		return
 	}
-	for _, d := range slices.Backward(ledger.deliveries) {
-		if q.deferred < wanted && d.isWork() && !d.deferred {
-			q.deferred++
-			jobs.setDeferred(d, true)
-		}
+	candidates := slices.DeleteFunc(slices.Clone(ledger.deliveries), func(d *delivery) bool {
+		return !d.isWork() || d.deferred == (q.deferred < wanted)
+	})
+	// Celery writes all of them in one format and time zone, so their texts are in the order of their times.
+	slices.SortStableFunc(candidates, func(a, b *delivery) int { return strings.Compare(a.eta, b.eta) })
+	for q.deferred < wanted {
+		q.deferred++
+		jobs.setDeferred(candidates[len(candidates)-1], true)
+		candidates = candidates[:len(candidates)-1]
 	}
-	for _, d := range ledger.deliveries {
-		if q.deferred > wanted && d.deferred {
-			q.deferred--
-			jobs.setDeferred(d, false)
-		}
+	for q.deferred > wanted {
+		q.deferred--
+		jobs.setDeferred(shift(&candidates), false)
 	}
+}
+
+// marksAreGuessed reports whether a delivery is marked that has no ETA, so that any other may be the deferred one.
+func (q *qos) marksAreGuessed() bool {
+	return q.deferred > 0 && q.channel.ledger.oldest(func(d *delivery) bool { return d.deferred && d.eta == "" }) != nil
 }

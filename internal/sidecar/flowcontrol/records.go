@@ -61,6 +61,9 @@ func (j *jobs) record(d *delivery) {
 	d.recorded = true
 	job := j.describe(d)
 	job.Error = cmp.Or(d.timeoutText, d.explanation.Text, mishapTexts[d.mishap])
+	if d.explanation.Kind == Failed && d.explanation.Text != "" {
+		job.Error = d.explanation.Text // that of a command which was killed at the timeout has its last output too
+	}
 	switch {
 	case d.failure != "" && d.rejectedForWorker:
 		job.Outcome = contract.OutcomeFailed

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"workqueue.dev/operator/internal/amqp/codec"
+	"workqueue.dev/operator/internal/contract"
 )
 
 const (
@@ -80,6 +81,9 @@ func (w *withheldMessages) intercept(d *delivery, headers messageHeaders) bool {
 	case standing.Blamed != "":
 		d.failure = standing.Blamed
 		d.explanation.Text = d.work.lastCloseReason
+		if d.failure == contract.ReasonTimeout {
+			d.timeoutText = "the job took longer than the broker's ack timeout"
+		}
 		p.jobs.rejectedForWorker(d)
 		w.add(d, hasFailed)
 	case !p.trials.admit(d, standing):

@@ -143,3 +143,43 @@ func TestSpreadFollowsDemand(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFirstNewMessageEndsACaution(t *testing.T) {
+	var g Gate
+	g.BeCautious(time.Second, false)
+	g.Took(0, true)
+	expect(t, &g, time.Second, 1, 0, contract.GateCautious)
+	g.Took(2*time.Second, false)
+	expect(t, &g, 2*time.Second, 1, Unlimited, contract.GateOpen)
+}
+
+// Every job goes wrong at once for ten minutes.
+func TestInAnOutageAPodTriesOneMessageNowAndThen(t *testing.T) {
+	var g Gate
+	tries, now := 0, time.Duration(0)
+	for ; now < 10*time.Minute; now += 10 * time.Millisecond {
+		if room, _ := g.Room(now, 0); room > 0 {
+			g.Took(now, false)
+			g.WentWrong(now, now, true)
+			tries++
+		}
+	}
+	if tries > 40 || g.Next(now) > now+longestPause {
+		t.Errorf("%d tries, and the next is at %s", tries, g.Next(now))
+	}
+
+	// A long job need not end to show that the outage is over.
+	now = g.Next(now)
+	expect(t, &g, now, 0, 1, contract.GateBackoff)
+	g.Took(now, false)
+	expect(t, &g, now+minPatience-1, 1, 0, contract.GateBackoff)
+	expect(t, &g, now+minPatience, 1, Unlimited, contract.GateOpen)
+}
+
+func TestOneMessageThatKeepsGoingWrongIsNoOutage(t *testing.T) {
+	var g Gate
+	for i := range 100 {
+		g.WentWrong(0, 0, i == 0)
+	}
+	expect(t, &g, 0, 0, Unlimited, contract.GateOpen)
+}

@@ -6,16 +6,20 @@ import (
 	"workqueue.dev/operator/internal/contract"
 )
 
-// A pod whose worker keeps crashing is replaced, since the kubelet would keep it waiting for minutes. Its
-// successor must not begin again from nothing, or a few poison messages at the head of the queue would
-// use up one pod after another. So reports carry the evidence, and the operator hands it on in the settings.
+// One pod alone may never find a poison message. If its worker keeps crashing it is replaced, and a few
+// such messages at the head of a queue would use up one pod after another. Or all the jobs that succeed may
+// run in other pods. So reports carry the evidence, and the operator hands it on in the settings.
+
+// reportedFor outlasts the kubelet's longest restart back-off. A message that has not been seen for so long
+// has probably been done in another pod.
+const reportedFor = 6 * time.Minute
 
 // Evidence gives the records with the latest mishaps, newest last. It leaves out those that this pod has
-// added nothing to, which would otherwise be handed on for ever.
-func (l *List) Evidence(most int) []contract.Evidence {
+// added nothing to, or nothing lately, which would otherwise be handed on for ever.
+func (l *List) Evidence(most int, now time.Duration) []contract.Evidence {
 	var all []contract.Evidence
 	for _, r := range l.records {
-		if !r.isOnlyInherited {
+		if !r.isOnlyInherited && now < r.touchedAt+reportedFor {
 			evidence := r.Evidence
 			evidence.Contrast = r.Contrast && !l.history.othersGoWrong(r.Fingerprint)
 			all = append(all, evidence)
@@ -24,20 +28,26 @@ func (l *List) Evidence(most int) []contract.Evidence {
 	return all[max(len(all)-most, 0):]
 }
 
-// Inherit takes another pod's evidence, unless this pod has seen more of the message.
+// Inherit takes what another pod's evidence adds to this one's.
 func (l *List) Inherit(evidence contract.Evidence, now time.Duration) {
+	evidence.Queue = ""
 	known := l.byFingerprint[evidence.Fingerprint]
-	if known != nil && !evidence.GoesBeyond(known.Evidence) {
-		return
+	if known != nil {
+		evidence = known.Merge(evidence)
+		if evidence == known.Evidence {
+			return
+		}
 	}
-	r := l.touch(evidence.Fingerprint)
+	isOnlyInherited := known == nil || known.isOnlyInherited
+	r := l.touch(evidence.Fingerprint, now)
+	if known == nil {
+		r.firstStartedAt = now
+		r.successesBefore = l.history.successes
+	}
 	isNews := r.Alone == 0 && evidence.Alone > 0
-	evidence.Contrast = evidence.Contrast || r.Contrast
 	r.Evidence = evidence
-	r.isOnlyInherited = true
-	r.overtaken = evidence.Contrast || evidence.BlamedBefore
-	r.trialAt = now
-	r.successesBefore = l.history.successes
+	r.isOnlyInherited = isOnlyInherited
+	r.overtaken = evidence.Contrast || evidence.BlamedBefore != ""
 	l.awaitsSuccess = true
 	switch {
 	case !isNews:

@@ -28,10 +28,10 @@ type List struct {
 // A record is of a message that has had a mishap.
 type record struct {
 	contract.Evidence
-	// firstStartedAt is when the job began in which it first went wrong alone. Only a job that began
+	// firstStartedAt is when the job began in which it first went wrong. Only a job that began
 	// then or later shows that the worker was able to work at the time.
 	firstStartedAt time.Duration
-	// newsAt is the place of that mishap in the history, and successesBefore counts the successes before its last.
+	// newsAt is the place in the history of its first mishap alone, and successesBefore counts the successes before its last.
 	newsAt          int
 	successesBefore int
 
@@ -43,9 +43,9 @@ type record struct {
 
 	// isOnlyInherited is true while all of the evidence is another pod's.
 	isOnlyInherited bool
+	// touchedAt is when it last went wrong, or was heard of.
+	touchedAt time.Duration
 }
-
-func (r *record) isSuspect() bool { return r.Mishaps >= 2 && r.Alone >= 1 }
 
 // A Message is one delivery.
 type Message struct {
@@ -79,7 +79,10 @@ type Mishap struct {
 // WentWrong records a mishap. It returns why the message is to be failed, or "" if it is not. The
 // caller says with Rejected when it has done that.
 func (l *List) WentWrong(m Mishap, rules Rules, now time.Duration) contract.FailureReason {
-	r := l.touch(m.Message.Fingerprint)
+	r := l.touch(m.Message.Fingerprint, now)
+	if r.Mishaps == 0 {
+		r.firstStartedAt = m.StartedAt
+	}
 	r.Mishaps++
 	r.released = false
 	r.overtaken = false
@@ -92,9 +95,6 @@ func (l *List) WentWrong(m Mishap, rules Rules, now time.Duration) contract.Fail
 		return ""
 	}
 
-	if r.Alone == 0 {
-		r.firstStartedAt = m.StartedAt
-	}
 	if r.Alone == 0 || m.Message.isNew() {
 		r.newsAt = l.history.addMishap(r.Fingerprint)
 	}
@@ -122,8 +122,8 @@ func (l *List) blame(r *record, m Mishap, rules Rules) contract.FailureReason {
 		return ""
 	}
 	standard := standardFor(m.Kind)
-	isProven := r.Mishaps >= minMishaps && r.Trials >= standard.trialsNeeded(l.history.mishapShare(r.newsAt))
-	if (isProven || r.BlamedBefore) && !m.Message.isNew() {
+	isProven := r.Mishaps >= minMishaps && r.Alone >= minAlone && r.Trials >= standard.trialsNeeded(l.history.mishapShare(r.newsAt))
+	if (isProven || isForMishaps(r.BlamedBefore)) && !m.Message.isNew() {
 		return standard.reason
 	}
 	return ""
@@ -135,6 +135,13 @@ func trialDelay(mishaps int) time.Duration {
 	return min(firstTrialDelay<<doublings, longestTrialDelay)
 }
 
+// TimedOut blames a message whose job has outlasted the ack timeout, and which the broker has requeued.
+func (l *List) TimedOut(fingerprint uint64, now time.Duration) {
+	r := l.touch(fingerprint, now)
+	r.Mishaps++
+	r.Blamed = contract.ReasonTimeout
+}
+
 // Rejected says that a message which was blamed has been failed. Its retries need no new contrast.
 func (l *List) Rejected(fingerprint uint64) {
 	if r := l.byFingerprint[fingerprint]; r != nil && r.Blamed != "" {
@@ -144,12 +151,12 @@ func (l *List) Rejected(fingerprint uint64) {
 
 func (r *record) noteEarlierBlame(reason contract.FailureReason) {
 	r.Evidence = contract.Evidence{Fingerprint: r.Fingerprint, Isolate: r.Isolate}
-	if reason == contract.ReasonDeliveryLimit {
-		return // it gets no retry, and after a redrive it has its whole limit again
+	r.BlamedBefore = reason
+	if !isForMishaps(reason) {
+		return // it has passed a limit, which it has in full again the next time
 	}
 	r.Mishaps = minMishaps
 	r.Alone = 1
-	r.BlamedBefore = true
 	r.Isolate = r.Isolate || reason == contract.ReasonCrashed
 	r.overtaken = true
 	r.trialAt = 0
@@ -171,7 +178,7 @@ func (l *List) Succeeded(fingerprint uint64, startedAt time.Duration) {
 			continue
 		}
 		r.overtaken = true
-		if r.Alone > 0 && !r.Contrast {
+		if !r.Contrast {
 			r.Contrast = true
 			r.isOnlyInherited = false
 		}
@@ -182,8 +189,8 @@ func (l *List) Succeeded(fingerprint uint64, startedAt time.Duration) {
 // it did for the others that went wrong at the same time.
 func (l *List) acquit(acquitted *record) {
 	l.forgetWhere(func(r *record) bool {
-		wentWrongWithIt := r.successesBefore == acquitted.successesBefore && r.Trials == 0 && !r.BlamedBefore
-		return r == acquitted || (acquitted.isSuspect() && wentWrongWithIt)
+		wentWrongWithIt := r.successesBefore == acquitted.successesBefore && r.Trials == 0 && r.BlamedBefore == ""
+		return r == acquitted || (acquitted.IsSuspect() && wentWrongWithIt)
 	})
 }
 
@@ -200,16 +207,17 @@ func (l *List) Knows(fingerprint uint64) bool { return l.byFingerprint[fingerpri
 // IsSuspect is described at Knows.
 func (l *List) IsSuspect(fingerprint uint64) bool {
 	r := l.byFingerprint[fingerprint]
-	return r != nil && r.isSuspect()
+	return r != nil && r.IsSuspect()
 }
 
 // touch gives a message's record, which it makes the newest.
-func (l *List) touch(fingerprint uint64) *record {
+func (l *List) touch(fingerprint uint64, now time.Duration) *record {
 	r := l.byFingerprint[fingerprint]
 	if r == nil {
 		r = &record{Evidence: contract.Evidence{Fingerprint: fingerprint}}
 	}
 	r.isOnlyInherited = false
+	r.touchedAt = now
 	l.Forget(fingerprint)
 	if len(l.records) >= maxRecords {
 		l.Forget(l.records[0].Fingerprint)

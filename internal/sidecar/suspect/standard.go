@@ -6,8 +6,12 @@ import (
 	"workqueue.dev/operator/internal/contract"
 )
 
-// minMishaps is the least that any blame takes. The first may have been chance, and the second the same chance lasting.
-const minMishaps = 3
+// Any blame takes minMishaps, since the first may have been chance, and the second the same chance lasting.
+// At least minAlone of them must have been the message's alone.
+const (
+	minMishaps = 3
+	minAlone   = 2
+)
 
 // A standard is how much proof it takes to blame a message for one kind of mishap.
 type standard struct {
@@ -23,6 +27,11 @@ var (
 	// A requeue costs next to nothing, and some workers do it routinely, as when they cannot get a lock.
 	requeueStandard = standard{reason: contract.ReasonRequeued, minTrials: 3, doubt: 1e-6}
 )
+
+// isForMishaps reports whether a message has failed by one of the two standards.
+func isForMishaps(reason contract.FailureReason) bool {
+	return reason == crashStandard.reason || reason == requeueStandard.reason
+}
 
 func endsOtherJobs(kind contract.Mishap) bool {
 	return kind == contract.MishapCrashed || kind == contract.MishapClosed

@@ -28,12 +28,11 @@ func (l *List) Arrived(m Message, now time.Duration) Standing {
 		return Standing{}
 	}
 	r := l.byFingerprint[m.Fingerprint]
-	wasBlamed := m.LastFailure == contract.ReasonCrashed || m.LastFailure == contract.ReasonRequeued
 	switch {
 	case r != nil && r.Blamed != "" && !m.Redelivered:
 		r.noteEarlierBlame(r.Blamed) // another pod has failed it, and this is its retry
-	case m.IsRetry && wasBlamed && (r == nil || !r.BlamedBefore):
-		l.touch(m.Fingerprint).noteEarlierBlame(m.LastFailure)
+	case m.IsRetry && isForMishaps(m.LastFailure) && (r == nil || r.BlamedBefore != m.LastFailure):
+		l.touch(m.Fingerprint, now).noteEarlierBlame(m.LastFailure)
 	}
 	return l.Standing(m.Fingerprint, now)
 }
@@ -46,7 +45,7 @@ func (l *List) Standing(fingerprint uint64, now time.Duration) Standing {
 	}
 	return Standing{
 		Blamed:    r.Blamed,
-		IsSuspect: r.isSuspect(),
+		IsSuspect: r.IsSuspect(),
 		Isolate:   r.Isolate,
 		Released:  r.released,
 		HasWaited: now >= r.trialAt,

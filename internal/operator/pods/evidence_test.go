@@ -1,0 +1,40 @@
+package pods
+
+import (
+	"testing"
+	"time"
+
+	"workqueue.dev/operator/internal/contract"
+)
+
+func TestEvidenceIsSharedOnlyWhereOtherPodsCanUseIt(t *testing.T) {
+	suspect := contract.Evidence{Fingerprint: 1, Mishaps: 2, Alone: 2}
+	contrasted := suspect
+	contrasted.Contrast = true
+	for name, c := range map[string]struct {
+		pod      Pod
+		evidence contract.Evidence
+		shared   bool
+	}{
+		"a suspect with no contrast":     {Pod{}, suspect, true},
+		"one that the pod can settle":    {Pod{}, contrasted, false},
+		"the same, from a pod that goes": {Pod{Terminating: true}, contrasted, true},
+		"a first mishap":                 {Pod{}, contract.Evidence{Fingerprint: 1, Mishaps: 1, Alone: 1}, false},
+		"an outage":                      {Pod{Gate: contract.GateBackoff}, suspect, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var shared sharedEvidence
+			now := time.Unix(1e9, 0)
+			c.pod.Report = &contract.Report{Evidence: []contract.Evidence{c.evidence}}
+			shared.update(List{&c.pod}, now)
+
+			// It outlasts the pod, but not for ever.
+			if got := shared.update(nil, now.Add(evidenceLifetime-time.Second)); (len(got) == 1) != c.shared {
+				t.Errorf("the settings get %+v", got)
+			}
+			if got := shared.update(nil, now.Add(evidenceLifetime)); len(got) > 0 {
+				t.Errorf("in the end they still get %+v", got)
+			}
+		})
+	}
+}

@@ -1,0 +1,166 @@
+package suspect
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"workqueue.dev/operator/internal/contract"
+)
+
+// A pod plays one job after another against a List.
+type pod struct {
+	List
+	rules Rules
+	now   time.Duration
+	seen  map[uint64]bool
+	// lastFresh numbers the messages that are used only once.
+	lastFresh uint64
+}
+
+func newPod() *pod {
+	return &pod{rules: Rules{MayBlame: true}, seen: map[uint64]bool{}, lastFresh: 1000}
+}
+
+func (p *pod) fresh() uint64 {
+	p.lastFresh++
+	return p.lastFresh
+}
+
+func (p *pod) goesWrong(fingerprint uint64, kind contract.Mishap) contract.FailureReason {
+	p.now += time.Second
+	message := Message{Fingerprint: fingerprint, Redelivered: p.seen[fingerprint]}
+	p.seen[fingerprint] = true
+	return p.WentWrong(Mishap{Message: message, Kind: kind, Alone: true, StartedAt: p.now}, p.rules, p.now)
+}
+
+func (p *pod) succeeds(fingerprint uint64) {
+	p.now += time.Second
+	p.Succeeded(fingerprint, p.now)
+}
+
+// mishapsUntilBlame is 0 if a hundred are not enough.
+func (p *pod) mishapsUntilBlame(fingerprint uint64, kind contract.Mishap) int {
+	for count := 1; count <= 100; count++ {
+		if p.goesWrong(fingerprint, kind) != "" {
+			return count
+		}
+	}
+	return 0
+}
+
+func TestBlameNeedsAContrast(t *testing.T) {
+	for name, c := range map[string]struct {
+		between func(*pod)
+		kind    contract.Mishap
+		want    int
+	}{
+		"no other message":          {func(*pod) {}, contract.MishapCrashed, 0},
+		"another succeeds":          {func(p *pod) { p.succeeds(p.fresh()) }, contract.MishapCrashed, 1},
+		"a requeue takes more":      {func(p *pod) { p.succeeds(p.fresh()) }, contract.MishapRequeued, 3},
+		"a job from before it ends": {func(p *pod) { p.Succeeded(p.fresh(), 0) }, contract.MishapCrashed, 0},
+		"an outage begins": {func(p *pod) {
+			p.succeeds(p.fresh())
+			p.goesWrong(p.fresh(), contract.MishapCrashed)
+		}, contract.MishapCrashed, 0},
+		"another poison message makes it less sure": {func(p *pod) {
+			p.goesWrong(p.fresh(), contract.MishapCrashed)
+			for range 35 {
+				p.succeeds(p.fresh())
+			}
+		}, contract.MishapCrashed, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPod()
+			p.goesWrong(1, c.kind)
+			p.goesWrong(1, c.kind)
+			c.between(p)
+			if got := p.mishapsUntilBlame(1, c.kind); got != c.want {
+				t.Errorf("it is blamed after %d more mishaps, want %d (0 is never)", got, c.want)
+			}
+		})
+	}
+}
+
+func TestAWorkerThatRequeuesAtRandomHasNoMessageBlamed(t *testing.T) {
+	for _, share := range []float64{0.01, 0.1, 0.3, 0.6} {
+		random := rand.New(rand.NewPCG(1, 0))
+		p := newPod()
+		var waiting []uint64
+		for range 50_000 {
+			// New messages and returned ones take turns.
+			message := p.fresh()
+			if len(waiting) > 0 && random.IntN(len(waiting)+1) > 0 {
+				message = waiting[0]
+				waiting = waiting[1:]
+			}
+			if random.Float64() >= share {
+				p.succeeds(message)
+				continue
+			}
+			waiting = append(waiting, message)
+			if p.goesWrong(message, contract.MishapRequeued) != "" {
+				t.Fatalf("a good message was blamed where %.0f%% of jobs are requeued", 100*share)
+			}
+		}
+	}
+}
+
+func TestOneSuspectThatSucceedsClearsThoseOfTheSameOutage(t *testing.T) {
+	p := newPod()
+	for _, message := range []uint64{1, 1, 2, 2} {
+		p.goesWrong(message, contract.MishapCrashed)
+	}
+	if !p.IsSuspect(2) {
+		t.Fatal("two crashes made no suspect")
+	}
+	p.succeeds(1)
+	if p.Knows(2) {
+		t.Error("the other is still known")
+	}
+}
+
+func TestAnOutageDoesNotUseUpADeliveryLimit(t *testing.T) {
+	p := newPod()
+	p.rules.DeliveryLimit = new(int32(3))
+	p.goesWrong(2, contract.MishapRequeued)
+	if got := p.mishapsUntilBlame(1, contract.MishapRequeued); got != 0 {
+		t.Fatalf("it was blamed after %d mishaps in an outage", got)
+	}
+	p.succeeds(p.fresh())
+	if got := p.mishapsUntilBlame(1, contract.MishapRequeued); got != 4 {
+		t.Errorf("afterwards it is blamed at mishap %d, want 4", got)
+	}
+}
+
+func TestPodsFindAPoisonMessageTogether(t *testing.T) {
+	handOver := func(from, to *pod) {
+		for _, evidence := range from.Evidence(contract.MaxEvidence, from.now) {
+			to.Inherit(evidence, to.now)
+		}
+	}
+	crashing, working, next := newPod(), newPod(), newPod()
+	crashing.goesWrong(1, contract.MishapCrashed)
+	crashing.goesWrong(1, contract.MishapCrashed)
+	handOver(crashing, working)
+	if got := working.Evidence(contract.MaxEvidence, working.now); len(got) > 0 {
+		t.Errorf("a pod that has added nothing hands on %+v", got)
+	}
+	working.succeeds(working.fresh())
+	handOver(working, next)
+
+	next.seen[1] = true
+	if got := next.mishapsUntilBlame(1, contract.MishapCrashed); got != 1 {
+		t.Errorf("the third pod blames it after %d crashes, want 1", got)
+	}
+}
+
+func TestAListStaysSmall(t *testing.T) {
+	p := newPod()
+	for range 10 * maxRecords {
+		p.goesWrong(p.fresh(), contract.MishapRequeued)
+	}
+	if len(p.records) > maxRecords || len(p.byFingerprint) > maxRecords {
+		t.Errorf("it has %d records, and finds %d", len(p.records), len(p.byFingerprint))
+	}
+}
