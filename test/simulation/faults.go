@@ -95,6 +95,7 @@ func (w *world) inject(f fault) {
 		}
 	case operatorRestart:
 		w.operator.stopUntil(until)
+		w.judge.operatorRestarted()
 	case sidecarRestart:
 		if len(w.deployment.pods) > 0 {
 			pick(w.random, w.deployment.pods...).crashSidecar()

@@ -123,17 +123,34 @@ func (j *judge) report(v Violation) (isWaived bool) {
 	return false
 }
 
+// timeJob notes when a job has run for as long as the present settings allow. That is as good as a verdict.
+func (j *judge) timeJob(timed *job) {
+	j.at(timed.startedAt+j.jobTimeout(), func() {
+		awaitsAck := timed.delivery != nil && timed.delivery.inBatch
+		if timed.timedOut || timed.ended && !awaitsAck {
+			return
+		}
+		j.log("%s has reached its timeout in %s", timed.message, timed.pod)
+		timed.timedOut = true
+		timed.verdicts++
+		timed.pod.batchTimedOut = timed.pod.batchTimedOut || awaitsAck
+	})
+}
+
+func (j *judge) specChanged() {
+	for _, p := range j.deployment.pods {
+		for _, running := range p.jobs {
+			j.timeJob(running)
+		}
+	}
+}
+
+// operatorRestarted allows for the patience that the operator had learned, and keeps only in memory.
+func (j *judge) operatorRestarted() { clear(j.wronglyReplacedAt) }
+
 func (j *judge) jobStarted(started *job) {
 	p := started.pod
-	j.after(j.jobTimeout(), func() {
-		awaitsAck := started.delivery != nil && started.delivery.inBatch
-		if !started.ended || awaitsAck {
-			j.log("%s has reached its timeout in %s", started.message, p)
-			started.timedOut = true
-			p.batchTimedOut = p.batchTimedOut || awaitsAck
-			started.verdicts++
-		}
-	})
+	j.timeJob(started)
 	if j.scenario.worker.style.isHandler() && len(p.jobs) > p.replicaSet.concurrency {
 		j.report(Violation{Promise: slotsStayTaken, Detail: "A pod runs more jobs than its concurrency", message: started.message, pod: p, job: p.jobs[0]})
 	}
@@ -170,10 +187,11 @@ type streak struct {
 
 // messageFailed is told of each message that the broker dead-letters, whether or not a retry follows.
 func (j *judge) messageFailed(m *message, cause deathCause, reason contract.FailureReason) {
+	if cause != expired && (m.poison || reason == contract.ReasonTimeout) {
+		j.excusedAt = j.now // a job has finished, and says nothing about the others
+	}
 	switch {
-	case cause == expired:
-	case m.poison:
-		j.excusedAt = j.now // to be rid of it is progress
+	case m.poison || cause == expired:
 	case cause == overDeliveryLimit || reason == contract.ReasonDeliveryLimit:
 		j.report(Violation{Promise: noGoodOneFails, Detail: detailDeliveryLimit, message: m})
 	case m.verdicts > 0:

@@ -132,6 +132,7 @@ func (w *world) spec() *v1alpha1.WorkQueueSpec { return &w.workQueue.Spec }
 func (w *world) changeSpec(change func(*v1alpha1.WorkQueueSpec)) {
 	change(w.spec())
 	w.workQueue.Generation++
+	w.judge.specChanged()
 	w.operator.wake()
 }
 
