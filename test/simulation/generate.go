@@ -72,6 +72,7 @@ func pickClientHabits(r random, k *workerKind) {
 		k.prefetchPerSlot = 2 * batchSize
 	case pool:
 		k.holdsForLater = r.oneIn(5)
+		k.usesETAHeader = k.holdsForLater && !r.oneIn(4)
 	}
 	k.probesConsumers = k.style != polling && r.oneIn(10)
 	if r.oneIn(7) {
@@ -134,6 +135,7 @@ func pickMessages(r random, s *scenario) []*message {
 		}
 		if s.worker.holdsForLater && r.oneIn(4) {
 			m.notBefore = m.publishAt + pick(r, 10*time.Second, 3*time.Minute)
+			m.statesETA = s.worker.usesETAHeader
 		}
 		messages[i] = m
 	}

@@ -61,6 +61,7 @@ func (j *job) finish() {
 	} else {
 		p.log("%s is done in %s", j.message, p)
 		j.done = true
+		p.longestJob = max(p.longestJob, p.now-j.startedAt)
 	}
 	p.judge.jobEnded(j, !fails)
 	j.onEnd(!fails)

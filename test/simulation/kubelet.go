@@ -63,6 +63,8 @@ type pod struct {
 	sidecar *sidecar
 	program program
 	jobs    []*job
+	// longestJob is of those that have been done there.
+	longestJob time.Duration
 	// batchTimedOut is true once a job that was done has passed its timeout there, waiting for its ack.
 	batchTimedOut bool
 

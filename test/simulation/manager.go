@@ -107,6 +107,10 @@ func (m *manager) writeSettings(shares map[string]float64, evidence []contract.E
 	}
 	m.settingsGeneration = m.workQueue.Generation
 	m.shares = shares
+	if m.deployment.newest().concurrency != int(m.spec().Workers.EffectiveConcurrency()) {
+		// Workers read it from their environment, so it takes a rollout.
+		m.deployment.release(m.deployment.newest().bad)
+	}
 	if m.recording && !slices.Equal(evidence, m.evidence) {
 		m.log("the operator hands on the evidence %+v", evidence)
 	}

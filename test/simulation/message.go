@@ -18,6 +18,8 @@ type message struct {
 	jobTime   time.Duration
 	// notBefore is when its job is due, for a worker that holds messages for later.
 	notBefore time.Duration
+	// statesETA is true if a header says so, as with Celery.
+	statesETA bool
 	// poison is true if its job always fails.
 	poison bool
 
@@ -96,6 +98,9 @@ func (m *storedMessage) headers(kind brokerKind) codec.Table {
 		addCount(contract.HeaderAttempt, m.attempt)
 		table = table.ShortString(contract.HeaderExchange).Raw(codec.StringValue(""))
 		table = table.ShortString(contract.HeaderRoutingKey).Raw(codec.StringValue(queueNames[m.queue]))
+	}
+	if m.statesETA {
+		table = table.ShortString("eta").Raw(codec.StringValue(epoch.Add(m.notBefore).Format(time.RFC3339)))
 	}
 	if m.lastFailure != "" {
 		table = table.ShortString(contract.HeaderReason).Raw(codec.StringValue(string(m.lastFailure)))

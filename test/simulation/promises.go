@@ -151,7 +151,7 @@ func (j *judge) operatorRestarted() { clear(j.wronglyReplacedAt) }
 func (j *judge) jobStarted(started *job) {
 	p := started.pod
 	j.timeJob(started)
-	if j.scenario.worker.style.isHandler() && len(p.jobs) > p.replicaSet.concurrency {
+	if j.scenario.worker.style.isHandler() && len(p.jobs) > max(p.replicaSet.concurrency, j.deployment.newest().concurrency) {
 		j.report(Violation{Promise: slotsStayTaken, Detail: "A pod runs more jobs than its concurrency", message: started.message, pod: p, job: p.jobs[0]})
 	}
 }

@@ -100,6 +100,7 @@ type workerKind struct {
 	pollInterval    time.Duration
 	// holdsForLater is true if it keeps a message unacked until it is due, and raises its prefetch meanwhile.
 	holdsForLater bool
+	usesETAHeader bool
 
 	failure failure
 	// failsAtOnce is true if a job that is going to fail does so in its first second, and not at its end.
@@ -199,7 +200,7 @@ func (k workerKind) String() string {
 	sentences := []string{
 		fmt.Sprintf("It %s%s", k.style, ifSo(k.style == polling, fmt.Sprint(" every ", k.pollInterval))),
 		ifSo(speaksAMQP && k.style != polling, fmt.Sprintf("It asks for a prefetch of %d for each slot", k.prefetchPerSlot)),
-		ifSo(k.holdsForLater, "It holds messages for later"),
+		ifSo(k.holdsForLater, "It holds messages for later"+ifSo(k.usesETAHeader, ", by their eta header")),
 		fmt.Sprintf("When a job fails%s, it %s", ifSo(k.failsAtOnce, ", which it does at once"), k.failure),
 		ifSo(speaksAMQP, fmt.Sprintf("Without a connection it %s%s",
 			k.onDisconnect, ifSo(k.onDisconnect == reconnectsLater, fmt.Sprint(" after ", k.reconnectDelay)))),

@@ -99,7 +99,7 @@ func timeoutSetting(r random, s *scenario) setting {
 	}
 }
 
-// liveSettings are the valid changes that reach running pods.
+// liveSettings are the valid changes that a scenario may make at any time.
 func liveSettings(r random, s *scenario) []setting {
 	delays := pick(r, []v1alpha1.Duration{"1s"}, []v1alpha1.Duration{"10s", "1m"})
 	settings := []setting{
@@ -108,6 +108,13 @@ func liveSettings(r random, s *scenario) []setting {
 	}
 	if s.spec.Scaling != nil {
 		settings = append(settings, scalingSettings(r)...)
+	}
+	if s.spec.Workers.Concurrency != nil {
+		concurrency := pick[int32](r, 1, 3, 6)
+		settings = append(settings, setting{
+			words: fmt.Sprint("concurrency becomes ", concurrency),
+			apply: func(spec *v1alpha1.WorkQueueSpec) { spec.Workers.Concurrency = &concurrency },
+		})
 	}
 	if !s.hasSidecar() {
 		return settings

@@ -81,6 +81,25 @@ var waivers = []waiver{
 		applies:  func(_ *world, v *Violation) bool { return v.job.outlivedSidecar },
 	},
 	{
+		// Once the worker has reconnected, nothing shows whether an old thread still runs. The job is
+		// protected for twice as long as the pod's longest so far, and for at least a minute.
+		kind:     "an unusually long job that has lost its channel, in a worker with several threads",
+		promises: []Promise{noJobIsCutOff},
+		applies: func(w *world, v *Violation) bool {
+			isUnusual := w.now-v.job.startedAt >= max(2*v.pod.longestJob, time.Minute)-time.Second
+			return v.job.lostItsMessage() && !w.scenario.worker.style.blocks() && isUnusual
+		},
+	},
+	{
+		// Nothing says which of its messages wait and which run, so none is timed while any waits.
+		kind:     "a job that hangs, in a worker that holds messages for later without an eta header",
+		promises: []Promise{goodOnesGetDone, poisonOnesDie, readyTurnsTrue},
+		applies: func(w *world, _ *Violation) bool {
+			k := w.scenario.worker
+			return k.holdsForLater && !k.usesETAHeader && w.judge.anyJob(func(j *job) bool { return j.hangs })
+		},
+	},
+	{
 		// A job that hangs looks like one that is long, and a long one must not be stopped.
 		kind:     "a job that hangs, with no timeout",
 		promises: []Promise{goodOnesGetDone, poisonOnesDie, readyTurnsTrue},
