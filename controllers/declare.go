@@ -90,7 +90,8 @@ func (p *pass) announceChanges(changes []declarer.Change, wasDeclared bool) {
 	made := strings.Join(descriptions, ", ")
 	// The first change is the one that the others follow from, as a queue's bindings do from the queue.
 	kind := changes[0].Kind
-	if wasDeclared {
+	isRepair := slices.ContainsFunc(changes, func(change declarer.Change) bool { return !change.IsFollowUp })
+	if wasDeclared && isRepair {
 		p.emit(repairedEvent(kind), nil, "The broker was not as declared. Set up again: %s.", made)
 	} else {
 		p.emit(declaredEvent(kind), nil, "Set up %s.", made)

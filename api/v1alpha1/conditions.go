@@ -106,3 +106,8 @@ const (
 	ReasonAckTimeoutExceeded Reason = "AckTimeoutExceeded"
 	ReasonJobTimedOut        Reason = "JobTimedOut"
 )
+
+// RemarkEarlyAcks ends the message of a ConditionFlowing that is true. It has no reason of its own,
+// since jobs may really be that quick.
+const RemarkEarlyAcks = "Jobs seem to be acked before they run, since the acks come within milliseconds. " +
+	"If so, their failures are not seen, and a pod's removal can cut them off. In Celery, set task_acks_late."

@@ -67,13 +67,15 @@ func attainableSettings(required Settings, queue Queue, version Version) (attain
 		case key == keyDeliveryLimit && queue.Type != Quorum:
 			// With this key, the whole policy would not apply.
 			overruled = overruled.And(problem.New(v1alpha1.ReasonQueueConflict,
-				"Queue %q is classic, but only a quorum queue can have %s. Remove that, or use a new queue of the type Quorum.",
+				"Queue %q is classic, but only a quorum queue can have %s. "+
+					"Remove that, or create another WorkQueue with a new queue of the type Quorum.",
 				queue.Name, specFields[key]))
 		case key == keyAckTimeout && !version.hasAckTimeout(queue):
 			// ignoredSettings reports this.
 		case effectiveValue(key, queue.argument(key), value) != value:
 			overruled = overruled.And(problem.New(v1alpha1.ReasonQueueConflict,
-				"Queue %q has the argument x-%s %s, which overrules the %s of %s. Remove that field, or use a new queue name.",
+				"Queue %q has the argument x-%s %s, which overrules the %s of %s. "+
+					"Remove that field, or create another WorkQueue with a new queue name.",
 				queue.Name, key, queue.argument(key), value, specFields[key]))
 		case key == keyMaxLength && overflow != rejectPublish:
 			// The limit would drop stored messages. The case above reports this, for the overflow key.

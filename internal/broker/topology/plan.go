@@ -101,24 +101,24 @@ func Conflict(desired DesiredQueue, queue Queue) problem.Problem {
 	switch {
 	case !queue.hasSupportedType():
 		return problem.New(v1alpha1.ReasonQueueConflict,
-			"Queue %q exists as %s, but a WorkQueue is Classic or Quorum. Use a new queue name. Nothing was deleted.",
+			"Queue %q exists as %s, but a WorkQueue is Classic or Quorum. Create another WorkQueue with a new queue name. Nothing was deleted.",
 			queue.Name, queue.Type)
 	case desired.Type != "" && desired.Type != queue.Type:
 		conflict = problem.New(v1alpha1.ReasonQueueConflict,
 			"Queue %q exists as %s, but spec.queue.type is %s. "+
-				"A queue's type cannot be changed: set the type to %s, or use a new queue name.",
+				"A queue's type cannot be changed: set the type to %s, or create another WorkQueue with a new queue name.",
 			queue.Name, queue.Type, APIType(desired.Type), APIType(queue.Type))
 	case !queue.Durable || queue.AutoDelete || queue.Exclusive:
 		conflict = problem.New(v1alpha1.ReasonQueueConflict,
 			"Queue %q exists with durable %t, auto-delete %t and exclusive %t, but a WorkQueue needs true, false and false. "+
-				"Use a new queue name.",
+				"Create another WorkQueue with a new queue name.",
 			queue.Name, queue.Durable, queue.AutoDelete, queue.Exclusive)
 	}
 	for _, name := range slices.Sorted(maps.Keys(desired.Arguments)) {
 		if queue.Arguments[name] != desired.Arguments[name] {
 			conflict = conflict.And(problem.New(v1alpha1.ReasonQueueConflict,
 				"Queue %q exists with %s %s, but spec.queue.arguments has %s. "+
-					"Arguments cannot be changed: match the queue, or use a new queue name.",
+					"Arguments cannot be changed: match the queue, or create another WorkQueue with a new queue name.",
 				queue.Name, name, queue.Arguments[name], desired.Arguments[name]))
 		}
 	}

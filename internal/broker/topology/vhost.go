@@ -111,6 +111,16 @@ func (v *Vhost) HasPolicyLike(queue string, policy Policy) bool {
 	return present != nil && present.hasSettings(policy)
 }
 
+// LacksOnlyAckTimeout tells whether the policy would change nothing for a queue but give it an ack timeout.
+func (v *Vhost) LacksOnlyAckTimeout(queue string, policy Policy) bool {
+	rest := maps.Clone(policy.Definition)
+	delete(rest, keyAckTimeout)
+	if present := v.ourPolicies[queue]; present != nil {
+		return maps.Equal(present.Definition, rest)
+	}
+	return false
+}
+
 // SettingsInForce works out a queue's present settings from the listings, by their policy keys. It
 // fails if it cannot tell whether somebody else's policy applies, and then still gives the rest.
 func (v *Vhost) SettingsInForce(queue Queue) (Settings, error) {

@@ -18,3 +18,9 @@ func TestPauseSetsTheFieldOnlyWhereItHasAnEffect(t *testing.T) {
 		t.Error("tasks is still paused")
 	}
 }
+
+func TestResumeMentionsAPause(t *testing.T) {
+	u := newUser(t)
+	u.create("tasks", "{suspend: true, workers: {targetRef: {name: worker}, sidecar: {}, paused: true}}")
+	u.run("resume tasks").ends(exitOK, "resumed, but its workers are paused", "kubectl workqueue unpause tasks")
+}

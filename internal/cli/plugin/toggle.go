@@ -125,14 +125,26 @@ func (t *toggleCommand) run(cmd *cobra.Command, names []string) error {
 	var errs []error
 	for _, wq := range workQueues {
 		if t.field.get(&wq) == t.value {
-			say(t.plugin.Out, "%s unchanged", qualifiedName(&wq))
+			say(t.plugin.Out, "%s unchanged%s", qualifiedName(&wq), t.whatStillHolds(&wq))
 			continue
 		}
 		if err := t.field.set(ctx, c, &wq, t.value); err != nil {
 			errs = append(errs, err)
 			continue
 		}
-		say(t.plugin.Out, "%s %s", qualifiedName(&wq), t.pastTense)
+		say(t.plugin.Out, "%s %s%s", qualifiedName(&wq), t.pastTense, t.whatStillHolds(&wq))
 	}
 	return errors.Join(errs...)
+}
+
+// whatStillHolds is for the user who clears one of the two fields and expects work to go on, while the other is set.
+func (t *toggleCommand) whatStillHolds(wq *v1alpha1.WorkQueue) string {
+	switch {
+	case t.value:
+	case pausedField.get(wq):
+		return fmt.Sprintf(", but its workers are paused. Go on with: kubectl workqueue unpause %s -n %s", wq.Name, wq.Namespace)
+	case suspendField.get(wq):
+		return fmt.Sprintf(", but it is suspended. Go on with: kubectl workqueue resume %s -n %s", wq.Name, wq.Namespace)
+	}
+	return ""
 }

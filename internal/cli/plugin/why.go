@@ -161,7 +161,7 @@ func printPods(w io.Writer, wq *v1alpha1.WorkQueue) {
 	var rows [][]string
 	notReporting := 0
 	for _, pod := range wq.Status.Pods {
-		rows = append(rows, []string{"  " + pod.Name, strings.ToLower(string(pod.State))})
+		rows = append(rows, []string{"  " + pod.Name, describePod(pod)})
 		if pod.Source == v1alpha1.SourceBroker && !slices.Contains(podStatesWithoutReports, pod.State) {
 			notReporting++
 		}
@@ -176,6 +176,17 @@ func printPods(w io.Writer, wq *v1alpha1.WorkQueue) {
 	case notReporting > 0:
 		say(w, "They have no sidecar, so this is how the broker showed them some seconds ago.")
 	}
+}
+
+func describePod(pod v1alpha1.PodStatus) string {
+	parts := []string{strings.ToLower(string(pod.State))}
+	if restraint, isKnown := restraints[pod.Restraint]; isKnown {
+		parts = append(parts, restraint.label)
+	}
+	if pod.Suspects > 0 {
+		parts = append(parts, "holds back "+plural(pod.Suspects, "suspect message"))
+	}
+	return strings.Join(parts, ", ")
 }
 
 func countPodsByState(s v1alpha1.WorkQueueStatus) string {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -56,6 +57,12 @@ func diagnose(wq *v1alpha1.WorkQueue, now time.Time) []finding {
 		if needsAttention(c) && !repeatsAFinding {
 			add(fmt.Sprintf("%s is %s: %s (%s)", c.Type, c.Status, c.Reason, formatAge(c.LastTransitionTime.Time, now)), c.Message)
 		}
+	}
+
+	findings = append(findings, explainRestraints(wq.Status.Pods)...)
+	flowing := meta.FindStatusCondition(wq.Status.Conditions, v1alpha1.ConditionFlowing)
+	if flowing != nil && strings.HasSuffix(flowing.Message, v1alpha1.RemarkEarlyAcks) {
+		add("The share of failed jobs may be wrong.", v1alpha1.RemarkEarlyAcks)
 	}
 
 	if messagesWaitAtMaxReplicas(wq) && morePodsWouldHelp(wq) {

@@ -66,3 +66,13 @@ func TestWhyShowsATrialsCountBesideTheRealOne(t *testing.T) {
 	u.report("tasks", "observedGeneration: 1, replicas: 3, desiredReplicas: 7")
 	u.run("why tasks").ends(exitOK, "would run 7 pods, and the Deployment has 3", "first rollout is not drained")
 }
+
+func TestWhyExplainsRestrainedPodsAndEarlyAcks(t *testing.T) {
+	u := newUser(t)
+	u.create("tasks", scaled)
+	u.report("tasks", `observedGeneration: 1, conditions: [%s],
+		pods: [{name: a, state: Busy, restraint: Cautious}, {name: b, state: Idle, restraint: Backoff, suspects: 2}]`,
+		condition("Flowing", metav1.ConditionTrue, v1alpha1.ReasonFlowing, v1alpha1.RemarkEarlyAcks))
+	u.run("why tasks").ends(exitOK, "a busy, one job at a time", "poison message",
+		"b idle, backing off, holds back 2 suspect messages", "No attempt is spent", "task_acks_late")
+}

@@ -70,6 +70,8 @@ type Result struct {
 type Change struct {
 	Kind        ObjectKind
 	Description string
+	// IsFollowUp is true if it completes what an earlier pass could not know, and so repairs nothing.
+	IsFollowUp bool
 }
 
 // An ObjectKind is a kind of thing that the broker holds.

@@ -90,6 +90,8 @@ func (w *policyWriter) noteJoined(vhost *topology.Vhost, change topology.PolicyC
 	created := Change{Kind: KindPolicy, Description: fmt.Sprintf("policy %q", change.Policy.Name)}
 	for _, queue := range change.For {
 		t := w.queues[queue].task
+		// The broker's own ack timeout is looked up in the background, so it is raised only in a later pass.
+		created.IsFollowUp = vhost.LacksOnlyAckTimeout(queue, change.Policy)
 		// A queue that only moves out of an oversized policy lacked nothing, so that is no repair.
 		if !vhost.HasPolicyLike(queue, change.Policy) && !slices.Contains(t.changes, created) {
 			t.changes = append(t.changes, created)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/operator/consumers"
 	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/workload"
@@ -44,8 +45,7 @@ func CheckConsumers(staying pods.List, broker pods.BrokerView, spec *v1alpha1.Wo
 	var found problem.Problem
 	if len(differing) > 0 {
 		found = problem.New(v1alpha1.ReasonSettingsDiffer,
-			"Pod %s. Make the worker read WORKQUEUE_PREFETCH and WORKQUEUE_ACK_MODE, or set spec.workers.sidecar, "+
-				"which enforces both unless the worker asks for no-ack.", enumerate(differing, "; pod "))
+			"Pod %s. %s", enumerate(differing, "; pod "), howToConform(staying, spec.Workers))
 	}
 	if len(cutOff) > 0 {
 		found = found.And(problem.New(v1alpha1.ReasonNotConsuming,
@@ -61,6 +61,19 @@ func CheckConsumers(staying pods.List, broker pods.BrokerView, spec *v1alpha1.Wo
 				"The sidecar and the Go package name their pod.", asSubject(hidden)))
 	}
 	return found
+}
+
+func howToConform(staying pods.List, workers *v1alpha1.Workers) string {
+	const readVariables = "Make the worker read WORKQUEUE_PREFETCH and WORKQUEUE_ACK_MODE"
+	switch {
+	case workers.AckMode != v1alpha1.AckAuto && staying.Any(func(p *pods.Pod) bool { return p.AskedNoAck }):
+		return "Make the worker turn no-ack off and ack after each job, which no sidecar can do for it."
+	case workers.EffectiveSidecar() == nil:
+		return readVariables + ", or set spec.workers.sidecar, which enforces both."
+	case !workload.Enforces(workers):
+		return readVariables + ", or set spec.workers.sidecar.mode to Enforce."
+	}
+	return "The sidecar enforces both only on a worker that connects to $" + contract.EnvURL + "."
 }
 
 // consumersOf goes by the pod's report where that settles it, since the broker's view is older.
@@ -113,7 +126,8 @@ func CheckQueueArguments(staying pods.List, declared map[string][]string) proble
 			if isDeclared && len(lacks) > 0 {
 				return problem.New(v1alpha1.ReasonSettingsDiffer,
 					"The worker declares queue %q with %q, which the queue lacks. It consumes all the same, without their effect. "+
-						"Drop them from the worker, or use a new queue with them in spec.queue.arguments.", queue.Name, lacks)
+						"Drop them from the worker, or create another WorkQueue with a new queue and them in spec.queue.arguments.",
+					queue.Name, lacks)
 			}
 		}
 	}

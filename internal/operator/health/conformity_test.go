@@ -83,3 +83,26 @@ func TestCheckReportsEachKindAndNamesOnlyTheFirstPods(t *testing.T) {
 		t.Errorf("got %s: %s", got.Reason, got.Message)
 	}
 }
+
+func TestANoAckWorkerIsNotToldToAddTheSidecarThatItHas(t *testing.T) {
+	s := newScene(t, "a")
+	s.Queue("a").NoAck = true
+	s.pass(time.Second)
+	got := CheckConsumers(s.Pods, s.Broker, s.input.Spec, s.Now)
+	s.want(got, v1alpha1.ReasonSettingsDiffer, "turn no-ack off")
+	if strings.Contains(got.Message, "set spec.workers.sidecar") {
+		t.Error(got.Message)
+	}
+}
+
+func TestAPodThatHasLostItsConnectionIsNotCalledTheFirstToBeRemoved(t *testing.T) {
+	s := newScene(t, "a")
+	s.pass(time.Minute)
+	s.Reports["a"].Refusal = "broker: EOF"
+	s.Queue("a").Consumers = 0
+	s.pass(time.Second)
+	got := CheckConsumers(s.Pods, s.Broker, s.input.Spec, s.Now)
+	if !strings.Contains(got.Message, "lost its connection") || strings.Contains(got.Message, "removed") {
+		t.Error(got.Message)
+	}
+}

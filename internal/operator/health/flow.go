@@ -106,10 +106,6 @@ func timeoutField(workers *v1alpha1.Workers) string {
 	return "spec.workers.jobTimeout"
 }
 
-// EarlyAckRemark is all that can be said of a worker that acks first, since jobs may really be that quick.
-const EarlyAckRemark = "Jobs seem to be acked before they run, since the acks come within milliseconds. " +
-	"If so, their failures are not seen, and a pod's removal can cut them off. In Celery, set task_acks_late."
-
 func seemsToAckEarly(in Input) string {
 	const (
 		fewestJobs = 3
@@ -119,7 +115,7 @@ func seemsToAckEarly(in Input) string {
 	// A handler's jobs are acked by the sidecar, and a worker that rejects any has run it first.
 	mayAckFirst := in.Spec.Workers.Handler == nil && recent.Failed == 0
 	if mayAckFirst && recent.Timed >= fewestJobs && recent.Time/time.Duration(recent.Timed) < instant {
-		return EarlyAckRemark
+		return v1alpha1.RemarkEarlyAcks
 	}
 	return ""
 }

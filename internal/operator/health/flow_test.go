@@ -172,7 +172,7 @@ func TestAFaultThatOnlyAJobCanClearIsACaveatWhileTheQueuesAreEmpty(t *testing.T)
 }
 
 func TestAcksThatComeAtOnceGetARemark(t *testing.T) {
-	for jobTime, want := range map[time.Duration]string{2 * time.Millisecond: EarlyAckRemark, time.Second: ""} {
+	for jobTime, want := range map[time.Duration]string{2 * time.Millisecond: v1alpha1.RemarkEarlyAcks, time.Second: ""} {
 		s := newScene(t, "a")
 		s.pass(10*time.Second, func() {
 			s.Queue("a").Acked++

@@ -33,6 +33,10 @@ func Fold(previous []metav1.Condition, findings Findings, generation int64, now 
 		c.Message = Clip(c.Message, maxMessageBytes)
 		c.ObservedGeneration = generation
 		c.LastTransitionTime = metav1.NewTime(now).Rfc3339Copy()
+		// A new reason is a transition too, so that the time says how long the present problem has lasted.
+		if last := meta.FindStatusCondition(conditions, c.Type); last != nil && last.Reason != c.Reason {
+			last.LastTransitionTime = c.LastTransitionTime
+		}
 		meta.SetStatusCondition(&conditions, c)
 	}
 	for _, conditionType := range conditionTypes {

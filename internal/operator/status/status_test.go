@@ -113,3 +113,16 @@ func TestARestartAnnouncesNoProblemAgain(t *testing.T) {
 		t.Errorf("%v began", begun)
 	}
 }
+
+func TestAConditionsTimeIsWhenItsReasonBegan(t *testing.T) {
+	missed := func(message string) Findings {
+		return scaling.Warnings(problem.New(v1alpha1.ReasonTargetMissed, "%s", message))
+	}
+	began := start.Add(35 * time.Minute)
+	conditions := Fold(nil, scaling.OK(v1alpha1.ReasonScaling, "Scaling."), 1, start)
+	conditions = Fold(conditions, missed("Slow."), 1, began)
+	conditions = Fold(conditions, missed("Slower."), 1, began.Add(2*time.Minute))
+	if got := meta.FindStatusCondition(conditions, v1alpha1.ConditionScalingActive).LastTransitionTime; !got.Time.Equal(began) {
+		t.Errorf("got %s, want %s", got, began)
+	}
+}
