@@ -135,11 +135,24 @@ func (v Value) Bytes() (data []byte, ok bool) {
 	return d.LongString(), true
 }
 
-// Int64 reads a number of the type that RabbitMQ counts in.
+// Int64 reads a number of any integer type.
 func (v Value) Int64() (n int64, ok bool) {
 	d := NewDecoder(v)
-	if d.Octet() != typeInt64 {
-		return 0, false
+	switch d.Octet() {
+	case typeInt8:
+		return int64(int8(d.Octet())), true
+	case typeUint8:
+		return int64(d.Octet()), true
+	case typeInt16:
+		return int64(int16(d.Short())), true
+	case typeUint16:
+		return int64(d.Short()), true
+	case typeInt32:
+		return int64(int32(d.Long())), true
+	case typeUint32:
+		return int64(d.Long()), true
+	case typeInt64, typeInt64Spec:
+		return int64(d.LongLong()), true
 	}
-	return int64(d.LongLong()), true
+	return 0, false
 }
