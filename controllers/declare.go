@@ -34,7 +34,7 @@ func (p *pass) declare(broker brokerLink, declaredGeneration *int64, moves *move
 	if blocked := whyNotDeclare(p.wq, broker, invalid); blocked.Exists() {
 		if broker.session != nil {
 			broker.session.Declarer.Withdraw(p.key)
-			broker.session.Movers.Move(p.key, nil, nil)
+			broker.session.Movers.StopMoving(p.key)
 		}
 		if broker.queueTaken.Exists() {
 			return declaration{blocked: blocked}

@@ -27,7 +27,6 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/rabbitmq"
-	"workqueue.dev/operator/internal/operator/reports"
 	"workqueue.dev/operator/internal/operator/session"
 	"workqueue.dev/operator/internal/operator/workload"
 )
@@ -79,7 +78,7 @@ func NewManager(config *rest.Config, base ctrl.Options, options Options) (ctrl.M
 		rollouts:  rolloutTurns{concurrent: options.ConcurrentUpgrades},
 	}
 	r.hub = session.NewHub(options.Guard, r.notify)
-	r.reports = reports.NewListener(rabbitmq.PodDialer().DialContext, mgr.GetLogger(), func(key session.Key) { r.notify(key, false) })
+	r.listenToSidecars(mgr)
 
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()

@@ -48,11 +48,14 @@ func (p *pass) trackPods(t target, observed poller.Observation, tracker *pods.Tr
 func reportSources(list pods.List) []reports.Source {
 	var sources []reports.Source
 	for _, pod := range list {
-		if pod.HasSidecar() && len(pod.IPs) > 0 {
-			// The API server has checked the address.
-			ip, _ := netip.ParseAddr(pod.IPs[0])
-			sources = append(sources, reports.Source{Name: pod.Name, IP: ip})
+		if !pod.HasSidecar() {
+			continue
 		}
+		source := reports.Source{Name: pod.Name}
+		if len(pod.IPs) > 0 {
+			source.IP, _ = netip.ParseAddr(pod.IPs[0]) // The API server has checked the address.
+		}
+		sources = append(sources, source)
 	}
 	return sources
 }

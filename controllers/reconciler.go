@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/operator/causes"
 	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/poller"
 	"workqueue.dev/operator/internal/operator/reports"
@@ -30,6 +31,7 @@ type reconciler struct {
 	queue     priorityqueue.PriorityQueue[ctrl.Request]
 	hub       *session.Hub
 	reports   *reports.Listener
+	causes    *causes.Store
 	sidecar   workload.Image
 	states    *states
 	rollouts  rolloutTurns
@@ -152,6 +154,7 @@ func (p *pass) gatherFacts(ctx context.Context, state *state) (facts, error) {
 	if err != nil {
 		return f, err
 	}
+	p.readReportToken(ctx, f.target, &state.configurer.secret)
 	f.queue = p.declare(f.broker, &state.declaredGeneration, &state.moves)
 	f.observed = p.observe(f.broker, f.target, f.queue.declared)
 	f.workers = p.trackPods(f.target, f.observed, &state.tracker)
@@ -163,6 +166,6 @@ func (p *pass) gatherFacts(ctx context.Context, state *state) (facts, error) {
 
 func (r *reconciler) forget(key session.Key) {
 	r.hub.Leave(key)
-	r.reports.Follow(key, nil)
+	r.reports.Forget(key)
 	r.states.drop(key)
 }

@@ -14,19 +14,23 @@ import (
 )
 
 // moveFailedMessages has the session keep each declared queue's failed queue moving, and says if it cannot.
-// After the delays are removed from the spec, it does so only for what is still in there.
+// Without delays a mover runs only while there is something to move, since each takes a channel of the broker's.
 func (p *pass) moveFailedMessages(broker brokerLink, declared *v1alpha1.Declared, desired topology.DesiredQueue, moves *moveCounters) problem.Problem {
+	isFailing := desired.WantsCauses && p.reports.IsFailing(p.key)
+	if isFailing {
+		p.requeueAfter(consumerPeriod)
+	}
 	var routes []retry.Route
 	for _, queue := range declared.All() {
 		failed := contract.FailedQueue(queue.Name)
 		if !slices.Contains(queue.Helpers, failed) {
 			continue
 		}
-		if len(desired.RetryDelays) > 0 || broker.session.Poller.Observe(p.key).Auxiliary[failed] > 0 {
+		if desired.HasRetries() || isFailing || broker.session.Poller.Observe(p.key).Auxiliary[failed] > 0 {
 			routes = append(routes, routeOf(queue.Name, desired))
 		}
 	}
-	stalls := broker.session.Movers.Move(p.key, routes, moves.count)
+	stalls := broker.session.Movers.Move(p.key, routes, p.causes.Of(p.key), moves.count)
 	if len(stalls) == 0 {
 		return problem.Problem{}
 	}

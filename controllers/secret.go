@@ -1,7 +1,9 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"time"
@@ -42,6 +44,10 @@ type workersSecret struct {
 	owner           types.UID
 	login           contract.Login
 	settings        *contract.Settings
+	// token is what the sidecars' tokens are made from, or "" if the Secret has none. knownToken is the
+	// last that it had, which it gets again if it is deleted, since the pods still have that.
+	token      string
+	knownToken string
 	// credentialsStamp is the Secret's workload.CredentialsAnnotation, or "" if its user has never changed.
 	credentialsStamp string
 	// changedAt is when this process last changed the settings, and refreshes are those made since then.
@@ -73,15 +79,23 @@ func (p *pass) writeWorkersSecret(ctx context.Context, f facts, stored *workersS
 	}
 	settings := workload.Settings(p.wq, f.queue.declared, p.rateShares(f.target.pods, stored), f.workers.Evidence)
 	settingsChanged := revisionOf(settings) != revisionOf(stored.settings)
-	sameContent := !settingsChanged && login == stored.login
+	token := stored.knownToken
+	if token == "" && settings != nil {
+		token = rand.Text()
+	}
+	sameContent := !settingsChanged && login == stored.login && token == stored.token
 	if sameContent && stored.owner == d.UID {
 		return nil
 	}
 
+	data := workload.SecretData(p.wq.Spec.Workers, login, settings)
+	if token != "" {
+		data[contract.KeyToken] = []byte(token)
+	}
 	owner := metaac.OwnerReference().WithAPIVersion("apps/v1").WithKind("Deployment").WithName(d.Name).WithUID(d.UID)
 	secret := coreac.Secret(workload.SecretName(d.Name), d.Namespace).
 		WithLabels(map[string]string{managedByLabel: v1alpha1.FieldManager}).
-		WithData(workload.SecretData(p.wq.Spec.Workers, login, settings)).
+		WithData(data).
 		WithOwnerReferences(owner)
 	stamp := stored.credentialsStamp
 	if workload.UserChanged(stored.login, login) {
@@ -100,6 +114,7 @@ func (p *pass) writeWorkersSecret(ctx context.Context, f facts, stored *workersS
 	stored.login = login
 	stored.settings = settings
 	stored.credentialsStamp = stamp
+	p.noteToken(stored, token)
 	if settingsChanged {
 		stored.changedAt = p.now
 		stored.refreshes = nil
@@ -147,11 +162,27 @@ func (p *pass) readWorkersSecret(ctx context.Context, d *appsv1.Deployment, stor
 	stored.resourceVersion = secret.ResourceVersion
 	stored.login, stored.settings = workload.ReadSecretData(secret.Data)
 	stored.credentialsStamp = secret.Annotations[workload.CredentialsAnnotation]
+	p.noteToken(stored, string(secret.Data[contract.KeyToken]))
 	stored.owner = ""
 	if len(secret.OwnerReferences) > 0 {
 		stored.owner = secret.OwnerReferences[0].UID
 	}
 	return nil
+}
+
+// readReportToken has the token ready before the pods are asked for reports, even if nothing is to be
+// configured, as in a suspended WorkQueue.
+func (p *pass) readReportToken(ctx context.Context, t target, stored *workersSecret) {
+	if t.pods.Any((*pods.Pod).HasSidecar) {
+		// Until this works the pods are judged from the broker's view. The step that writes the Secret reports the error.
+		_ = p.readWorkersSecret(ctx, t.deployment, stored)
+	}
+}
+
+func (p *pass) noteToken(stored *workersSecret, token string) {
+	stored.token = token
+	stored.knownToken = cmp.Or(token, stored.knownToken)
+	p.reports.SetToken(p.key, stored.knownToken)
 }
 
 func revisionOf(settings *contract.Settings) string {

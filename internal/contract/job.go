@@ -19,6 +19,8 @@ type Job struct {
 	// StartedAt is by the sidecar's uptime. Duration is how long the job ran, or has run so far.
 	StartedAt time.Duration `json:"startedAt"`
 	Duration  time.Duration `json:"duration"`
+	// Buffered is how long the message waited in the worker's buffer before that.
+	Buffered time.Duration `json:"buffered,omitempty"`
 
 	Outcome Outcome `json:"outcome"`
 	// Reason is set for the outcome Failed. Error says more about that or about a Requeued job, where more is known.

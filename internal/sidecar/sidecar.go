@@ -6,7 +6,8 @@
 //	flowcontrol  decides which messages the worker gets, as a state machine with no I/O
 //	gate         decides how many, from the pause, the rate limit and the breaker
 //	proxy        moves the frames between the worker, flowcontrol and the broker
-//	server       serves the reports, and the worker's preStop hook
+//	joblog       keeps the records of the latest jobs
+//	server       serves the reports, the records and the worker's preStop hook
 //	handler      consumes through the proxy, for a worker that has no AMQP client
 //	runner       runs a handler's command in the worker's container
 package sidecar
@@ -24,6 +25,7 @@ import (
 	"time"
 
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/joblog"
 	"workqueue.dev/operator/internal/sidecar/proxy"
 	"workqueue.dev/operator/internal/sidecar/server"
 )
@@ -99,9 +101,9 @@ func (s *Sidecar) listen(ctx context.Context, running *sync.WaitGroup) error {
 	if err != nil {
 		return fmt.Errorf("the drain port is not free: %w", err)
 	}
-	httpServer := server.New(s)
-	closeWhenDone(ctx, httpServer)
-	running.Go(func() { _ = httpServer.Serve(httpListener) }) // it ends only by being closed
+	jobs := joblog.New()
+	s.proxy.OnJobEnd(jobs.Add)
+	running.Go(func() { server.New(s, jobs, s.config.Pod, s.config.SecretDir).Serve(ctx, httpListener) })
 
 	serve := func(network, address string, handle func(context.Context, net.Conn)) error {
 		listener, err := net.Listen(network, address)
@@ -155,6 +157,9 @@ func (s *Sidecar) Report() contract.Report {
 	report.HandlerTrouble = s.handlerTrouble
 	return report
 }
+
+// RunningJobs are all the messages of work queues that the worker holds.
+func (s *Sidecar) RunningJobs() []contract.Job { return s.proxy.RunningJobs() }
 
 // Draining is closed once the pod is to take no more work.
 func (s *Sidecar) Draining() <-chan struct{} { return s.proxy.Draining() }

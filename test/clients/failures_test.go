@@ -44,7 +44,7 @@ func (p *pod) keepFailures(delays []v1alpha1.Duration) {
 		p.t.Fatal(err)
 	}
 	moving := make(chan error)
-	go func() { moving <- retry.Move(p.t.Context(), conn, route, func(retry.Destination) {}) }()
+	go func() { moving <- retry.Move(p.t.Context(), conn, route, nil, func(retry.Destination) {}) }()
 	p.t.Cleanup(func() {
 		if err := <-moving; err != nil {
 			p.t.Error(err)

@@ -13,14 +13,30 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/workload"
 )
+
+// getReports opens a pod's stream of reports, as the operator does.
+func (s *site) getReports(pod *corev1.Pod) (*http.Response, error) {
+	var secret corev1.Secret
+	s.Get(workload.SecretName(workload.DeploymentOf(pod)), &secret)
+	address := net.JoinHostPort(pod.Status.PodIP, fmt.Sprint(contract.DrainPort))
+	request, err := http.NewRequest(http.MethodGet, "http://"+address+contract.ReportsPath, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set(contract.TokenHeader, contract.PodToken(string(secret.Data[contract.KeyToken]), pod.Namespace+"/"+pod.Name))
+	return http.DefaultClient.Do(request)
+}
 
 // inForce times a change of the spec until every pod's own report shows it.
 func (s *site) inForce(workers, scaling string, shows func(contract.Report) bool) time.Duration {
 	var pods sync.WaitGroup
 	for _, pod := range s.Pods() {
-		answer, err := http.Get("http://" + net.JoinHostPort(pod.Status.PodIP, fmt.Sprint(contract.DrainPort)) + contract.ReportsPath)
+		answer, err := s.getReports(&pod)
 		must(s.t, err)
 		pods.Go(func() {
 			defer answer.Body.Close()

@@ -104,7 +104,7 @@ func (f *fixture) moveAndDie(ctx context.Context) error {
 			return socket
 		})
 		if err == nil {
-			_ = retry.Move(life, conn, f.Route, f.count) // its errors are this test's doing
+			_ = retry.Move(life, conn, f.Route, nil, f.count) // its errors are this test's doing
 		}
 		die()
 	}

@@ -207,7 +207,7 @@ func (f *fixture) count(to retry.Destination) {
 }
 
 func (f *fixture) move() (stop func()) {
-	return f.background(func(ctx context.Context) error { return retry.Move(ctx, f.conn, f.Route, f.count) })
+	return f.background(func(ctx context.Context) error { return retry.Move(ctx, f.conn, f.Route, nil, f.count) })
 }
 
 func (f *fixture) work(handle worker.Handler) (stop func()) {

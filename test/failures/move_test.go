@@ -282,7 +282,7 @@ func TestAMessageThatTheBrokerRefusesIsKeptAndJamsNothing(t *testing.T) {
 	setMaxSize(1000)
 	defer setMaxSize(hugeBody)
 
-	err := retry.Move(t.Context(), f.conn, f.Route, f.count)
+	err := retry.Move(t.Context(), f.conn, f.Route, nil, f.count)
 	if err == nil || !strings.Contains(err.Error(), "message size 2000") {
 		t.Errorf("got %v, want the broker's reason", err)
 	}
@@ -294,7 +294,7 @@ func TestAMissingDestinationIsAnErrorAndLosesNothing(t *testing.T) {
 	everywhere(t, 0, func(t *testing.T, f *fixture) {
 		f.Publish(f.Failed, numbers(0, 5)...)
 		f.Do(http.MethodDelete, f.Path("queues", f.Dead), nil, nil)
-		if err := retry.Move(t.Context(), f.conn, f.Route, f.count); err == nil || !strings.Contains(err.Error(), `"tasks.dead" does not exist`) {
+		if err := retry.Move(t.Context(), f.conn, f.Route, nil, f.count); err == nil || !strings.Contains(err.Error(), `"tasks.dead" does not exist`) {
 			t.Errorf("got %v, want the missing queue", err)
 		}
 		f.awaitReady(f.Failed, 5)
@@ -309,7 +309,7 @@ func TestAMissingDestinationIsAnErrorAndLosesNothing(t *testing.T) {
 func TestDeletingTheFailedQueueEndsOnlyItsMover(t *testing.T) {
 	everywhere(t, 0, func(t *testing.T, f *fixture) {
 		ended := make(chan error, 1)
-		go func() { ended <- retry.Move(t.Context(), f.conn, f.Route, f.count) }()
+		go func() { ended <- retry.Move(t.Context(), f.conn, f.Route, nil, f.count) }()
 		f.Publish(f.Failed, "one")
 		f.awaitMoves(0, 1)
 		f.Do(http.MethodDelete, f.Path("queues", f.Failed), nil, nil)

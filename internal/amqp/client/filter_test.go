@@ -66,6 +66,10 @@ func TestAMessageComesBackAsItWasPackedHoweverItIsCutUp(t *testing.T) {
 		}
 		got := <-consumer.Deliveries
 		want := Delivery{Message: sent, Size: len(sent.Body), Weight: got.Weight, Tag: 7, Redelivered: true, Exchange: "e", RoutingKey: "k"}
+		if got.Whole() {
+			properties := packed.Headers[packedHeader].([]byte)
+			want.Fingerprint = codec.Fingerprint(codec.ContentHeader{BodySize: uint64(len(sent.Body)), Properties: properties}, sent.Body)
+		}
 		if want.Body = want.Body[:kept]; !cmp.Equal(&want, got) {
 			t.Fatal(cmp.Diff(&want, got))
 		}

@@ -29,6 +29,7 @@ type arrival struct {
 	*Delivery
 	// consumer is nil if it has gone. The message then goes back when its channel closes.
 	consumer      *Consumer
+	header        codec.ContentHeader
 	receivedBytes int
 }
 
@@ -119,6 +120,7 @@ func (a *arrival) addHeader(f codec.Frame) error {
 	a.Size = int(header.BodySize)
 	a.Weight = a.Size + len(f.Payload())
 	if a.consumer != nil {
+		a.header = codec.ContentHeader{BodySize: header.BodySize, Properties: bytes.Clone(header.Properties)}
 		a.decodeProperties(header.Properties)
 		a.Body = make([]byte, a.consumer.keep(a.Size))
 	}
@@ -135,6 +137,9 @@ func (a *arrival) addBody(part []byte) {
 func (a *arrival) deliver() error {
 	if a.consumer == nil {
 		return nil
+	}
+	if a.Whole() {
+		a.Fingerprint = codec.Fingerprint(a.header, a.Body)
 	}
 	select {
 	case a.consumer.Deliveries <- a.Delivery:

@@ -42,6 +42,8 @@ type Delivery struct {
 	Tag                  uint64
 	Redelivered          bool
 	Exchange, RoutingKey string
+	// Fingerprint is codec.Fingerprint of the message, if it is Whole.
+	Fingerprint uint64
 }
 
 // Whole reports whether all of the body was kept.

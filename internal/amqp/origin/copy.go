@@ -2,6 +2,7 @@ package origin
 
 import (
 	"maps"
+	"slices"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -9,26 +10,37 @@ import (
 )
 
 const (
-	// HeaderReason and HeaderFailedAt say why and when a dead message failed.
+	// HeaderReason and HeaderFailedAt say why and when a message's last attempt failed.
 	HeaderReason   = contract.HeaderReason
 	HeaderFailedAt = "x-workqueue-failed-at"
+	// These add what the sidecar saw of that attempt.
+	HeaderError     = "x-workqueue-error"
+	HeaderPod       = "x-workqueue-pod"
+	HeaderStartedAt = "x-workqueue-started-at"
+	HeaderDuration  = "x-workqueue-duration-ms"
 	// HeaderUserID and HeaderCC keep what cannot be published again as it is.
 	HeaderUserID = "x-workqueue-user-id"
 	HeaderCC     = "x-workqueue-cc"
 )
 
-// Dropped are the headers that a copy does not get.
-var Dropped = []string{
-	// They would route copies to other queues.
-	"CC", "BCC",
-	// Some brokers would see a cycle in them and drop the message.
+// DeathHeaders are those that the broker writes when it dead-letters a message.
+var DeathHeaders = []string{
 	"x-death",
 	"x-first-death-queue", "x-first-death-reason", "x-first-death-exchange",
 	"x-last-death-queue", "x-last-death-reason", "x-last-death-exchange",
-	// They count the deliveries of the original.
-	"x-delivery-count", "x-acquired-count",
-	HeaderReason, HeaderFailedAt,
 }
+
+// Dropped are the headers that a copy does not get.
+var Dropped = slices.Concat(
+	// They would route copies to other queues.
+	[]string{"CC", "BCC"},
+	// Some brokers would see a cycle in them and drop the message.
+	DeathHeaders,
+	// They count the deliveries of the original.
+	[]string{"x-delivery-count", "x-acquired-count"},
+	// They describe an earlier attempt.
+	[]string{HeaderReason, HeaderFailedAt, HeaderError, HeaderPod, HeaderStartedAt, HeaderDuration},
+)
 
 // Headers gives the headers for a copy of a message, from which Of reads the origin.
 func Headers(original amqp.Table, userID string, from Origin) amqp.Table {

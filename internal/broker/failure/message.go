@@ -17,9 +17,20 @@ func Read(d *client.Delivery) Message {
 	return Message{Delivery: d, Failure: readRecord(d)}
 }
 
-// CopyForNextAttempt returns the copy that goes to a delay queue.
+// ReadNew is Read for a message that the broker has just dead-lettered, whose cause is yet to be found.
+// One that it carries is that of an earlier attempt, even if both failed in the same second.
+func ReadNew(d *client.Delivery) Message {
+	if died, hasDied := readDeath(d); hasDied {
+		return Message{Delivery: d, Failure: died}
+	}
+	return Read(d)
+}
+
+// CopyForNextAttempt returns the copy that goes to a delay queue. It records the failure.
 func (m Message) CopyForNextAttempt() client.Message {
-	return m.copyForAttempt(m.Failure.Origin.Attempt + 1)
+	copied := m.copyForAttempt(m.Failure.Origin.Attempt + 1)
+	m.Failure.writeTo(copied.Headers)
+	return copied
 }
 
 // CopyForFirstAttempt returns the copy that goes back to the work queue, with all its retries ahead of it.
@@ -30,9 +41,17 @@ func (m Message) CopyForFirstAttempt() client.Message {
 // CopyForDeadLetterQueue returns a copy that records why and when the message failed.
 func (m Message) CopyForDeadLetterQueue() client.Message {
 	copied := m.copyForAttempt(m.Failure.Origin.Attempt)
-	copied.Headers[origin.HeaderReason] = string(m.Failure.Reason)
-	if !m.Failure.Time.IsZero() {
-		copied.Headers[origin.HeaderFailedAt] = m.Failure.Time
+	m.Failure.writeTo(copied.Headers)
+	return copied
+}
+
+// CopyWithDeaths is CopyForDeadLetterQueue with the broker's own x-death headers left on it.
+func (m Message) CopyWithDeaths() client.Message {
+	copied := m.CopyForDeadLetterQueue()
+	for _, name := range origin.DeathHeaders {
+		if value, found := m.Headers[name]; found {
+			copied.Headers[name] = value
+		}
 	}
 	return copied
 }

@@ -6,8 +6,12 @@
 //	work queue ──broker──▶ failed queue ──mover──▶ delay queue ──broker, after the delay──▶ work queue
 //	                                        └────▶ dead-letter queue, or nowhere
 //
-// The choice is a pure function of the message's headers (plan.go). The mover (mover.go) carries it
-// out with the parts of package transfer: it acks a message only when the broker has confirmed its
+// The choice is a pure function (plan.go) of the message's headers and of the sidecar's record of the
+// failure, which comes by another way and is waited for briefly (causes.go). A queue with no delays has
+// a mover only so that its dead messages get their causes.
+//
+// The mover (mover.go) carries the choice out
+// with the parts of package transfer: it acks a message only when the broker has confirmed its
 // copy, so a crash leaves a duplicate at worst. Package deadletter deals with the messages that have
 // reached the dead-letter queue.
 //

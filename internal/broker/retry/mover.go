@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"workqueue.dev/operator/internal/amqp/client"
+	"workqueue.dev/operator/internal/broker/failure"
 	"workqueue.dev/operator/internal/broker/transfer"
 )
 
@@ -22,9 +23,11 @@ const (
 // ctx ends. After an error, the messages that were not moved are still in route.Failed. The error
 // wraps transfer.ErrUnpublishable if such a message is all that is left.
 //
+// Causes is nil if no sidecar records the route's failures.
+//
 // It uses one channel of conn while it is idle, and two while it is busy. A broker alarm blocks a
 // connection that publishes, so conn should not be one that reads counts.
-func Move(ctx context.Context, conn *client.Conn, route Route, onMoved func(to Destination)) error {
+func Move(ctx context.Context, conn *client.Conn, route Route, causes Causes, onMoved func(to Destination)) error {
 	err := transfer.Run(ctx, func() error {
 		source, err := transfer.OpenSource(conn, route.Failed)
 		if err != nil {
@@ -39,6 +42,7 @@ func Move(ctx context.Context, conn *client.Conn, route Route, onMoved func(to D
 			frameSize: conn.Config.FrameSize,
 			source:    source,
 			publisher: publisher,
+			matcher:   &matcher{causes: causes, queue: route.Work},
 			onMoved:   onMoved,
 			window:    initialWindow(),
 		}
@@ -58,6 +62,7 @@ type mover struct {
 	frameSize int
 	source    *transfer.Source
 	publisher *transfer.Publisher
+	matcher   *matcher
 	onMoved   func(Destination)
 
 	window transfer.Window
@@ -102,7 +107,7 @@ func (m *mover) runConsumer(ctx context.Context) error {
 	}
 
 	// These were on their way when the consumer was cancelled.
-	if _, err := m.moveBatch(consumer.Arrived(), memory); err != nil {
+	if _, err := m.moveBatch(ctx, consumer.Arrived(), consumer, memory); err != nil {
 		return err
 	}
 	return m.source.Requeue(m.skipped.Tags)
@@ -118,7 +123,7 @@ func (m *mover) moveDeliveries(ctx context.Context, consumer *client.Consumer, m
 		select {
 		case first := <-consumer.Deliveries:
 			batch := append([]*client.Delivery{first}, consumer.Arrived()...)
-			moved, err := m.moveBatch(batch, memory)
+			moved, err := m.moveBatch(ctx, batch, consumer, memory)
 			if err != nil {
 				return err
 			}
@@ -146,17 +151,26 @@ func (m *mover) moveDeliveries(ctx context.Context, consumer *client.Consumer, m
 
 // moveBatch stores the copies of the deliveries, acks those whose copies are confirmed, and returns
 // their number. A message that is skipped or unpublishable stays unacked, and is not an error.
-func (m *mover) moveBatch(deliveries []*client.Delivery, memory *transfer.Reservation) (int, error) {
-	var planned []move
+func (m *mover) moveBatch(ctx context.Context, deliveries []*client.Delivery, consumer *client.Consumer, memory *transfer.Reservation) (int, error) {
+	var messages []failure.Message
 	bodyBytes := 0
 	for _, d := range deliveries {
 		m.window.Observe(d.Weight)
 		bodyBytes += len(d.Body)
 		if d.Whole() {
-			planned = append(planned, planMove(m.route, m.frameSize, d))
+			messages = append(messages, failure.ReadNew(d))
 		} else {
 			m.skipped.Add(d.Tag, d.Size)
 		}
+	}
+
+	countBacklog := func() int {
+		ready, _ := m.source.CountReady() // If the channel has closed, the acks say so.
+		return ready + len(consumer.Deliveries)
+	}
+	var planned []move
+	for i, match := range m.matcher.match(ctx, messages, countBacklog) {
+		planned = append(planned, planMove(m.route, m.frameSize, messages[i], match))
 	}
 
 	stored, publishErr := m.storeCopies(planned)
@@ -188,6 +202,9 @@ func (m *mover) storeCopies(planned []move) (stored []move, firstErr error) {
 	}
 
 	for i, err := range m.publisher.Publish(copies) {
+		if match := published[i].match; err != nil && match != nil {
+			match.PutBack()
+		}
 		switch {
 		case err == nil:
 			stored = append(stored, published[i])

@@ -47,7 +47,7 @@ func TestWhereAFailureGoes(t *testing.T) {
 		{failure.MaxLength, nil, "dead", 1},
 		{"something new", nil, "dead", 1},
 	} {
-		m := planMove(twoDelays, 0, died(c.reason, c.attempt))
+		m := planMove(twoDelays, 0, failure.ReadNew(died(c.reason, c.attempt)), nil)
 		got := origin.Of(&amqp.Delivery{Headers: m.copy.Message.Headers})
 		if m.copy.Queue != c.queue || (m.destination == Dead) != (c.queue == "dead") || got != (origin.Origin{Exchange: "events", RoutingKey: "key", Attempt: c.next}) {
 			t.Errorf("%s at attempt %#v: to %s (%s) with %+v, want %s and attempt %d", c.reason, c.attempt, m.copy.Queue, m.destination, got, c.queue, c.next)
@@ -68,7 +68,7 @@ func TestGarbageHeadersStillGiveAMessageThatCanBePublished(t *testing.T) {
 		for range 4 {
 			d.Headers[names[random.IntN(len(names))]] = values[random.IntN(len(values))]
 		}
-		for _, m := range []client.Message{planMove(twoDelays, 0, d).copy.Message, failure.Read(d).CopyForFirstAttempt()} {
+		for _, m := range []client.Message{planMove(twoDelays, 0, failure.ReadNew(d), nil).copy.Message, failure.Read(d).CopyForFirstAttempt()} {
 			h := m.Headers
 			attempt, _ := h[contract.HeaderAttempt].(int32)
 			if h.Validate() != nil || attempt < 1 || h["CC"] != nil || h["BCC"] != nil || h["x-death"] != nil {

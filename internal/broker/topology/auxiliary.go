@@ -17,7 +17,7 @@ func RouteToDeadQueue(work string) Binding {
 	return Binding{Exchange: contract.FailuresExchange, Queue: contract.DeadQueue(work), FailedIn: work}
 }
 
-// RouteToFailedQueue is the binding that leads them to the queue from which they are retried.
+// RouteToFailedQueue is the binding that leads them to the queue from which the operator moves them on.
 func RouteToFailedQueue(work string) Binding {
 	return Binding{Exchange: contract.FailuresExchange, Queue: contract.FailedQueue(work), FailedIn: work}
 }
@@ -36,6 +36,11 @@ func planAuxiliaryQueues(plan *Plan, vhost *Vhost, desired DesiredQueue, inForce
 		declarations = auxiliaryDeclarations(desired, work.Type, delayType)
 	}
 
+	usesFailedQueue := desired.HasRetries()
+	if !usesFailedQueue && desired.WantsCauses {
+		usesFailedQueue = planDetour(plan, vhost, work)
+	}
+
 	var wrongType []string
 	for _, declaration := range declarations {
 		plan.Auxiliary = append(plan.Auxiliary, declaration.Name)
@@ -48,20 +53,25 @@ func planAuxiliaryQueues(plan *Plan, vhost *Vhost, desired DesiredQueue, inForce
 		if queue.Type != queueType && queue.isAuxiliary() {
 			wrongType = append(wrongType, queue.Name)
 		}
-		// A pattern that cannot be read has been reported for the work queue.
-		policy, _ := vhost.otherPolicies.match(queue)
-		plan.Hazard = plan.Hazard.And(auxiliaryQueueHazard(queue, vhost.settingsUnder(queue, policy.Definition)))
+		plan.Hazard = plan.Hazard.And(hazardOf(vhost, queue))
 	}
 	if len(wrongType) > 0 {
 		reportWrongType(plan, work, wrongType, delayType)
 	}
-	planFailureRoute(plan, vhost, desired)
+	planFailureRoute(plan, vhost, desired, usesFailedQueue)
 }
 
-func planFailureRoute(plan *Plan, vhost *Vhost, desired DesiredQueue) {
+// hazardOf names the settings through which an auxiliary queue can drop messages.
+func hazardOf(vhost *Vhost, auxiliary Queue) problem.Problem {
+	// A pattern that cannot be read has been reported for the work queue.
+	policy, _ := vhost.otherPolicies.match(auxiliary)
+	return auxiliaryQueueHazard(auxiliary, vhost.settingsUnder(auxiliary, policy.Definition))
+}
+
+func planFailureRoute(plan *Plan, vhost *Vhost, desired DesiredQueue, usesFailedQueue bool) {
 	needed := RouteToDeadQueue(desired.Name)
 	obsolete := RouteToFailedQueue(desired.Name)
-	if desired.HasRetries() {
+	if usesFailedQueue {
 		needed = RouteToFailedQueue(desired.Name)
 		obsolete = RouteToDeadQueue(desired.Name)
 	}

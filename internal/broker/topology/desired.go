@@ -48,6 +48,8 @@ type DesiredQueue struct {
 	LongestJob  time.Duration
 	Action      v1alpha1.FailureAction
 	RetryDelays []time.Duration
+	// WantsCauses is true if a sidecar records why jobs fail, and the failed messages are kept.
+	WantsCauses bool
 	Bindings    []v1alpha1.Binding
 	// Claims are those of other WorkQueues that may have the queue already.
 	Claims []Claim
@@ -77,6 +79,7 @@ func DesiredQueueOf(wq *v1alpha1.WorkQueue) (DesiredQueue, error) {
 		Action:    wq.Spec.Failures.Action,
 		Bindings:  queue.Bindings,
 	}
+	desired.WantsCauses = wantsCauses(&wq.Spec)
 
 	if ttl := queue.MessageTTL.Or(0); ttl > 0 {
 		desired.Required[keyTTL] = Int(ttl.Milliseconds())

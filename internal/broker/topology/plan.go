@@ -23,6 +23,8 @@ type Plan struct {
 	Exchanges  []Exchange
 	Bind       []Binding
 	Unbind     []Binding
+	// Detour is nil unless the failures go straight to the dead-letter queue, and could get their causes.
+	Detour *Detour
 
 	// Auxiliary names the auxiliary queues that are needed, or left from an earlier spec.
 	Auxiliary []string

@@ -90,6 +90,9 @@ func (v *Vhost) ExistingBindings(desired DesiredQueue, previous []v1alpha1.Bindi
 	return existing
 }
 
+// HasBinding tells whether the binding exists.
+func (v *Vhost) HasBinding(binding Binding) bool { return v.bindings[binding] }
+
 // HasFailureRoute tells whether a work queue's failures have a way to one of its auxiliary queues.
 func (v *Vhost) HasFailureRoute(work string) bool {
 	return v.bindings[RouteToDeadQueue(work)] || v.bindings[RouteToFailedQueue(work)]

@@ -118,6 +118,8 @@ type entry struct {
 	result *Result
 	// mainQueueTaken is set while another WorkQueue has the main queue.
 	mainQueueTaken problem.Problem
+	// refusedDetours is replaced with the request. Only the passes touch its content.
+	refusedDetours refusedDetours
 }
 
 // New makes a declarer that does nothing until it is Run.
@@ -145,6 +147,7 @@ func (d *Declarer) Submit(key Key, request Request) (Result, bool) {
 		e.request.Client = request.Client
 		e.request.Desired = request.Desired
 		e.result = nil
+		e.refusedDetours = refusedDetours{}
 		d.Trigger()
 	}
 	if e.result == nil {
@@ -215,6 +218,7 @@ func (d *Declarer) runPass(ctx context.Context) (anyProblem bool) {
 	for key, e := range d.entries {
 		if e.result == nil || !e.result.Deleted {
 			t := p.addTask(e.request, e.mainQueueTaken, log.FromContext(ctx).WithValues("WorkQueue", key))
+			t.refusedDetours = e.refusedDetours
 			all = append(all, served{key: key, entry: e, task: t})
 		}
 	}

@@ -69,6 +69,7 @@ func (p *pass) run(ctx context.Context) {
 	}
 	for _, u := range p.users {
 		u.conn.Close()
+		u.probe.Close()
 	}
 }
 
@@ -110,6 +111,7 @@ func (p *pass) runSteps(ctx context.Context) error {
 			t.checkUndeclaredQueues()
 		}
 	}
+	p.addDetours(ctx)
 	return p.withReader(ctx, p.verify)
 }
 

@@ -36,6 +36,8 @@ type task struct {
 	vhost *topology.Vhost
 	// queues has one for each desired queue, the main one first.
 	queues []*queueTask
+	// refusedDetours outlasts the pass.
+	refusedDetours refusedDetours
 
 	// The rest goes into the Result.
 	mainQueueTaken problem.Problem

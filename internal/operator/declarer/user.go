@@ -17,10 +17,16 @@ type user struct {
 	conn   *rabbitmq.Connection
 	// connectErr is set once connecting has failed. It spares the user's other requests the wait.
 	connectErr error
+	// probe is for requests that a broker's alarm can block, so that they hold up no other.
+	probe *rabbitmq.Connection
 }
 
 func newUser(client *rabbitmq.Client) *user {
-	return &user{client: client, conn: client.NewConnection("declarer", requestTimeout)}
+	return &user{
+		client: client,
+		conn:   client.NewConnection("declarer", requestTimeout),
+		probe:  client.NewConnection("permission check", requestTimeout),
+	}
 }
 
 func (u *user) connect(ctx context.Context) error {

@@ -48,7 +48,7 @@ func listenAndLog(t *testing.T, log logr.Logger, serve func(net.Conn)) (*Listene
 			}
 		}()
 		return ours, nil
-	}, log, func(types.NamespacedName) { news.Add(1) })
+	}, log, Events{Changed: func(types.NamespacedName) { news.Add(1) }})
 	l.Follow(owner, podA)
 	t.Cleanup(func() { l.Follow(owner, nil) })
 	synctest.Wait()

@@ -64,7 +64,7 @@ func newMovers(ctx context.Context, client *rabbitmq.Client, changed func(Key)) 
 
 // Move keeps the failed messages of a WorkQueue's routes moving, and stops its other routes. It gives
 // a Stall for each route that does not move. Moved is called for each message.
-func (m *Movers) Move(key Key, routes []retry.Route, moved func(retry.Destination)) []Stall {
+func (m *Movers) Move(key Key, routes []retry.Route, causes retry.Causes, moved func(retry.Destination)) []Stall {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	obsolete := m.moves[key]
@@ -76,7 +76,7 @@ func (m *Movers) Move(key Key, routes []retry.Route, moved func(retry.Destinatio
 			task = obsolete[at]
 			obsolete = slices.Delete(obsolete, at, at+1)
 		} else {
-			task = m.startMove(key, route, moved)
+			task = m.startMove(key, route, causes, moved)
 		}
 		m.moves[key] = append(m.moves[key], task)
 		if task.stalled != nil {
@@ -88,6 +88,9 @@ func (m *Movers) Move(key Key, routes []retry.Route, moved func(retry.Destinatio
 	}
 	return stalls
 }
+
+// StopMoving stops all routes of a WorkQueue.
+func (m *Movers) StopMoving(key Key) { m.Move(key, nil, nil, nil) }
 
 // Redrive starts a redrive of the work queues if it has no start time, resumes one that has, and gives
 // its progress. Moved is called with each further number of messages.
@@ -126,7 +129,7 @@ func (m *Movers) EndRedrive(key Key) {
 
 // Withdraw stops all tasks of a WorkQueue.
 func (m *Movers) Withdraw(key Key) {
-	m.Move(key, nil, nil)
+	m.StopMoving(key)
 	m.EndRedrive(key)
 }
 
@@ -140,11 +143,11 @@ func (m *Movers) wait() {
 }
 
 // startMove is called with the lock held.
-func (m *Movers) startMove(key Key, route retry.Route, moved func(retry.Destination)) *moveTask {
+func (m *Movers) startMove(key Key, route retry.Route, causes retry.Causes, moved func(retry.Destination)) *moveTask {
 	task := &moveTask{route: route}
 	task.stop = m.repeatUntilDone(func(ctx context.Context) bool {
 		recovery := time.AfterFunc(recoveryTime, func() { m.recordRecovery(key, task) })
-		err := m.connection.use(ctx, func(conn *client.Conn) error { return retry.Move(ctx, conn, route, moved) })
+		err := m.connection.use(ctx, func(conn *client.Conn) error { return retry.Move(ctx, conn, route, causes, moved) })
 		recovery.Stop()
 		m.recordFailure(key, task, err)
 		return false

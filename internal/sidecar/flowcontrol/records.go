@@ -50,6 +50,7 @@ func (j *jobs) describe(d *delivery) contract.Job {
 		Redelivered: d.message.Redelivered,
 		StartedAt:   d.startedAt,
 		Duration:    j.pod.now - d.startedAt,
+		Buffered:    max(d.startedAt-d.deliveredAt, 0),
 	}
 }
 

@@ -1,91 +1,103 @@
 package server
 
 import (
-	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/joblog"
 )
 
 const (
-	// MaxStreams is how many report streams there may be. A further one ends the oldest, so that readers
-	// which hang or have gone cannot keep the operator out.
-	MaxStreams = 8
 	// maxTextBytes is the longest that any sentence in a report can be.
 	maxTextBytes = 500
-	// repeatAfter is when an unchanged report is sent again, early enough to arrive within ReportPeriod.
-	repeatAfter = contract.ReportPeriod - 2*contract.ReportGap
+	// failureGap lets the failures of a storm share their lines.
+	failureGap = 5 * time.Millisecond
 )
 
-// reportStreams serves endless answers, with one report of JSON on each line.
-type reportStreams struct {
-	sidecar Sidecar
-
-	mu sync.Mutex
-	// open has the streams that are being served, oldest first.
-	open []*stream
-}
-
-type stream struct{ end context.CancelFunc }
-
-func (r *reportStreams) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	ctx, end := context.WithCancel(request.Context())
-	defer end()
-	s := &stream{end: end}
-	r.add(s)
-	defer r.remove(s)
-
-	w.Header().Set("Content-Type", "application/x-ndjson")
-	var last contract.Report
-	var sentAt time.Time
+// serveReports sends a report on each line. If the request asks, the failures go between them. Each of
+// those is sent at once, since its message is on its way to the operator too.
+func (s *Server) serveReports(w http.ResponseWriter, request *http.Request) {
+	stream := &reportStream{server: s, w: w, request: request}
+	if request.URL.Query().Has(contract.FailuresParameter) {
+		stream.failures = s.jobs.NewReader(time.Now().Add(-contract.FailureRetention))
+	}
 	ticks := time.Tick(contract.ReportGap)
-	for {
-		report := r.sidecar.Report()
-		last.Uptime = report.Uptime // the passing of time is no news
-		if !reflect.DeepEqual(report, last) || time.Since(sentAt) > repeatAfter {
-			last = report
-			sentAt = time.Now()
-			if err := send(w, report); err != nil {
-				return
-			}
-		}
+	err := stream.sendReport()
+	for err == nil {
 		select {
 		case <-ticks:
-		case <-ctx.Done():
+			err = stream.sendReport()
+		case <-stream.moreFailures:
+			err = stream.sendFailures()
+			time.Sleep(failureGap)
+		case <-request.Context().Done():
+			_ = stream.sendFailures() // they may be the pod's last
 			return
 		}
 	}
 }
 
-func (r *reportStreams) add(s *stream) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.open = append(r.open, s)
-	if len(r.open) > MaxStreams {
-		r.open[0].end()
-		r.open = slices.Delete(r.open, 0, 1)
+var errTokenChanged = errors.New("the request's token is no longer the pod's")
+
+// A reportStream is the state of one answer.
+type reportStream struct {
+	server  *Server
+	w       http.ResponseWriter
+	request *http.Request
+
+	last   contract.Report
+	sentAt time.Time
+	// failures is nil unless the request has asked for them, and moreFailures until it may read them.
+	failures     *joblog.Reader
+	moreFailures <-chan struct{}
+}
+
+// sendReport sends nothing if there is no news, and the last report is recent.
+func (r *reportStream) sendReport() error {
+	report := r.server.sidecar.Report()
+	r.last.Uptime = report.Uptime // the passing of time is no news
+	if reflect.DeepEqual(report, r.last) && time.Since(r.sentAt) <= repeatAfter {
+		return nil
 	}
-}
-
-func (r *reportStreams) remove(s *stream) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.open = slices.DeleteFunc(r.open, func(other *stream) bool { return other == s })
-}
-
-func send(w http.ResponseWriter, report contract.Report) error {
-	controller := http.NewResponseController(w)
-	_ = controller.SetWriteDeadline(time.Now().Add(contract.ReportPeriod)) // if it is closed, the write says so
-	if _, err := w.Write(reportLine(report)); err != nil {
+	r.last = report
+	r.sentAt = time.Now()
+	// The failures come first, because the operator may remove the pod over what the report says.
+	if err := r.sendFailures(); err != nil {
 		return err
 	}
-	return controller.Flush()
+	return sendLine(r.w, reportLine(report))
+}
+
+// sendFailures sends the new ones, if the request may read them. It fails if the request may read nothing.
+func (r *reportStream) sendFailures() error {
+	access := r.server.token.accessOf(r.request)
+	if access == readsNothing {
+		return errTokenChanged
+	}
+	r.moreFailures = nil
+	if access != readsRecords || r.failures == nil {
+		return nil
+	}
+
+	records, first, more := r.failures.ReadFailures()
+	r.moreFailures = more
+	for len(records) > 0 {
+		count := countFittingLine(records)
+		failures := contract.Failures{Pod: r.last.Pod, Run: r.last.Run, First: first, Jobs: records[:count]}
+		line, _ := json.Marshal(contract.FailureLine{Failures: failures}) // it has no value that JSON lacks
+		if err := sendLine(r.w, line); err != nil {
+			return err
+		}
+		records = records[count:]
+		first += int64(count)
+	}
+	return nil
 }
 
 // reportLine always fits MaxReportBytes. The queues that do not fit are added up in a last entry with
@@ -100,7 +112,7 @@ func reportLine(report contract.Report) []byte {
 	for {
 		line, _ := json.Marshal(report) // it has no value that JSON lacks
 		if len(line) < contract.MaxReportBytes {
-			return append(line, '\n')
+			return line
 		}
 		named /= 2
 		unnamed := contract.Report{Queues: queues[named:]}

@@ -1,0 +1,106 @@
+package retry
+
+import (
+	"context"
+	"time"
+
+	"workqueue.dev/operator/internal/broker/failure"
+)
+
+const (
+	// recordTimeout is the longest that a message waits for its record. Most records come before their
+	// messages, but Kubernetes takes a second or so to report a container's exit.
+	recordTimeout = 2 * time.Second
+	// The pause between two looks for a record doubles from firstPause to longestPause.
+	firstPause   = 2 * time.Millisecond
+	longestPause = 100 * time.Millisecond
+)
+
+// Causes has the sidecars' records of failed jobs. It is safe for concurrent use.
+type Causes interface {
+	// Take removes the record of a message's failure in a work queue, or gives nil. Unless this is the last
+	// chance, it leaves a record if a better one may be on its way.
+	Take(queue string, m failure.Message, lastChance bool) *Match
+	// Expect says that a record is missing, and reports whether any may still come.
+	Expect() bool
+}
+
+// A Match is the record that was found for a message.
+type Match struct {
+	Reason failure.Reason
+	Cause  failure.Cause
+	// Permanent is true for a failure that skips its retries.
+	Permanent bool
+	// PutBack keeps the record for the next try, after the message could not be moved.
+	PutBack func()
+}
+
+// A matcher finds the records of one failed queue's messages.
+//
+// A record leaves its sidecar before the reject does. So once the matcher has waited in vain, the
+// messages that were in the failed queue when it began have had their wait too. A storm of failures
+// without records thus costs one wait for each backlog, and not one for each message.
+type matcher struct {
+	// causes may be nil.
+	causes Causes
+	// queue is the work queue.
+	queue string
+	// alreadyWaited is how many of the coming messages have had their wait.
+	alreadyWaited int
+}
+
+// match gives a record or nil for each message. CountBacklog gives the number of messages behind these.
+func (m *matcher) match(ctx context.Context, messages []failure.Message, countBacklog func() int) []*Match {
+	matches := make([]*Match, len(messages))
+	if m.causes == nil {
+		return matches
+	}
+	waited := min(m.alreadyWaited, len(messages))
+	m.alreadyWaited -= waited
+	m.take(messages[:waited], matches[:waited], true)
+
+	newMessages := messages[waited:]
+	newMatches := matches[waited:]
+	if foundAll := m.take(newMessages, newMatches, false); foundAll {
+		return matches
+	}
+	if m.causes.Expect() {
+		backlog := countBacklog()
+		if foundAll := m.await(ctx, newMessages, newMatches); !foundAll {
+			m.alreadyWaited = backlog
+		}
+	}
+	m.take(newMessages, newMatches, true)
+	return matches
+}
+
+func (m *matcher) await(ctx context.Context, messages []failure.Message, matches []*Match) (foundAll bool) {
+	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
+	defer cancel()
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return false
+		}
+		if m.take(messages, matches, false) {
+			return true
+		}
+	}
+}
+
+// take fills in the matches that are missing, as far as it can.
+func (m *matcher) take(messages []failure.Message, matches []*Match, lastChance bool) (foundAll bool) {
+	foundAll = true
+	for i, message := range messages {
+		// No sidecar sees a message fail in another way, such as by its TTL.
+		if matches[i] != nil || message.Failure.Reason != failure.Rejected {
+			continue
+		}
+		matches[i] = m.causes.Take(m.queue, message, lastChance)
+		if matches[i] == nil {
+			foundAll = false
+		}
+	}
+	return foundAll
+}
