@@ -4,7 +4,7 @@
 // # What is real
 //
 // Each pod's sidecar is the real flow control, which is fed AMQP frames (sidecar.go, handler.go). The
-// operator is the real pod tracker, health checks, autoscaler and rate allocator (operator.go).
+// operator is the real pod tracker, health checks, autoscaler and rate allocator (operator.go, manager.go).
 //
 // # What is a model
 //
@@ -19,8 +19,8 @@
 //
 // A seed picks a scenario (scenario.go, generate.go, settings.go, faults.go). The world plays it (world.go),
 // and knows the truth that the product has to guess: which messages are poison, and which jobs run.
-// promises.go judges the product by that truth. Where no rules could keep a promise for some kind of
-// worker, waivers.go says so.
+// The judge (judge.go) holds the product to its promises (promises.go) by that truth, and limits.go says
+// how long it may take. Where no rules could keep a promise for some kind of worker, waivers.go says so.
 //
 // To see one run in full:
 //

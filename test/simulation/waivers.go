@@ -61,7 +61,7 @@ var waivers = []waiver{
 		// Nothing stands between the worker and the broker, so nothing can hold a message back, slow
 		// the worker down, or tell a failed job from a finished one.
 		kind:     "failures without the sidecar",
-		promises: []Promise{noGoodOneFails, goodOnesGetDone, poisonOnesDie, readyTurnsFalse},
+		promises: []Promise{noGoodOneFails, goodOnesGetDone, poisonOnesDie, readyTurnsFalse, podsBackOff},
 		applies:  func(w *world, _ *Violation) bool { return !w.scenario.hasSidecar() },
 	},
 	{

@@ -1,0 +1,50 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"workqueue.dev/operator/api/v1alpha1"
+)
+
+// A statusWatch has what the judge remembers to check the WorkQueue's status.
+type statusWatch struct {
+	// excusedAt is when there was last no reason for Ready to be false.
+	excusedAt time.Duration
+	// longestJob includes any time for which a job waited for its dependency.
+	longestJob time.Duration
+	// hiddenSince is since when a pod has been held back without the status saying so, or never.
+	hiddenSince time.Duration
+}
+
+func newStatusWatch(s *scenario) statusWatch {
+	return statusWatch{longestJob: s.traffic.longestJob, hiddenSince: never}
+}
+
+func (j *judge) checkReady() {
+	messagesWait := slices.ContainsFunc(j.broker.queues, func(q *queue) bool { return q.ready() > 0 })
+	cannotKnow := j.operator.state == nil || j.broker.down
+	if !messagesWait || cannotKnow || j.spec().Workers.Paused || j.runsAGoodJob() {
+		j.excusedAt = j.now
+	}
+	if j.operator.isReady() && j.now-j.excusedAt > j.readyPatience() {
+		j.excusedAt = j.now
+		j.report(Violation{Promise: readyTurnsFalse, Detail: "Ready is true, with the reason " + j.operator.ready.Reason})
+	}
+}
+
+func (j *judge) checkRestraints() {
+	canKnow := j.operator.state != nil && j.now >= j.reportsBlockedUntil
+	hidden := slices.IndexFunc(j.deployment.pods, func(p *pod) bool {
+		isShown := func(s v1alpha1.PodStatus) bool { return s.Name == p.name && s.Restraint != "" }
+		return p.sidecar != nil && p.sidecar.holdsBack() && !slices.ContainsFunc(j.workQueue.Status.Pods, isShown)
+	})
+	if !canKnow || hidden < 0 {
+		j.hiddenSince = never
+		return
+	}
+	j.hiddenSince = min(j.hiddenSince, j.now)
+	if j.now-j.hiddenSince > statusDelay {
+		j.report(Violation{Promise: restraintsShow, Detail: "Its entry in status.pods has no restraint", pod: j.deployment.pods[hidden]})
+	}
+}
