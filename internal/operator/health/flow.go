@@ -201,7 +201,12 @@ func stalled(in Input, live pods.List, timers *progress) problem.Problem {
 		}
 		timeout = max(timeout, in.Spec.Workers.EffectiveDrainTimeout())
 	}
-	if !lasted(timers.stillSince, timeout, in.Now) || !lasted(timers.holdingSince, timeout, in.Now) {
+	heldTooLong := lasted(timers.holdingSince, timeout, in.Now)
+	if !timers.holdingSince.IsZero() && live.Any(func(p *pods.Pod) bool { return p.TakesWork && !p.JudgedFromReport }) {
+		// Without a report, messages that are taken and given back again and again show only in that none finishes.
+		heldTooLong = heldTooLong || lasted(timers.stillSince, timeout+startTimeout(in), in.Now)
+	}
+	if !lasted(timers.stillSince, timeout, in.Now) || !heldTooLong {
 		return problem.Problem{}
 	}
 	found := problem.New(v1alpha1.ReasonStalled,

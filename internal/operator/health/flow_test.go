@@ -184,3 +184,16 @@ func TestAcksThatComeAtOnceGetARemark(t *testing.T) {
 		}
 	}
 }
+
+func TestJobsThatEndedWhileReportsWereMissingAreNoProgressNow(t *testing.T) {
+	s := newScene(t, "a")
+	s.waiting = 9
+	s.pass(time.Second)
+	report := s.Reports["a"]
+	delete(s.Reports, "a")
+	s.pass(2 * time.Minute)
+	report.Queues[0].Acked = 5
+	s.Reports["a"] = report
+	s.pass(time.Second)
+	s.want(s.stuck, v1alpha1.ReasonNotConsuming)
+}

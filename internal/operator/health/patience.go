@@ -96,7 +96,12 @@ func (p *patience) learnPause(pause time.Duration, now time.Time) {
 // silentSince is when the pod last took work, or when the last obstacle to that ended.
 func (p *patience) silentSince(pod *pods.Pod) time.Time {
 	since := pod.CreatedAt
-	for _, event := range []time.Time{pod.ReadySince, pod.WorkedAt, p.brokerReturnedAt} {
+	events := []time.Time{pod.ReadySince, pod.WorkedAt, p.brokerReturnedAt}
+	if pod.WorkedAt.IsZero() {
+		// While it keeps trying and has never got through, a new pod would be refused as well.
+		events = append(events, pod.RefusedAt)
+	}
+	for _, event := range events {
 		if event.After(since) {
 			since = event
 		}
@@ -144,7 +149,8 @@ func (p *patience) noteReplacement(pod *pods.Pod, in Input) {
 		p.growths = 0
 	}
 	wasCutOff := pod.Report.Refusal != "" || pod.Report.Mishap != ""
-	didNotHelp := !p.predecessors[pod.UID] && !wasCutOff
+	workedUntilCutOff := wasCutOff && !pod.WorkedAt.IsZero()
+	didNotHelp := !p.predecessors[pod.UID] && !workedUntilCutOff
 	if p.growths == 0 || didNotHelp {
 		p.growths++
 	}

@@ -136,8 +136,7 @@ func newPodCouldHelp(pod *pods.Pod) bool {
 		// A new sidecar would know of the name only once the worker had lost another result to it.
 		return false
 	}
-	neverGotThrough := pod.WorkedAt.IsZero() && pod.Report.Refusal != ""
-	return !neverGotThrough
+	return true
 }
 
 // awaitsRestart tells whether the pod's worker is down for longer than a new pod would take.

@@ -265,3 +265,14 @@ func TestAnExhaustedPodThatWithholdsRejectsMakesWayForWaitingMessages(t *testing
 	s.pass(time.Second)
 	s.wantReplaced("a")
 }
+
+func TestAWorkerThatNeverGotThroughIsReplacedOnlyOnceItHasStoppedTrying(t *testing.T) {
+	s := newScene(t, "a")
+	s.waiting = 1
+	s.Queue("a").Consumers = 0
+	s.Reports["a"].Refusal = "cannot reach the broker: connection refused"
+	s.pass(10*time.Minute, func() { s.Reports["a"].Refusals++ })
+	s.wantReplaced()
+	s.pass(2 * time.Minute)
+	s.wantReplaced("a")
+}

@@ -73,6 +73,7 @@ type reportDelta struct {
 	// These say whether the counter of that name has grown.
 	delivered   bool
 	ackTimedOut bool
+	refused     bool
 }
 
 // subtract is the only place where reports are differenced. before is nil for a pod's first report.
@@ -81,6 +82,7 @@ func subtract(before, after *contract.Report) reportDelta {
 		before = &contract.Report{} // each run of a sidecar counts from zero
 	}
 	var delta reportDelta
+	delta.refused = after.Refusals > before.Refusals
 	delta.ended.Crashed = growth(before.Crashes, after.Crashes)
 	delta.ended.DeadLettered = growth(before.DeadLettered, after.DeadLettered)
 
@@ -140,24 +142,18 @@ func growth(from, to int64) int64 { return min(max(to-from, 0), maxCountGrowth) 
 
 // changes adds up the deltas of all pods in one observation.
 type changes struct {
-	queues       []QueueDelta
-	crashes      int64
-	deadLettered int64
+	queues []QueueDelta
+	// latest is the jobs that are known to have ended just now.
+	latest Jobs
 }
 
-// ended adds up the queues, and what belongs to no queue.
-func (c *changes) ended() Jobs {
-	sum := Jobs{Crashed: c.crashes, DeadLettered: c.deadLettered}
-	for _, queue := range c.queues {
-		sum.add(queue.Ended)
-	}
-	return sum
+func (c *changes) addLatest(ended Jobs) {
+	// However many crashes one pod claims, they can at most replace the outcomes that are remembered.
+	ended.Crashed = min(ended.Crashed, weighedOutcomes)
+	c.latest.add(ended)
 }
 
 func (c *changes) add(delta reportDelta) {
-	// However many crashes one pod claims, they can at most replace the outcomes that are remembered.
-	c.crashes += min(delta.ended.Crashed, weighedOutcomes)
-	c.deadLettered += delta.ended.DeadLettered
 	for _, queue := range delta.queues {
 		c.addQueue(queue)
 	}

@@ -27,6 +27,9 @@ const (
 	// of them did, and at least for shortestEvidence.
 	outlastFactor    = 2
 	shortestEvidence = 10 * time.Second
+	// With each further failure only this share of an earlier one's time counts, so that the one long job
+	// that an outage has cut off does not stand for all the quick failures after it.
+	failureTookKept = 0.8
 )
 
 // Outcomes say how the pods' jobs have lately ended.
@@ -61,8 +64,8 @@ type outcomeLog struct {
 	weighedJobs     float64
 	weighedAt       time.Time
 
-	// failedAt is when a job last failed or crashed, and failureTook the longest that those since the
-	// last success can have run.
+	// failedAt is when a job last failed or crashed, and failureTook about the longest that the
+	// latest of those can have run. A success resets it.
 	failedAt    time.Time
 	failureTook time.Duration
 }
@@ -90,12 +93,20 @@ func (l *outcomeLog) record(delta reportDelta, noAck bool, busyFor time.Duration
 	}
 	if delta.ended.wentWrong() {
 		l.failedAt = now
-		l.failureTook = max(l.failureTook, busyFor)
+		l.failureTook = max(time.Duration(failureTookKept*float64(l.failureTook)), busyFor)
 	}
 	if len(l.recent) == 0 || now.Sub(l.recent[len(l.recent)-1].began) >= time.Second {
 		l.recent = append(l.recent, outcomeSecond{began: now})
 	}
 	l.recent[len(l.recent)-1].jobs.add(delta.ended)
+}
+
+// recordLate takes what a pod has done while its reports were missing.
+func (l *outcomeLog) recordLate(delta reportDelta, now time.Time) {
+	if delta.ackTimedOut {
+		l.ackTimedOutAt = now
+	}
+	l.total.add(delta.ended)
 }
 
 // weigh updates the weighed share of failures. It takes the jobs of all pods together, so that the order

@@ -107,6 +107,8 @@ type Pod struct {
 	OutlastsFailures bool
 	// PolledAt has when it last used basic.get on each entry of its report, by the queue's name. It must not be changed.
 	PolledAt map[string]time.Time
+	// RefusedAt is when one of its connections or channels was last refused or ended.
+	RefusedAt time.Time
 	// TimedOutSince is when its gate closed because a job passed its timeout.
 	TimedOutSince time.Time
 	// TroubledSince is when the broker began to refuse it, or its handler began to fail.

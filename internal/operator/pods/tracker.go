@@ -65,12 +65,15 @@ type history struct {
 	report *contract.Report
 	total  contract.QueueReport
 
+	// unreportedSince is since when the reports that it once sent are missing.
+	unreportedSince time.Time
 	// bypasses is the last answer that the broker's view gave.
 	bypasses bool
 
 	// busySince is since when it has been running jobs, with none ending.
 	busySince     time.Time
 	polledAt      map[string]time.Time
+	refusedAt     time.Time
 	timedOutSince time.Time
 	workedAt      time.Time
 	troubledSince time.Time
@@ -93,6 +96,7 @@ func (t *Tracker) Observe(sources Sources, now time.Time) State {
 		if pod.Report != nil {
 			t.readReport(pod.Report, past, &news, now)
 		}
+		past.unreportedSince = Since(past.unreportedSince, pod.Report == nil && past.report != nil, now)
 		copyFromHistory(pod, past)
 		t.checkPath(pod, past, sources.Broker)
 	}
@@ -104,15 +108,14 @@ func (t *Tracker) Observe(sources Sources, now time.Time) State {
 		maps.DeleteFunc(t.histories, func(_ types.UID, h *history) bool { return h.lastObservation != t.observations })
 	}
 
-	ended := news.ended()
-	t.outcomes.weigh(ended, sources.Pods.Any(func(p *Pod) bool { return p.OutlastsFailures }), now)
+	t.outcomes.weigh(news.latest, sources.Pods.Any(func(p *Pod) bool { return p.OutlastsFailures }), now)
 	return State{
 		Pods:        sources.Pods,
 		Broker:      sources.Broker,
 		NoAckWorker: isNoAckWorker(sources),
 		Deltas:      news.queues,
 		Evidence:    t.evidence.update(sources.Pods, now),
-		Outcomes:    t.outcomes.summarize(ended, now),
+		Outcomes:    t.outcomes.summarize(news.latest, now),
 	}
 }
 
@@ -148,7 +151,13 @@ func (t *Tracker) readReport(report *contract.Report, past *history, news *chang
 		}
 		past.report = report
 		past.total = report.Total()
-		t.outcomes.record(delta, past.total.NoAck, past.busyFor(now), now)
+		if past.wasOutOfReach(now) {
+			// These jobs may have ended minutes ago, so they say nothing of how work goes now.
+			t.outcomes.recordLate(delta, now)
+		} else {
+			news.addLatest(delta.ended)
+			t.outcomes.record(delta, past.total.NoAck, past.busyFor(now), now)
+		}
 	}
 
 	for _, queue := range delta.polled {
@@ -156,6 +165,9 @@ func (t *Tracker) readReport(report *contract.Report, past *history, news *chang
 			past.polledAt = map[string]time.Time{}
 		}
 		past.polledAt[queue] = now
+	}
+	if delta.refused {
+		past.refusedAt = now
 	}
 	total := &past.total
 	if delta.ended != (Jobs{}) {
@@ -175,6 +187,10 @@ func (t *Tracker) readReport(report *contract.Report, past *history, news *chang
 	past.drainedSince = Since(past.drainedSince, report.Gate == contract.GateDrained, now)
 }
 
+func (h *history) wasOutOfReach(now time.Time) bool {
+	return !h.unreportedSince.IsZero() && now.Sub(h.unreportedSince) >= ConnectTimeout
+}
+
 func (h *history) busyFor(now time.Time) time.Duration {
 	if h.busySince.IsZero() {
 		return 0
@@ -184,6 +200,7 @@ func (h *history) busyFor(now time.Time) time.Duration {
 
 func copyFromHistory(pod *Pod, past *history) {
 	pod.WorkedAt = past.workedAt
+	pod.RefusedAt = past.refusedAt
 	pod.PolledAt = past.polledAt
 	pod.TimedOutSince = past.timedOutSince
 	pod.TroubledSince = past.troubledSince

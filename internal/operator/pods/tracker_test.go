@@ -176,3 +176,14 @@ func TestABypassIsRememberedWhileTheBrokersViewCannotBeRead(t *testing.T) {
 		t.Error("the bypass stays although the broker no longer shows it")
 	}
 }
+
+func TestOneLongJobThatAnOutageCutOffDoesNotSetTheMeasureForGood(t *testing.T) {
+	s := podstest.New("a")
+	s.Queue("a").Held = 1
+	s.Pass(70 * time.Second)
+	s.Pass(20*time.Second, func() { s.Reports["a"].Crashes++ })
+	s.Pass(11 * time.Second)
+	if s.State.Outcomes.TooManyFailuresToScale {
+		t.Error("a job that outlasts all the later crashes does not let scaling go on")
+	}
+}
