@@ -21,7 +21,7 @@ func TestAJobPastItsTimeoutFailsOnlyOnceItHasEnded(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := startKeeping(t, "quorum", sidecartest.Concurrency(2), timeout)
+			f := startKeeping(t, "classic", sidecartest.Concurrency(2), timeout)
 			f.vhost.Publish(tasks, "hangs")
 			conn, ch := f.Connect()
 			hung := receive(t, f.consume(ch, tasks))

@@ -4,6 +4,7 @@ package sidecar
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"log/slog"
@@ -37,6 +38,10 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	// These tests mostly wait, so more of them run at once than there are cores.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		log.Fatal(err)
+	}
 	m.Run()
 	if rabbit == nil {
 		return

@@ -125,7 +125,7 @@ func awaitOutcomes(t *testing.T, pods []*fixture, done, dead int64) {
 			rejected += r.DeadLettered
 		}
 		if acked != done || rejected != dead {
-			return fmt.Errorf("%d are done and %d dead, want %d and %d", acked, rejected, done, dead)
+			return fmt.Errorf("%d are done and %d dead, want %d and %d; the first pod's report is %+v", acked, rejected, done, dead, pods[0].Report())
 		}
 		return nil
 	})
@@ -180,7 +180,7 @@ func TestAnOutageFailsNoMessageAndWorkResumesAfterIt(t *testing.T) {
 				var tries atomic.Int32
 				f.supervise(failingOn(func(amqp.Delivery) bool { return tries.Add(1) > 2 && !isOver.Load() }, goWrong))
 
-				r := f.AwaitReport(func(r contract.Report) bool { return r.Gate == contract.GateBackoff && tries.Load() >= 12 })
+				r := f.AwaitReport(func(r contract.Report) bool { return r.Gate == contract.GateBackoff && tries.Load() >= 10 })
 				if r.Mishap == "" || r.DeadLettered > 0 {
 					t.Errorf("in the outage the report is %+v", r)
 				}

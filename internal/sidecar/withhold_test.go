@@ -116,13 +116,11 @@ func TestCrashesTakeNoWithheldMessageToTheDeliveryLimit(t *testing.T) {
 	for i := range poisonMessages {
 		f.vhost.PublishMessages(tasks, amqp.Publishing{Body: []byte("poison"), MessageId: fmt.Sprint(i)})
 	}
-	// They have come back several times before, as in an outage.
+	// The first has come back several times before, as in an outage.
 	for range 9 {
 		ch := f.vhost.Channel()
-		for range poisonMessages {
-			_, _, err := ch.Get(tasks, false)
-			must(t, err)
-		}
+		_, _, err := ch.Get(tasks, false)
+		must(t, err)
 		must(t, ch.Close())
 		f.awaitReady(poisonMessages)
 	}

@@ -28,7 +28,7 @@ type jobs struct {
 // delivered counts a message that is on its way to the worker.
 func (j *jobs) delivered(d *delivery) {
 	p := j.pod
-	p.gate.Took(p.now, d.message.Redelivered)
+	p.gate.Took(p.now, d.message.Redelivered || d.message.IsRetry)
 	p.allocator.invalidateIfLimited()
 	d.work.report.Delivered++
 	if d.noAck {
