@@ -1,5 +1,7 @@
 package contract
 
+import "time"
+
 // MaxEvidence is the most messages that a Report or the Settings have Evidence of.
 const MaxEvidence = 32
 
@@ -20,6 +22,8 @@ type Evidence struct {
 	Contrast bool `json:"contrast,omitempty"`
 	// Isolate is true if it must run alone, since it takes other jobs with it.
 	Isolate bool `json:"isolate,omitempty"`
+	// Took is how long its job last ran before it went wrong.
+	Took time.Duration `json:"took,omitempty"`
 	// Blamed is why it is to be failed when it next comes. It moves to BlamedBefore once that has been done.
 	Blamed       FailureReason `json:"blamed,omitempty"`
 	BlamedBefore FailureReason `json:"blamedBefore,omitempty"`

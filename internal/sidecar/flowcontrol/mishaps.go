@@ -13,9 +13,8 @@ type mishaps struct {
 	pod *Pod
 	// lastCrashAt is when the worker last lost a channel. They end one by one, but that is one crash.
 	lastCrashAt time.Duration
-	// lastAlone is the fingerprint of the last message that went wrong alone, and lastTook how long that took.
+	// lastAlone is the fingerprint of the last message that went wrong alone.
 	lastAlone uint64
-	lastTook  time.Duration
 }
 
 // requeued is for the deliveries that one settlement of the worker's sends back.
@@ -44,14 +43,17 @@ func (m *mishaps) wentWrong(c *channel, deliveries []*delivery, kind contract.Mi
 			jobs = append(jobs, d)
 		}
 	}
-	// In a terminating pod it may be the kubelet that has ended the worker.
-	if len(jobs) == 0 || p.gate.Draining() {
+	if len(jobs) == 0 {
 		return
 	}
 
 	event := mishapEvent{kind: kind, oldest: jobs[0], channelHasWorked: c.settledByWorker > 0}
 	event.alone = len(jobs) == 1 && (!event.isCrash() || p.jobs.alone == event.oldest)
 	event.wasSuspect = event.alone && event.oldest.work.suspects.IsSuspect(event.oldest.message.Fingerprint)
+	// In a terminating pod it may be the kubelet that has ended the worker, so no new suspicion begins there.
+	if p.gate.Draining() && !event.wasSuspect {
+		return
+	}
 	for _, d := range jobs {
 		if d.message.Redelivered && d.work.suspects.Knows(d.message.Fingerprint) {
 			event.isRepeat = true
@@ -112,11 +114,10 @@ func (m *mishaps) restrainPod(event mishapEvent) {
 	}
 	isSameMessage := event.alone && d.message.Redelivered && d.message.Fingerprint == m.lastAlone
 	p.gate.WentWrong(p.now, d.deliveredAt, !isSameMessage || !canWithholdSuspect(d))
-	m.lastTook = p.now - d.deliveredAt
 	if event.alone {
 		m.lastAlone = d.message.Fingerprint
 	}
 	if event.isCrash() || !event.alone {
-		p.gate.BeCautious(m.lastTook, event.isRepeat && !event.alone)
+		p.gate.BeCautious(p.now-d.deliveredAt, event.isRepeat && !event.alone)
 	}
 }

@@ -47,7 +47,7 @@ func (t *trials) admit(d *delivery, standing suspect.Standing) bool {
 		return false
 	}
 	if standing.Isolate {
-		t.pod.gate.BeCautious(t.pod.mishaps.lastTook, false)
+		t.pod.gate.BeCautious(standing.Took, false)
 		t.pod.allocator.invalidate()
 	}
 	return true
@@ -63,8 +63,8 @@ func (t *trials) review(m *withheldMessage) (goesBack bool) {
 	}
 
 	// New messages go first, since only they can show whether anything works.
-	isDue := standing.HasWaited && (standing.Overtaken || t.hasNoOtherMessage(m.queue))
-	if m.dueAt == 0 && isDue {
+	hasItsTurn := standing.Overtaken || (t.hasNoOtherMessage(m.queue) && t.hasWaitedLongest(m.queue, standing))
+	if m.dueAt == 0 && standing.HasWaited && hasItsTurn {
 		m.dueAt = p.now
 		t.lastTrialAt = p.now
 	}
@@ -79,7 +79,7 @@ func (t *trials) review(m *withheldMessage) (goesBack bool) {
 			t.needsEmptyPod = true
 			return false
 		}
-		p.gate.BeCautious(p.mishaps.lastTook, false)
+		p.gate.BeCautious(standing.Took, false)
 	}
 	m.queue.suspects.Release(m.fingerprint)
 	t.lastTrialAt = p.now
@@ -103,6 +103,19 @@ func (t *trials) hasNoOtherMessage(queue *workQueue) bool {
 		}
 	}
 	return queue.lastPollFoundNothing
+}
+
+// hasWaitedLongest has the suspects take turns. After an outage they may be all that a queue has, and a
+// poison message among them must not get every trial.
+func (t *trials) hasWaitedLongest(queue *workQueue, standing suspect.Standing) bool {
+	for c := range t.pod.channels {
+		for _, m := range c.withheld.messages {
+			if m.why == isSuspect && m.queue == queue && queue.suspects.Standing(m.fingerprint, t.pod.now).LastMishapAt < standing.LastMishapAt {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // podIsEmpty reports whether the worker holds no message, and none can be on its way.

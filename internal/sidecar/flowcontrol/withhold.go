@@ -117,7 +117,7 @@ func (w *withheldMessages) release() (released bool) {
 		return false
 	}
 	p := w.channel.pod
-	remaining := w.messages[:0]
+	var remaining []withheldMessage
 	for _, m := range w.messages {
 		mustStay := m.queue.dropsFailures()
 		if m.why == isSuspect {

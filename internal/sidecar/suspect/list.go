@@ -84,6 +84,7 @@ func (l *List) WentWrong(m Mishap, rules Rules, now time.Duration) contract.Fail
 		r.firstStartedAt = m.StartedAt
 	}
 	r.Mishaps++
+	r.Took = now - m.StartedAt
 	r.released = false
 	r.overtaken = false
 	r.trialAt = now + trialDelay(r.Mishaps)
@@ -150,7 +151,7 @@ func (l *List) Rejected(fingerprint uint64) {
 }
 
 func (r *record) noteEarlierBlame(reason contract.FailureReason) {
-	r.Evidence = contract.Evidence{Fingerprint: r.Fingerprint, Isolate: r.Isolate}
+	r.Evidence = contract.Evidence{Fingerprint: r.Fingerprint, Isolate: r.Isolate, Took: r.Took}
 	r.BlamedBefore = reason
 	if !isForMishaps(reason) {
 		return // it has passed a limit, which it has in full again the next time

@@ -20,6 +20,8 @@ type Standing struct {
 	// has succeeded since then.
 	HasWaited bool
 	Overtaken bool
+	// LastMishapAt is when that was, and Took how long the job had run by then.
+	LastMishapAt, Took time.Duration
 }
 
 // Arrived is for each message that the broker delivers.
@@ -44,12 +46,14 @@ func (l *List) Standing(fingerprint uint64, now time.Duration) Standing {
 		return Standing{}
 	}
 	return Standing{
-		Blamed:    r.Blamed,
-		IsSuspect: r.IsSuspect(),
-		Isolate:   r.Isolate,
-		Released:  r.released,
-		HasWaited: now >= r.trialAt,
-		Overtaken: r.overtaken,
+		Blamed:       r.Blamed,
+		IsSuspect:    r.IsSuspect(),
+		Isolate:      r.Isolate,
+		Released:     r.released,
+		HasWaited:    now >= r.trialAt,
+		Overtaken:    r.overtaken,
+		LastMishapAt: r.touchedAt,
+		Took:         r.Took,
 	}
 }
 
