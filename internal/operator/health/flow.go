@@ -18,25 +18,13 @@ type flowCheck func(in Input, live pods.List, timers *progress) problem.Problem
 var flowChecks = []flowCheck{
 	outage,
 	workerRefused,
-	unlessQuiet(connectionLost),
 	handlerUnavailable,
-	unlessQuiet(breakersOpen),
+	breakersHoldUpWork,
 	allJobsFail,
 	workerCrashing,
 	queueLeftOut,
 	notConsuming,
 	stalled,
-}
-
-// unlessQuiet is for a fault that may not clear until a message comes. While the queues are empty it holds
-// nothing up, and whyImpaired makes it a caveat.
-func unlessQuiet(check flowCheck) flowCheck {
-	return func(in Input, live pods.List, timers *progress) problem.Problem {
-		if timers.isQuiet(in.Now) {
-			return problem.Problem{}
-		}
-		return check(in, live, timers)
-	}
 }
 
 func whyStuck(in Input, timers *progress) problem.Problem {
@@ -50,10 +38,10 @@ func whyStuck(in Input, timers *progress) problem.Problem {
 }
 
 // whyImpaired finds what is wrong although work is not stuck.
-func whyImpaired(in Input, timers *progress) problem.Problem {
+func whyImpaired(in Input) problem.Problem {
 	live := in.State.Pods.Live()
-	return connectionLost(in, live, timers).
-		And(breakersOpen(in, live, timers)).
+	return describeRefusal(mostlyCutOff(in, live)).
+		And(breakersOpen(in, live)).
 		And(jobTimedOut(in, live)).
 		And(manyJobsFail(in))
 }
@@ -69,7 +57,15 @@ func handlerUnavailable(in Input, live pods.List, _ *progress) problem.Problem {
 		troubled[0].Name, asClause(troubled[0].Report.HandlerTrouble))
 }
 
-func breakersOpen(in Input, live pods.List, _ *progress) problem.Problem {
+// breakersHoldUpWork leaves out empty queues, since only a job can close a breaker.
+func breakersHoldUpWork(in Input, live pods.List, timers *progress) problem.Problem {
+	if timers.isQuiet(in.Now) {
+		return problem.Problem{}
+	}
+	return breakersOpen(in, live)
+}
+
+func breakersOpen(in Input, live pods.List) problem.Problem {
 	breaker := in.Spec.Failures.Breaker
 	working := live.Where(func(p *pods.Pod) bool { return p.JudgedFromReport && p.TakesWork })
 	open := working.Majority(func(p *pods.Pod) bool { return p.Gate == contract.GateBreaker })

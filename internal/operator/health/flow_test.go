@@ -145,10 +145,11 @@ func TestPodsThatStopToSaveMessagesAreNotToldToCheckTheirQueues(t *testing.T) {
 
 func TestOnlyAnObjectionOfTheBrokersIsBlamedOnTheWorker(t *testing.T) {
 	for refusal, words := range map[string]string{
-		"broker: read tcp 10.0.0.1:404->10.0.0.2:5672: read: connection reset by peer": "has lost its connection",
-		"broker: 320 CONNECTION_FORCED - broker forced connection closure":             "has lost its connection",
-		"broker: closed a channel: 406 PRECONDITION_FAILED - inequivalent arg":         "Fix what it names",
-		contract.WrongProtocol + ": AMQP 1.0":                                          "speaks AMQP 1.0, but",
+		"broker: read tcp 10.0.0.1:404->10.0.0.2:5672: read: connection reset by peer":                        "has lost its connection",
+		"broker: 320 CONNECTION_FORCED - broker forced connection closure":                                    "has lost its connection",
+		"broker: closed a channel: 406 PRECONDITION_FAILED - inequivalent arg":                                "Fix what it names",
+		"broker: closed a channel: 406 PRECONDITION_FAILED - delivery acknowledgement on channel 1 timed out": "spec.queue.ackTimeout",
+		contract.WrongProtocol + ": AMQP 1.0":                                                                 "speaks AMQP 1.0, but",
 	} {
 		s := newScene(t, "a")
 		s.waiting = 1
@@ -196,4 +197,15 @@ func TestJobsThatEndedWhileReportsWereMissingAreNoProgressNow(t *testing.T) {
 	s.Reports["a"] = report
 	s.pass(time.Second)
 	s.want(s.stuck, v1alpha1.ReasonNotConsuming)
+}
+
+func TestWithEmptyQueuesARefusalIsAFaultOnlyWhileTheWorkerKeepsTrying(t *testing.T) {
+	s := newScene(t, "a")
+	s.Reports["a"].Refusal = "broker: closed a channel: 404 NOT_FOUND - no exchange"
+	s.Queue("a").Consumers = 0
+	s.pass(5*time.Minute, func() { s.Reports["a"].Refusals++ })
+	s.want(s.stuck, v1alpha1.ReasonWorkerRefused)
+	s.pass(quietTime)
+	s.want(s.stuck, "")
+	s.want(s.caveat, v1alpha1.ReasonWorkerRefused)
 }

@@ -75,7 +75,7 @@ func (m *Monitor) CheckFlow(in Input) Flow {
 	m.progress.stalled = stuck.Reason == v1alpha1.ReasonStalled
 	flow := Flow{Stuck: stuck, Remark: seemsToAckEarly(in), Confirmed: m.progress.confirmed}
 	if !stuck.Exists() {
-		flow.Caveat = whyImpaired(in, &m.progress)
+		flow.Caveat = whyImpaired(in)
 	}
 
 	// A job that is too long for the ack timeout is the cause of a stall or of failures, so it comes first.

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/operator/pods"
 )
 
@@ -121,7 +122,10 @@ func (p *patience) isOver(pod *pods.Pod, in Input) bool {
 func (p *patience) limitFor(pod *pods.Pod, in Input) time.Duration {
 	// A worker that has yet to begin may be loading, and one that polls may be asleep.
 	limit := 2 * startTimeout(in)
-	lostItsConsumer := pod.WorkedAt.After(pod.ReadySince) && len(pod.PolledAt) == 0
+	workedSinceStart := pod.WorkedAt.After(pod.ReadySince) && pod.WorkedAt.After(pod.StoppedAt.Add(lateReport))
+	// After a crash, a supervisor in the container may be loading the worker again.
+	mayBeLoading := !workedSinceStart || pod.Report.Mishap == contract.MishapCrashed
+	lostItsConsumer := !mayBeLoading && len(pod.PolledAt) == 0
 	switch {
 	case pod.LostJobs > 0:
 		limit = max(limit, 2*in.Usual.Job)

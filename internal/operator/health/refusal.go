@@ -10,8 +10,12 @@ import (
 	"workqueue.dev/operator/internal/problem"
 )
 
-// brokerPrefix begins a Report.Refusal that is about the sidecar's connection to the broker.
-const brokerPrefix = "broker: "
+const (
+	// brokerPrefix begins a Report.Refusal that is about the sidecar's connection to the broker.
+	brokerPrefix = "broker: "
+	// ackTimeoutWords are RabbitMQ's when it closes a channel over its ack timeout.
+	ackTimeoutWords = "delivery acknowledgement on channel"
+)
 
 // objection matches the reply code with which the broker objects to a request. The codes below 400 are
 // no objections: 320 is that of a shutdown, or of an administrator who closes a connection.
@@ -38,9 +42,19 @@ func mostlyCutOff(in Input, live pods.List) *pods.Pod {
 	return cutOff[0]
 }
 
-func workerRefused(in Input, live pods.List, _ *progress) problem.Problem {
+// workerRefused leaves out a worker that has given up while the queues are empty. That holds nothing up,
+// and its pod is replaced once a message comes.
+func workerRefused(in Input, live pods.List, timers *progress) problem.Problem {
 	pod := mostlyCutOff(in, live)
-	if pod == nil || isLostConnection(pod.Report.Refusal) {
+	if pod != nil && timers.isQuiet(in.Now) && lasted(pod.RefusedAt, quietTime, in.Now) {
+		return problem.Problem{}
+	}
+	return describeRefusal(pod)
+}
+
+// describeRefusal gives no problem for a nil pod.
+func describeRefusal(pod *pods.Pod) problem.Problem {
+	if pod == nil {
 		return problem.Problem{}
 	}
 	refusal := asClause(pod.Report.Refusal)
@@ -49,21 +63,20 @@ func workerRefused(in Input, live pods.List, _ *progress) problem.Problem {
 			"The worker in pod %s speaks %s, but the sidecar takes only AMQP 0-9-1 without TLS. "+
 				"Have it connect that way, or remove spec.workers.sidecar.", pod.Name, protocol)
 	}
-	return problem.New(v1alpha1.ReasonWorkerRefused,
-		"The broker refuses the worker in pod %s: %s. Fix what it names in the worker or its credentials.", pod.Name, refusal)
-}
-
-func connectionLost(in Input, live pods.List, _ *progress) problem.Problem {
-	pod := mostlyCutOff(in, live)
-	if pod == nil || !isLostConnection(pod.Report.Refusal) {
-		return problem.Problem{}
-	}
-	refusal := asClause(pod.Report.Refusal)
 	if _, why, unreachable := strings.Cut(refusal, contract.BrokerUnreachable+": "); unreachable {
 		return problem.New(v1alpha1.ReasonWorkerRefused,
 			"Pod %s cannot reach the broker: %s. Check that the broker is up, and that the network lets the pods reach it.", pod.Name, why)
 	}
+	if isLostConnection(refusal) {
+		return problem.New(v1alpha1.ReasonWorkerRefused,
+			"Pod %s has lost its connection to the broker (%s), and has yet to consume again. "+
+				"Check that the broker is up, and that the worker reconnects.", pod.Name, strings.TrimPrefix(refusal, brokerPrefix))
+	}
+	if strings.Contains(refusal, ackTimeoutWords) {
+		return problem.New(v1alpha1.ReasonWorkerRefused,
+			"The broker has closed a channel of pod %s because a job outlasted the ack timeout, and the worker has yet to consume again. "+
+				"Set spec.queue.ackTimeout above your longest job, and check that the worker reconnects.", pod.Name)
+	}
 	return problem.New(v1alpha1.ReasonWorkerRefused,
-		"Pod %s has lost its connection to the broker (%s), and has yet to consume again. "+
-			"Check that the broker is up, and that the worker reconnects.", pod.Name, strings.TrimPrefix(refusal, brokerPrefix))
+		"The broker refuses the worker in pod %s: %s. Fix what it names in the worker or its credentials.", pod.Name, refusal)
 }

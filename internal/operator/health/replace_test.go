@@ -276,3 +276,13 @@ func TestAWorkerThatNeverGotThroughIsReplacedOnlyOnceItHasStoppedTrying(t *testi
 	s.pass(2 * time.Minute)
 	s.wantReplaced("a")
 }
+
+func TestAWorkerThatIsRestartedWithinASecondGetsTimeToLoadAgain(t *testing.T) {
+	s := newScene(t, "a")
+	s.waiting = 1
+	s.pass(time.Minute)
+	s.pod("a").StoppedAt = s.Now.Add(-time.Second)
+	s.Queue("a").Consumers = 0
+	s.pass(2*shortestStall - time.Second)
+	s.wantReplaced()
+}

@@ -39,7 +39,7 @@ type Pod struct {
 	// Exited is true while its worker has ended without an error, and waits to be started again.
 	Exited bool
 	// RestartsAt is when the kubelet will start its worker again, and is zero while the worker runs.
-	// StoppedAt is when that worker ended.
+	// StoppedAt is when its worker last ended, if ever.
 	RestartsAt time.Time
 	StoppedAt  time.Time
 	// KeepsFinishing is true if the crash loop is of a worker that exits with 0.

@@ -145,6 +145,7 @@ func (t *Tracker) readReport(report *contract.Report, past *history, news *chang
 			earlier := subtract(nil, report)
 			news.addJobTimes(earlier)
 			delta.polled = earlier.polled
+			delta.refused = earlier.refused
 		} else {
 			delta = subtract(past.report, report)
 			news.add(delta)

@@ -89,8 +89,10 @@ func ReadPod(pod *corev1.Pod, worker string, mayExit bool, now time.Time) *pods.
 
 func readWorker(p *pods.Pod, container corev1.ContainerStatus, mayExit bool, now time.Time) {
 	ended := lastEnd(container)
-	if ended != nil && container.State.Running == nil {
+	if ended != nil {
 		p.StoppedAt = ended.FinishedAt.Time
+	}
+	if ended != nil && container.State.Running == nil {
 		p.RestartsAt = p.StoppedAt.Add(restartDelay(container.RestartCount, ended))
 	}
 	endedWell := ended != nil && ended.ExitCode == 0
