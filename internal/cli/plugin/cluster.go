@@ -37,6 +37,7 @@ var (
 // A cluster is the API server and the namespace that the flags and the kubeconfig lead to.
 type cluster struct {
 	client    client.Client
+	config    *rest.Config
 	namespace string
 }
 
@@ -57,7 +58,7 @@ func connectToCluster(p *plugin) (cluster, error) {
 		return cluster{}, err
 	}
 	c, err := client.New(config, client.Options{Scheme: scheme, FieldOwner: fieldManager})
-	return cluster{client: c, namespace: namespace}, err
+	return cluster{client: c, config: config, namespace: namespace}, err
 }
 
 // connectAndGet connects to the cluster, and reads the WorkQueue that an argument names.

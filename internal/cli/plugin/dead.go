@@ -28,7 +28,8 @@ func newDeadCommand(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dead NAME",
 		Short: "Show or count dead messages and why they failed, and leave them where they are",
-		Example: "  kubectl workqueue dead tasks --group-by header:task\n" +
+		Example: "  kubectl workqueue dead tasks --group-by error\n" +
+			"  kubectl workqueue dead tasks --group-by header:task\n" +
 			"  kubectl workqueue dead tasks --reason rejected --since 1h",
 		Args:              exactlyOneName,
 		ValidArgsFunction: completeOneWorkQueue(p),

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	groupByKeys = "reason, routing-key, queue or header:NAME"
+	groupByKeys = "reason, error, pod, routing-key, queue or header:NAME"
 	// maxGroups bounds the memory for a key that few messages share, such as an id.
 	maxGroups = 1000
 )
@@ -27,7 +27,7 @@ type grouping struct {
 // A groupKey is a value, or one of the two groups that have none.
 type groupKey struct {
 	Value string `json:"value"`
-	// Absent is for the messages that lack the header.
+	// Absent is for the messages that lack the header, the error or the pod.
 	Absent bool `json:"absent,omitempty"`
 	// Other is for the values beyond maxGroups.
 	Other bool `json:"other,omitempty"`
@@ -51,6 +51,10 @@ func (g *grouping) setKey(key string) error {
 	switch {
 	case key == "reason":
 		g.valueOf = func(m deadMessage) (string, bool) { return string(m.Failure.Reason), true }
+	case key == "error":
+		g.valueOf = func(m deadMessage) (string, bool) { return presentValue(m.Failure.Cause.Error) }
+	case key == "pod":
+		g.valueOf = func(m deadMessage) (string, bool) { return presentValue(m.Failure.Cause.Pod) }
 	case key == "routing-key":
 		g.valueOf = func(m deadMessage) (string, bool) { return m.Failure.Origin.RoutingKey, true }
 	case key == "queue":
@@ -66,6 +70,11 @@ func (g *grouping) setKey(key string) error {
 		return errors.New("give " + groupByKeys)
 	}
 	return nil
+}
+
+// presentValue takes an empty value for an absent one.
+func presentValue(value string) (_ string, ok bool) {
+	return strings.Clone(truncateValue(value)), value != ""
 }
 
 func (g *grouping) add(m deadMessage) {
@@ -106,7 +115,7 @@ func (g *grouping) printTable(w io.Writer, now time.Time) {
 	}
 	rows := [][]string{{"COUNT", "OLDEST", "NEWEST", g.columnTitle}}
 	for _, group := range g.largestFirst() {
-		rows = append(rows, []string{strconv.Itoa(group.Count), age(group.oldest), age(group.newest), group.label()})
+		rows = append(rows, []string{strconv.Itoa(group.Count), age(group.oldest), age(group.newest), shorten(group.label())})
 	}
 	printTable(w, rows)
 }

@@ -10,6 +10,8 @@
 //     nothing else: they read a WorkQueue's status or patch it, and the operator does the work.
 //   - A [brokerConn] is a connection to a WorkQueue's vhost. Its address and credentials come from the
 //     WorkQueue's Secret, and [brokerFlags] override them for a port-forward.
+//   - A [sidecarReader] reads the job records of a WorkQueue's pods through the API server, for jobs,
+//     record and why. A [jobFollower] goes on doing so while pods come and go.
 //   - A [dlqSession] is dead, purge or a selective redrive at work on a WorkQueue's dead-letter queues.
 //     It finds those queues, checks that reading them is safe, and scans them with package deadletter.
 //

@@ -16,6 +16,7 @@ import (
 // A messageFilter selects dead-lettered messages. A message must pass every flag, and passes one that
 // is repeated if it has any of the values.
 type messageFilter struct {
+	ids         []string
 	reasons     []failure.Reason
 	headers     map[string][]string
 	routingKeys []string
@@ -27,10 +28,20 @@ func knownReasons() []failure.Reason { return slices.Sorted(maps.Keys(reasonDesc
 func (f *messageFilter) addFlags(cmd *cobra.Command) {
 	f.headers = map[string][]string{}
 	flags := cmd.Flags()
+	flags.Func("id", "Only messages with this message `id` or correlation id, which is a Celery task's id", f.addID)
 	flags.Func("reason", fmt.Sprintf("Only messages that failed for this `reason`, one of %v", knownReasons()), f.addReasons)
 	flags.Func("header", "Only messages with this header, as `name=value`", f.addHeader)
 	flags.StringArrayVar(&f.routingKeys, "routing-key", nil, "Only messages that were first published with this routing `key`")
 	flags.Func("since", "Only messages that failed since this `time`, such as 2h or 2030-01-31T09:00:00Z", f.setSince)
+}
+
+// addID refuses what an unset shell variable gives, which would match every message without an id.
+func (f *messageFilter) addID(id string) error {
+	if id == "" {
+		return errors.New("the id is empty")
+	}
+	f.ids = append(f.ids, id)
+	return nil
 }
 
 func (f *messageFilter) addReasons(list string) error {
@@ -69,7 +80,7 @@ func (f *messageFilter) setSince(text string) error {
 
 // isSet reports whether any of the flags was given.
 func (f *messageFilter) isSet() bool {
-	values := len(f.reasons) + len(f.headers) + len(f.routingKeys)
+	values := len(f.ids) + len(f.reasons) + len(f.headers) + len(f.routingKeys)
 	return values > 0 || !f.since.IsZero()
 }
 
@@ -79,6 +90,10 @@ func (f *messageFilter) matches(m failure.Message) bool {
 		if !ok || !slices.Contains(wanted, headerText(value)) {
 			return false
 		}
+	}
+	hasID := slices.Contains(f.ids, m.MessageID) || slices.Contains(f.ids, m.CorrelationID)
+	if len(f.ids) > 0 && !hasID {
+		return false
 	}
 	if len(f.reasons) > 0 && !slices.Contains(f.reasons, m.Failure.Reason) {
 		return false

@@ -22,6 +22,8 @@ const (
 	unknownValue = "-"
 	// columnGap is kubectl's.
 	columnGap = 3
+	// maxCellRunes is the most of an error or another long value that a table shows.
+	maxCellRunes = 160
 )
 
 // say prints one line, with anything that a terminal would act on shown as an escape.
@@ -78,6 +80,26 @@ func writeJSONLine(w io.Writer, value any) error {
 	}
 	_, err = w.Write(append(safe, '\n'))
 	return err
+}
+
+// shorten cuts text to what suits a column of a table.
+func shorten(text string) string {
+	if utf8.RuneCountInString(text) <= maxCellRunes {
+		return text
+	}
+	return fmt.Sprintf("%.*s...", maxCellRunes, text)
+}
+
+// formatElapsed has about three digits.
+func formatElapsed(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return d.Round(time.Millisecond).String()
+	case d < time.Minute:
+		return d.Round(100 * time.Millisecond).String()
+	default:
+		return d.Round(time.Second).String()
+	}
 }
 
 func formatCount[N int32 | int64](n *N) string {

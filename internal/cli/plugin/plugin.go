@@ -34,6 +34,8 @@ func (p *plugin) warn(format string, args ...any) { say(p.ErrOut, "Warning: "+fo
 var commands = []func(*plugin) *cobra.Command{
 	newTopCommand,
 	newWhyCommand,
+	newJobsCommand,
+	newRecordCommand,
 	newSuspendCommand,
 	newResumeCommand,
 	newPauseCommand,

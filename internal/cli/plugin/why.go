@@ -22,7 +22,7 @@ func newWhyCommand(p *plugin) *cobra.Command {
 		Args:              exactlyOneName,
 		ValidArgsFunction: completeOneWorkQueue(p),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, wq, err := connectAndGet(cmd.Context(), p, args[0])
+			c, wq, err := connectAndGet(cmd.Context(), p, args[0])
 			if err != nil {
 				return err
 			}
@@ -30,6 +30,7 @@ func newWhyCommand(p *plugin) *cobra.Command {
 			printSummary(p.Out, wq, now)
 			printQueues(p.Out, wq.Status.Queues)
 			printPods(p.Out, wq)
+			printLongJobs(cmd.Context(), p.Out, c, wq)
 			printFindings(p.Out, wq, now)
 			return nil
 		},
