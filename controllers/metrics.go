@@ -115,6 +115,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			series := series{out, key}
 			series.ofStatus(s.status)
 			series.ofWorkers(s)
+			series.ofRevisions(s.status)
 			series.ofScaling(s)
 			series.ofWaits(s.waits)
 			series.ofBroker(s, &state.moves)

@@ -106,17 +106,19 @@ func (p *pass) run(ctx context.Context, state *state) error {
 	configured, configureErr := p.configure(ctx, f, &state.health, &state.configurer)
 	// The remaining steps must know of a rollout that has just begun.
 	f.target = configured.target
-	scaled, scaleErr := p.scale(ctx, f, &state.health, &state.scaler)
+	scaled, scaleErr := p.scale(ctx, f.withoutHaltedPods(), &state.health, &state.scaler)
 	state.durations = usualDurations(p.wq, state.durations, f.workers, scaled)
-	flowFindings, replaceErr := p.keepFlowing(ctx, f, state.durations, &state.health)
+	flowFindings, replaceErr := p.keepFlowing(ctx, f.withoutHaltedPods(), state.durations, &state.health)
 
 	findings = slices.Concat(findings, configured.findings, scaled.findings, flowFindings, consumerFindings(p.wq, f, p.now))
 	findings = append(findings, flowing.Warnings(f.unconsumed)...)
+	findings = withRolloutFindings(findings, f.target.rollout)
 	findings = p.excuseMissingObjects(findings)
 
 	next := p.previous.DeepCopy()
 	next.Declared = f.queue.declared
 	next.Redrive = redrive
+	next.Revisions = f.target.rollout.Revisions
 	next.WorkersDigest = configured.workersDigest
 	f.counts.record(next)
 	recordPods(next, p.wq, f)
@@ -158,6 +160,7 @@ func (p *pass) gatherFacts(ctx context.Context, state *state) (facts, error) {
 	f.queue = p.declare(f.broker, &state.declaredGeneration, &state.moves)
 	f.observed = p.observe(f.broker, f.target, f.queue.declared)
 	f.workers = p.trackPods(f.target, f.observed, &state.tracker)
+	f.target.rollout = p.judgeRevisions(ctx, f, &state.revisions)
 	f.observed.Counts, f.unconsumed = p.leaveOutUnconsumed(f, &state.unconsumed)
 	f.counts = countsOf(p.wq, f.observed, f.queue.declared)
 	f.counts.preferReports(p.wq, f.workers)

@@ -114,8 +114,9 @@ func (p *pass) autoscalerInput(f facts, monitor *health.Monitor, s *scaler) metr
 		Counts: f.observed.Counts,
 		Deployment: metrics.Deployment{
 			Replicas:       s.replicas(d),
-			RollingOut:     workload.RollingOut(d),
-			MixedTemplates: workload.MixedTemplates(f.target.pods),
+			RollingOut:     workload.RollingOut(d) && !f.target.rollout.Halted.Exists(),
+			KeepsOldPodsAt: f.target.rollout.FewestReplicas(d),
+			MixedTemplates: workload.MixedTemplates(f.workers.Pods),
 			CannotGrow:     workload.CannotGrow(d, staying),
 			Crashing:       workload.Crashing(staying),
 			AckTimeouts:    monitor.CheckAckTimeouts(&p.wq.Spec, f.workers.Outcomes, p.now).Exists(),

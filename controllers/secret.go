@@ -78,6 +78,7 @@ func (p *pass) writeWorkersSecret(ctx context.Context, f facts, stored *workersS
 		login = stored.login
 	}
 	settings := workload.Settings(p.wq, f.queue.declared, p.rateShares(f.target.pods, stored), f.workers.Evidence)
+	settings = workload.WithRollout(settings, f.target.rollout.Settings)
 	settingsChanged := revisionOf(settings) != revisionOf(stored.settings)
 	token := stored.knownToken
 	if token == "" && settings != nil {

@@ -41,10 +41,12 @@ type node struct {
 
 type sidecarPod struct {
 	*sidecartest.Pod
-	name    string
-	kill    context.CancelFunc
-	touched string
-	sidecar atomic.Pointer[exec.Cmd]
+	name string
+	// image is the worker's. template is "" unless the sidecar is told of it.
+	image, template string
+	kill            context.CancelFunc
+	touched         string
+	sidecar         atomic.Pointer[exec.Cmd]
 }
 
 // runSidecars starts every pod that has a sidecar, with a worker that consumes through it.
@@ -72,6 +74,8 @@ func (f *fleet) runWorkers(worker func(context.Context, *sidecarPod)) *node {
 		case event.Type == watch.Added:
 			ctx, kill := context.WithCancel(f.t.Context())
 			p = &sidecarPod{Pod: sidecartest.NewPod(f.t, f.URL()), name: pod.Name, kill: kill}
+			p.image = pod.Spec.Containers[0].Image
+			p.template = templateInEnv(pod)
 			n.running[pod.Name] = p
 			n.mount(p)
 			pods.Go(func() { n.serveSidecar(ctx, p) })
@@ -103,6 +107,7 @@ func (n *node) serveSidecar(ctx context.Context, p *sidecarPod) {
 	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
 		cmd := exec.CommandContext(ctx, sidecarProgram, "serve", fmt.Sprint("--port=", p.Port), fmt.Sprint("--drain-port=", p.DrainPort))
 		cmd.Env = []string{contract.EnvSecretDir + "=" + p.SecretDir, contract.EnvPodNamespace + "=" + n.ns, contract.EnvPodName + "=" + p.name}
+		cmd.Env = append(cmd.Env, contract.EnvPodTemplate+"="+p.template)
 		if cmd.Stderr = p; cmd.Start() == nil {
 			p.sidecar.Store(cmd)
 			_ = cmd.Wait() // it is always killed
@@ -120,7 +125,11 @@ func (n *node) start(ctx context.Context, pod *corev1.Pod, p *sidecarPod) {
 			_, _ = io.Copy(operator, sidecar)
 		}
 	})
-	setRunning(ctx, pod, ip)
+	if probe := pod.Spec.InitContainers[0].ReadinessProbe; probe != nil {
+		go p.followProbe(ctx, pod, ip, probe)
+	} else {
+		setRunning(ctx, pod, ip)
+	}
 	n.worker(ctx, p)
 }
 

@@ -13,6 +13,7 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/operator/health"
 	"workqueue.dev/operator/internal/operator/pods"
+	"workqueue.dev/operator/internal/operator/rollout"
 	"workqueue.dev/operator/internal/operator/session"
 	"workqueue.dev/operator/internal/operator/status"
 	"workqueue.dev/operator/internal/operator/unconsumed"
@@ -35,6 +36,7 @@ type state struct {
 	configurer         configurer
 	tracker            pods.Tracker
 	unconsumed         unconsumed.Filter
+	revisions          revisions
 	health             health.Monitor
 	durations          health.Durations
 	scaler             scaler
@@ -51,6 +53,7 @@ func restoreState(wq *v1alpha1.WorkQueue, now time.Time) *state {
 		uid:       wq.UID,
 		status:    stored,
 		history:   status.NewHistory(stored.Conditions),
+		revisions: revisions{tracker: rollout.Restore(stored.Revisions)},
 		writes:    statusWrites{firstSeen: now},
 		durations: health.Durations{Job: stored.JobDuration.Or(0), PodStart: stored.PodStartDuration.Or(0)},
 	}

@@ -119,6 +119,7 @@ func urgentFields(s *v1alpha1.WorkQueueStatus) v1alpha1.WorkQueueStatus {
 		LastScaleTime:      s.LastScaleTime,
 		WorkersDigest:      s.WorkersDigest,
 		NoAckWorker:        s.NoAckWorker,
+		Revisions:          verdictsOf(s.Revisions),
 	}
 }
 

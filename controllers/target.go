@@ -12,6 +12,7 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/operator/pods"
+	"workqueue.dev/operator/internal/operator/rollout"
 	"workqueue.dev/operator/internal/operator/workload"
 	"workqueue.dev/operator/internal/problem"
 )
@@ -27,10 +28,15 @@ type target struct {
 	unconfigured bool
 	// templateChanged is true if the Deployment has a new template that its status does not show yet.
 	templateChanged bool
+	// rollout is what is known of its revisions, once the pods have been tracked.
+	rollout rollout.Result
 }
 
 // staying are the pods that no rollout is about to replace.
 func (t target) staying() pods.List {
+	if t.rollout.Halted.Exists() {
+		return t.pods.Live().Where(func(p *pods.Pod) bool { return !t.rollout.IsHalted(p) })
+	}
 	return workload.Staying(t.deployment, t.pods, t.templateChanged)
 }
 

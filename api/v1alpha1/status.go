@@ -53,6 +53,13 @@ type WorkQueueStatus struct {
 	// +optional
 	FailurePercent *int32 `json:"failurePercent,omitempty"`
 
+	// The Deployment's latest revisions, newest first, where there is a sidecar. An earlier one is left out
+	// once it has no pod and the newest does as well.
+	// +kubebuilder:validation:MaxItems=8
+	// +listType=atomic
+	// +optional
+	Revisions []RevisionStatus `json:"revisions,omitempty"`
+
 	// True if the worker consumed with no-ack when it was last seen, although ackMode is Manual.
 	// +optional
 	NoAckWorker bool `json:"noAckWorker,omitempty"`
@@ -90,7 +97,7 @@ const MaxPodStatuses = 100
 
 // PodState is what a worker pod is doing.
 //
-// +kubebuilder:validation:Enum=Starting;Failing;Idle;Busy;Draining;Unknown
+// +kubebuilder:validation:Enum=Starting;Failing;Idle;Busy;Draining;Halted;Unknown
 type PodState string
 
 // The pod states.
@@ -100,6 +107,7 @@ const (
 	PodIdle     PodState = "Idle"
 	PodBusy     PodState = "Busy"
 	PodDraining PodState = "Draining"
+	PodHalted   PodState = "Halted"
 	PodUnknown  PodState = "Unknown"
 )
 
@@ -108,7 +116,8 @@ type PodStatus struct {
 	// The pod's name.
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
-	// Busy means that it holds a message, and Failing that it crashes or cannot start.
+	// Busy means that it holds a message, and Failing that it crashes or cannot start. A Halted pod gets
+	// no message because of the rollout guard.
 	State PodState `json:"state"`
 
 	// Where that comes from: the pod's own Report, or the Broker, whose view is seconds old.

@@ -19,6 +19,7 @@ const (
 // +kubebuilder:validation:XValidation:rule="!self.?paused.orValue(false) || has(self.sidecar) || has(self.handler)",fieldPath=".paused",reason=FieldValueForbidden,message="only the sidecar can do this; add spec.workers.sidecar: {}, or remove paused"
 // +kubebuilder:validation:XValidation:rule="!has(self.rateLimit) || has(self.sidecar) || has(self.handler)",fieldPath=".rateLimit",reason=FieldValueForbidden,message="only the sidecar can do this; add spec.workers.sidecar: {}, or remove rateLimit"
 // +kubebuilder:validation:XValidation:rule="!has(self.jobTimeout) || has(self.sidecar) || has(self.handler)",fieldPath=".jobTimeout",reason=FieldValueForbidden,message="only the sidecar can do this; add spec.workers.sidecar: {}, or remove jobTimeout"
+// +kubebuilder:validation:XValidation:rule="!has(self.rolloutGuard) || has(self.sidecar) || has(self.handler)",fieldPath=".rolloutGuard",reason=FieldValueForbidden,message="only the sidecar can do this; add spec.workers.sidecar: {}, or remove rolloutGuard"
 // +kubebuilder:validation:XValidation:rule="!has(self.jobsPerPod) || has(self.sidecar) || has(self.handler)",fieldPath=".jobsPerPod",reason=FieldValueForbidden,message="only the sidecar can do this; add spec.workers.sidecar: {}, or remove jobsPerPod"
 // +kubebuilder:validation:XValidation:rule="!has(self.handler) || self.?sidecar.?mode.orValue('Enforce') == 'Enforce'",fieldPath=".sidecar.mode",reason=FieldValueForbidden,message="a handler has no settings of its own to keep; remove mode"
 // +kubebuilder:validation:XValidation:rule="!has(self.handler) || !has(self.prefetch) || self.prefetch >= 1 && self.prefetch <= 1000",fieldPath=".prefetch",message="must be from 1 to 1000 with a handler, since the sidecar holds the messages; or remove it"
@@ -85,6 +86,11 @@ type Workers struct {
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	JobsPerPod *int32 `json:"jobsPerPod,omitempty"`
+
+	// When present, even as {}, a release that is clearly worse than the old one takes no more work, and
+	// its rollout does not go on. Adding or removing it starts a rollout.
+	// +optional
+	RolloutGuard *RolloutGuard `json:"rolloutGuard,omitempty"`
 
 	// For a worker with no AMQP client: the sidecar consumes, and hands each message to it.
 	// +optional

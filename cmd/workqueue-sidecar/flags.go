@@ -27,6 +27,7 @@ func parseServe(args []string, getenv func(string) string) (sidecar.Config, erro
 	}
 	c.SecretDir = getenv(contract.EnvSecretDir)
 	c.Pod = getenv(contract.EnvPodNamespace) + "/" + getenv(contract.EnvPodName)
+	c.Template = getenv(contract.EnvPodTemplate)
 	return c, nil
 }
 

@@ -32,6 +32,10 @@ type Report struct {
 	Unusable string `json:"unusable,omitempty"`
 
 	Gate Gate `json:"gate"`
+	// HoldsRollout is true while the rollout guard keeps the pod unready.
+	HoldsRollout bool `json:"holdsRollout,omitempty"`
+	// Client is the product that the worker's AMQP library last named itself as.
+	Client string `json:"client,omitempty"`
 	// Connections are the worker's that are open, and Connects counts all that it has opened.
 	Connections int   `json:"connections,omitempty"`
 	Connects    int64 `json:"connects,omitempty"`

@@ -32,6 +32,8 @@ type Settings struct {
 	Paused  bool     `json:"paused,omitempty"`
 	Rate    *Rate    `json:"rate,omitempty"`
 	Breaker *Breaker `json:"breaker,omitempty"`
+	// Rollout is nil without the rollout guard.
+	Rollout *Rollout `json:"rollout,omitempty"`
 	// JobsPerPod is 0 for no limit.
 	JobsPerPod int      `json:"jobsPerPod,omitempty"`
 	Handler    *Handler `json:"handler,omitempty"`

@@ -25,6 +25,7 @@ import (
 	"time"
 
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/flowcontrol"
 	"workqueue.dev/operator/internal/sidecar/joblog"
 	"workqueue.dev/operator/internal/sidecar/proxy"
 	"workqueue.dev/operator/internal/sidecar/server"
@@ -37,6 +38,8 @@ const acceptRetryDelay = 100 * time.Millisecond
 type Config struct {
 	// Pod is "namespace/name".
 	Pod string
+	// Template is the hash of the pod's template, or "" for a pod that was made without the rollout guard.
+	Template string
 	// SecretDir is where the workers' Secret is mounted, with the credentials and the settings.
 	SecretDir string
 	// Port is for AMQP, on the loopback. DrainPort is for HTTP, on every address.
@@ -61,11 +64,15 @@ type Sidecar struct {
 // New does no I/O.
 func New(config Config) *Sidecar {
 	p := proxy.New(config.Pod, config.SecretDir, config.Log)
+	configure := func(settings *flowcontrol.Settings) {
+		settings.Template = config.Template
+		p.Configure(settings)
+	}
 	return &Sidecar{
 		config:       config,
 		runID:        rand.Text(),
 		proxy:        p,
-		settings:     newSettingsFile(config.SecretDir, p.Configure, config.Log),
+		settings:     newSettingsFile(config.SecretDir, configure, config.Log),
 		handlerConns: make(chan *proxy.HandlerConn),
 	}
 }

@@ -143,3 +143,14 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning, namespace: a, workqueue: urgent}
       exp_annotations: {summary: a/urgent misses its targetWait at maxReplicas.}
+
+- interval: 1m
+  input_series:
+  - {series: 'workqueue_operator_rollout_halted{namespace="a", workqueue="bad"}', values: 0 1x5}
+  - {series: 'workqueue_operator_rollout_halted{namespace="a", workqueue="good"}', values: 0x6}
+  alert_rule_test:
+  - alertname: WorkQueueRolloutHalted
+    eval_time: 2m
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: a, workqueue: bad}
+      exp_annotations: {summary: a/bad has halted a release that fails its jobs; kubectl workqueue why says how to undo it.}

@@ -43,6 +43,11 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} fails most of its jobs."
+  - alert: WorkQueueRolloutHalted
+    expr: max by (namespace, workqueue) (workqueue_operator_rollout_halted) == 1
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} has halted a release that fails its jobs; kubectl workqueue why says how to undo it."
   - alert: WorkQueueWaitOverTarget
     # With extraQueues, each queue is judged by its own target.
     expr: |

@@ -682,6 +682,24 @@ spec:
                     required:
                     - jobs
                     type: object
+                  rolloutGuard:
+                    description: |-
+                      When present, even as {}, a release that is clearly worse than the old one takes no more work, and
+                      its rollout does not go on. Adding or removing it starts a rollout.
+                    properties:
+                      maxWait:
+                        description: |-
+                          How long a rollout waits for jobs to end, before it goes on unjudged. A revision whose jobs fail
+                          is held for longer. Default: 2m.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 10s to 24h, such as 5m
+                            (the units are ms, s, m and h)
+                          rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                            && duration(self) >= duration('10s') && duration(self)
+                            <= duration('24h')
+                    type: object
                   secretRef:
                     description: |-
                       The workers' own login, in the same form as the broker's Secret. An address that it leaves
@@ -820,6 +838,11 @@ spec:
                     {}, or remove jobTimeout'
                   reason: FieldValueForbidden
                   rule: '!has(self.jobTimeout) || has(self.sidecar) || has(self.handler)'
+                - fieldPath: .rolloutGuard
+                  message: 'only the sidecar can do this; add spec.workers.sidecar:
+                    {}, or remove rolloutGuard'
+                  reason: FieldValueForbidden
+                  rule: '!has(self.rolloutGuard) || has(self.sidecar) || has(self.handler)'
                 - fieldPath: .jobsPerPod
                   message: 'only the sidecar can do this; add spec.workers.sidecar:
                     {}, or remove jobsPerPod'
@@ -1200,14 +1223,16 @@ spec:
                       - Broker
                       type: string
                     state:
-                      description: Busy means that it holds a message, and Failing
-                        that it crashes or cannot start.
+                      description: |-
+                        Busy means that it holds a message, and Failing that it crashes or cannot start. A Halted pod gets
+                        no message because of the rollout guard.
                       enum:
                       - Starting
                       - Failing
                       - Idle
                       - Busy
                       - Draining
+                      - Halted
                       - Unknown
                       type: string
                     suspects:
@@ -1333,6 +1358,58 @@ spec:
                 description: The Deployment's pods, without those that drain.
                 format: int32
                 type: integer
+              revisions:
+                description: |-
+                  The Deployment's latest revisions, newest first, where there is a sidecar. An earlier one is left out
+                  once it has no pod and the newest does as well.
+                items:
+                  description: RevisionStatus is one revision of the Deployment.
+                  properties:
+                    failurePercent:
+                      description: The percentage of those that failed, crashed or
+                        timed out.
+                      format: int32
+                      type: integer
+                    jobs:
+                      description: How many of its latest jobs failurePercent is of,
+                        up to 100.
+                      format: int32
+                      type: integer
+                    message:
+                      description: The grounds for the verdict.
+                      maxLength: 1024
+                      type: string
+                    pods:
+                      description: Its pods, without those that drain.
+                      format: int32
+                      type: integer
+                    revision:
+                      description: Its number, as kubectl rollout history shows it.
+                      format: int64
+                      type: integer
+                    template:
+                      description: Its pods' pod-template-hash label.
+                      maxLength: 63
+                      type: string
+                    verdict:
+                      description: |-
+                        What the rollout guard made of it: Judging, Passed, Halted, Unjudged (there was nothing to judge
+                        by), Unsupported (the worker's failures cannot be seen) or Accepted (by annotation).
+                      enum:
+                      - Judging
+                      - Passed
+                      - Halted
+                      - Unjudged
+                      - Unsupported
+                      - Accepted
+                      type: string
+                  required:
+                  - revision
+                  - template
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
               waitP95:
                 description: |-
                   The 95th percentile of the time from publish to job start, over five minutes. With extraQueues

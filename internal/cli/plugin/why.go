@@ -29,6 +29,7 @@ func newWhyCommand(p *plugin) *cobra.Command {
 			now := time.Now()
 			printSummary(p.Out, wq, now)
 			printQueues(p.Out, wq.Status.Queues)
+			printRevisions(p.Out, wq.Status.Revisions)
 			printPods(p.Out, wq)
 			printLongJobs(cmd.Context(), p.Out, c, wq)
 			printFindings(p.Out, wq, now)
@@ -149,7 +150,8 @@ func printQueues(w io.Writer, queues []v1alpha1.QueueStatus) {
 
 var (
 	podStatesInOrder = []v1alpha1.PodState{
-		v1alpha1.PodBusy, v1alpha1.PodIdle, v1alpha1.PodStarting, v1alpha1.PodFailing, v1alpha1.PodDraining, v1alpha1.PodUnknown,
+		v1alpha1.PodBusy, v1alpha1.PodIdle, v1alpha1.PodStarting, v1alpha1.PodFailing,
+		v1alpha1.PodHalted, v1alpha1.PodDraining, v1alpha1.PodUnknown,
 	}
 	// A pod in one of these states may have no sidecar running, so no report is expected of it.
 	podStatesWithoutReports = []v1alpha1.PodState{v1alpha1.PodStarting, v1alpha1.PodFailing, v1alpha1.PodDraining}

@@ -66,6 +66,8 @@ type Pod struct {
 	Overdue int64
 	// LostJobs may still be running, although their messages have gone back to the queue. They are not part of Held.
 	LostJobs int64
+	// Ended is the jobs that have ended since the last observation.
+	Ended Jobs
 	// ReportError is why the operator did not accept the pod's last report, or "". It is unrelated to
 	// Report.Refusal, which is the broker refusing the worker.
 	ReportError string
@@ -146,6 +148,8 @@ func (p *Pod) Exhausted() bool { return p.JudgedFromReport && p.Gate == contract
 func (p *Pod) Slots(concurrency int64) int64 {
 	free := max(concurrency-p.LostJobs, 0)
 	switch p.Gate {
+	case contract.GateCanary, contract.GateHalted:
+		return min(free, p.Held-p.Deferred)
 	case contract.GateCautious, contract.GateBackoff, contract.GateBreaker:
 		return min(free, 1)
 	case contract.GateTimedOut:
@@ -172,6 +176,8 @@ func (p *Pod) Status(queueUnacked *int64) v1alpha1.PodStatus {
 		status.State = v1alpha1.PodDraining
 	case p.Held > 0 && !nothingHeld:
 		status.State = v1alpha1.PodBusy
+	case p.Gate == contract.GateHalted:
+		status.State = v1alpha1.PodHalted
 	case p.Failing != "" && !p.TakesWork:
 		status.State = v1alpha1.PodFailing
 	case !p.Ready() || yetToConnect:

@@ -93,8 +93,9 @@ func (t *Tracker) Observe(sources Sources, now time.Time) State {
 		pod.Report = sources.Reports[pod.Name]
 		pod.ReportError = sources.ReportErrors[pod.Name]
 		past := t.historyOf(pod)
+		pod.Ended = Jobs{}
 		if pod.Report != nil {
-			t.readReport(pod.Report, past, &news, now)
+			pod.Ended = t.readReport(pod.Report, past, &news, now)
 		}
 		past.unreportedSince = Since(past.unreportedSince, pod.Report == nil && past.report != nil, now)
 		copyFromHistory(pod, past)
@@ -133,7 +134,7 @@ func (t *Tracker) historyOf(pod *Pod) *history {
 }
 
 // readReport counts what is new in a pod's report, and brings the pod's history up to date.
-func (t *Tracker) readReport(report *contract.Report, past *history, news *changes, now time.Time) {
+func (t *Tracker) readReport(report *contract.Report, past *history, news *changes, now time.Time) (ended Jobs) {
 	var delta reportDelta
 	// A report is never changed, and Observe is given the same pointer until the pod sends another.
 	// So comparing the pointers is enough to skip a report that has been counted already.
@@ -186,6 +187,7 @@ func (t *Tracker) readReport(report *contract.Report, past *history, news *chang
 	past.troubledSince = Since(past.troubledSince, report.Refusal != "" || report.HandlerTrouble != "", now)
 	past.timedOutSince = Since(past.timedOutSince, report.Gate == contract.GateTimedOut, now)
 	past.drainedSince = Since(past.drainedSince, report.Gate == contract.GateDrained, now)
+	return delta.ended
 }
 
 func (h *history) wasOutOfReach(now time.Time) bool {

@@ -127,7 +127,7 @@ func soleTaker(takers pods.List, limit Limit, written *contract.Settings) *pods.
 // wantsShare takes a ready pod that does not report to want one, since it could not ask.
 func wantsShare(pod *pods.Pod) bool {
 	switch {
-	case pod.Terminating || pod.Gate == contract.GateExhausted:
+	case pod.Terminating, pod.Gate == contract.GateExhausted, pod.Gate == contract.GateHalted:
 		return false
 	case pod.Report == nil:
 		return pod.Ready()

@@ -48,6 +48,7 @@ func Parse(line []byte, pod string) (*contract.Report, error) {
 		}
 	}
 	r.Run = clean(r.Run)
+	r.Client = clean(r.Client)
 	r.Revision = clean(r.Revision)
 	r.Unusable = clean(r.Unusable)
 	r.Refusal = clean(r.Refusal)

@@ -59,6 +59,15 @@ func Settings(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, shares map[st
 	return s
 }
 
+// WithRollout adds the rollout guard's word to new settings. Either may be nil.
+func WithRollout(s *contract.Settings, rollout *contract.Rollout) *contract.Settings {
+	if s != nil && rollout != nil {
+		s.Rollout = rollout
+		s.Revision = revision(*s)
+	}
+	return s
+}
+
 func revision(s contract.Settings) string {
 	s.Revision = ""
 	return digest(s)

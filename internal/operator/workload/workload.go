@@ -118,6 +118,9 @@ func (b *builder) podSpec(image Image) *coreac.PodSpecApplyConfiguration {
 	if hasSidecar {
 		sidecar := sidecarContainer(workers, current, image)
 		worker.Lifecycle = drainHook(b, b.worker)
+		if workers.RolloutGuard != nil {
+			addRolloutGuard(sidecar)
+		}
 		if workers.Handler != nil {
 			addHandler(b, pod, sidecar, worker)
 		}

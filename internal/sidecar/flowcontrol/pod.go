@@ -75,6 +75,7 @@ func (p *Pod) Configure(settings *Settings) {
 	earlier := p.settings
 	p.settings = settings
 	p.gate.Configure(settings.Settings, path.Base(p.name), p.now)
+	p.gate.FollowRollout(settings.Rollout, path.Base(p.name), settings.Template, p.now)
 	p.jobs.slots.resize(int(settings.Concurrency), p.now)
 	for _, queue := range p.queues {
 		queue.follow(settings)
@@ -124,12 +125,16 @@ func (p *Pod) NoteRefusal(why error) {
 	p.report.Refusals++
 }
 
+// NoteClient reports the name of the worker's AMQP library.
+func (p *Pod) NoteClient(product string) { p.report.Client = product }
+
 func (p *Pod) clearRefusal() { p.report.Refusal = "" }
 
 // Report shares no memory that the pod will change.
 func (p *Pod) Report() contract.Report {
 	report := p.report
 	_, report.Gate = p.room()
+	report.HoldsRollout = p.gate.HoldsRollout(p.now)
 	report.Connections = len(p.connections)
 	report.Queues = p.queueReports()
 	report.OnlyOverdueJobs = p.jobs.onlyOverdueRun

@@ -11,6 +11,8 @@ import (
 // Settings are the operator's settings, once they are known to be valid.
 type Settings struct {
 	contract.Settings
+	// Template is the hash of this pod's template, by which Rollout names it, or "".
+	Template string
 	// patterns has an element for each of Queues, which is nil for a queue that has a name.
 	patterns []*regexp.Regexp
 }

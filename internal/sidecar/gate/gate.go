@@ -1,7 +1,7 @@
 // Package gate decides how many more messages a pod may take, which is called its room.
 //
 // A [Gate] combines all that can hold a pod back: a drain, a pause, jobsPerPod, the rate limit, the circuit
-// breaker, a job past its timeout, the caution after a crash and the back-off in an outage.
+// breaker, a job past its timeout, the caution after a crash, the back-off in an outage and the rollout guard.
 // [Spread] divides the pod's concurrency among its consumers.
 // The package does no I/O and reads no clock: every time is the sidecar's uptime.
 package gate
@@ -22,10 +22,11 @@ const (
 
 // A Gate is told what a pod takes and how its jobs end.
 type Gate struct {
-	settings contract.Settings
-	draining bool
-	taken    int
-	rate     tokenBucket
+	settings  contract.Settings
+	draining  bool
+	taken     int
+	succeeded int
+	rate      tokenBucket
 
 	// failures are those in a row. probedAt is when the breaker opened, or last let a message through.
 	failures int
@@ -33,6 +34,7 @@ type Gate struct {
 
 	caution caution
 	backoff backoff
+	canary  canary
 	// emptying is true while the pod lets its jobs end, so that a suspect message can run alone.
 	emptying bool
 	// hasOverdueJob is true while a job runs on past its timeout.
@@ -60,11 +62,18 @@ func (g *Gate) Room(now time.Duration, running int) (room int, state contract.Ga
 		return 0, contract.GateExhausted
 	case g.settings.Paused:
 		return 0, contract.GatePaused
+	case g.canary.halted:
+		return 0, contract.GateHalted
+	case g.canary.isOn(now) && g.canaryRoom() == 0:
+		return 0, contract.GateCanary
 	}
 	room = Unlimited
 	state = contract.GateOpen
 	if g.settings.JobsPerPod > 0 {
 		room = min(g.settings.JobsPerPod-g.taken, Unlimited-1)
+	}
+	if g.canary.isOn(now) {
+		room = min(room, g.canaryRoom())
 	}
 	if g.settings.Rate != nil {
 		room = min(room, g.rate.wholeTokens(now))
@@ -97,6 +106,9 @@ func (g *Gate) Room(now time.Duration, running int) (room int, state contract.Ga
 // Next is when time alone may next make more room.
 func (g *Gate) Next(now time.Duration) time.Duration {
 	next := min(g.rate.nextToken(now), g.backoff.next(now))
+	if g.canary.isOn(now) {
+		next = min(next, g.canary.until)
+	}
 	if g.caution.isOn(now) {
 		next = min(next, g.caution.until)
 	}
@@ -125,6 +137,7 @@ func (g *Gate) Returned(now time.Duration) {
 
 // Succeeded closes the breaker, and ends a back-off.
 func (g *Gate) Succeeded() {
+	g.succeeded++
 	g.failures = 0
 	g.backoff = backoff{}
 }

@@ -41,6 +41,7 @@ func (p *Proxy) open(ctx context.Context, worker *peer) (broker *peer, vhost flo
 	vhost = h.openVhost(p.admitVhost)
 	if h.err == nil {
 		h.keepBroker()
+		p.withPod(func(pod *flowcontrol.Pod) { pod.NoteClient(h.client) })
 		return h.broker, vhost, nil
 	}
 	h.disconnect()
@@ -72,6 +73,8 @@ type handshake struct {
 	keepBroker func() bool
 	// startOk and tuneOk are the answers that the broker was given.
 	startOk, tuneOk codec.Frame
+	// client is the product that the worker's library names itself as.
+	client string
 }
 
 // readProtocolHeader answers a protocol that the sidecar does not speak with its own, as AMQP asks.
@@ -137,6 +140,7 @@ func (h *handshake) negotiate(podName string, enforces bool) {
 	})
 	h.startOk = h.relay(worker, broker, codec.ConnectionStartOk, func(in *codec.Decoder, out codec.Encoder) codec.Encoder {
 		properties := in.Table().With(codec.Entry{Name: contract.ArgPod, Value: codec.StringValue(podName)})
+		h.client = productOf(properties)
 		in.ShortString() // the worker's mechanism
 		in.LongString()  // and its credentials
 		return out.LongString(properties).ShortString(h.target.mechanism).LongString([]byte(h.target.response)).Raw(in.Rest())
@@ -156,6 +160,17 @@ func (h *handshake) negotiate(podName string, enforces bool) {
 		broker.expectHeartbeats(time.Duration(chosen.heartbeatSeconds) * time.Second)
 		return chosen.encode(out)
 	})
+}
+
+// productOf is "" if the client properties name no product, or one that is too long to report.
+func productOf(properties codec.Table) string {
+	const longestProduct = 64
+	for name, value := range properties.All() {
+		if text, _ := value.Text(); string(name) == "product" && len(text) <= longestProduct {
+			return string(text)
+		}
+	}
+	return ""
 }
 
 // tuning is the fields of connection.tune and connection.tune-ok. In each, 0 is unlimited or none.

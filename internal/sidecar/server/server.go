@@ -2,7 +2,7 @@
 // its jobs are done, the stream of reports that the operator reads, and the records of jobs.
 //
 // Anyone on the cluster's network can reach it, so it only ever watches. No request changes anything,
-// and all but the hook need the pod's token.
+// and all but the hook and the readiness probe need the pod's token.
 package server
 
 import (
@@ -52,6 +52,7 @@ func New(sidecar Sidecar, jobs *joblog.Log, pod, secretDir string) *Server {
 	var reportStreams, jobStreams streamLimit
 	mux := http.NewServeMux()
 	mux.Handle("GET "+contract.DrainedPath, drainHook{sidecar})
+	mux.Handle("GET "+contract.ReadyPath, readinessProbe{sidecar})
 	mux.Handle("GET "+contract.ReportsPath, s.token.require(readsCounts, reportStreams.limit(s.serveReports)))
 	mux.Handle("GET "+contract.JobsPath, s.token.require(readsRecords, s.serveRunningJobs))
 	mux.Handle("GET "+contract.EndedJobsPath, s.token.require(readsRecords, jobStreams.limit(s.serveEndedJobs)))

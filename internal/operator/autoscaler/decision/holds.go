@@ -25,6 +25,9 @@ func holds(p *config.Policy, s *metrics.Snapshot, limit limit) []step {
 	if withinScaleDownDelay(p, s) && !p.Paused {
 		floors = append(floors, step{pods: min(replicas, 1), why: "there was work within " + formatDuration(p.ScaleDownDelay)})
 	}
+	if fewest := s.Deployment.KeepsOldPodsAt; fewest > 0 {
+		floors = append(floors, step{pods: min(fewest, replicas), why: "an old pod must stay while the rollout is held"})
+	}
 	if why := whyKeepAll(p, s, limit); why != "" {
 		floors = append(floors, step{pods: replicas, why: why})
 	}

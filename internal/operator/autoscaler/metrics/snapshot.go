@@ -54,6 +54,8 @@ type Deployment struct {
 	Replicas int32
 	// RollingOut is true while a rollout makes progress.
 	RollingOut bool
+	// KeepsOldPodsAt is the fewest replicas that leave an old pod while the rollout guard holds a rollout, or 0.
+	KeepsOldPodsAt int32
 	// MixedTemplates is true while there are pods of an older template, even if the rollout has stalled.
 	MixedTemplates bool
 	// CannotGrow is why pods that are asked for do not come or take no work (a quota, no node, a crash loop), or "".

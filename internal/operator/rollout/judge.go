@@ -1,0 +1,243 @@
+package rollout
+
+import (
+	"fmt"
+	"time"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/pods"
+)
+
+const (
+	// failuresPerRound is also the most jobs that the canaries run at once. A revision that fails every job
+	// is halted in three rounds, or in up to five where the old one fails some too.
+	failuresPerRound = 4
+	// worseRoundsToHalt are more than the beginning and the end of one outage can bring about.
+	worseRoundsToHalt = 3
+	// chanceToHalt is far below the 1 in 1,000 good releases that may be halted, because the evidence is
+	// looked at after every round, and because real failures come in clusters.
+	chanceToHalt = 1e-5
+	// jobsToPass let through about 1 in 100 revisions that fail half of their jobs, and none that fails all.
+	jobsToPass = 10
+	// mostJobs end the judging of a revision that is neither as good as the old one nor clearly worse.
+	mostJobs = 200
+
+	// idleTimeout is how long a rollout waits for a message.
+	idleTimeout = 10 * time.Second
+	// reportsTimeout is how long no pod may report, as after a restart of the operator.
+	reportsTimeout = 30 * time.Second
+	// earlyAckTime is less than a job takes that does anything.
+	earlyAckTime = time.Millisecond
+)
+
+// A ruling is a verdict with its grounds, which are whole sentences.
+type ruling struct {
+	verdict v1alpha1.Verdict
+	grounds string
+}
+
+func rule(verdict v1alpha1.Verdict, format string, args ...any) ruling {
+	return ruling{verdict: verdict, grounds: fmt.Sprintf(format, args...)}
+}
+
+// A judge compares the canaries of one revision with the old pods.
+type judge struct {
+	// ended is all the canaries' jobs.
+	ended pods.Jobs
+	// compared are those of them that belong to a finished round, and old is the sum of those rounds' samples.
+	compared    outcomes
+	old         outcomes
+	worseRounds int
+	// sample is nil while no failure awaits one.
+	sample     *sample
+	allowances allowances
+
+	// waitingSince is when the canaries could first be expected to work, and is zero until then.
+	waitingSince time.Time
+	// jobEndedAt is when a job of either revision last did.
+	jobEndedAt time.Time
+	// Each of these is zero while it does not apply.
+	idleSince   time.Time
+	silentSince time.Time
+}
+
+// observe takes the live pods of the new revision and of those that it replaces.
+func (j *judge) observe(canaries, old pods.List, workers *v1alpha1.Workers, now time.Time) ruling {
+	j.count(canaries, old, now)
+	j.updateTimers(canaries, old, now)
+
+	if why := j.whyBlind(canaries, old, now); why != "" {
+		return rule(v1alpha1.VerdictUnsupported, "%s", why)
+	}
+	if found := j.weigh(canaries); found.verdict != "" {
+		return found
+	}
+	if why := j.whyStopWaiting(old, workers, now); why != "" {
+		return rule(v1alpha1.VerdictUnjudged, "%s", why)
+	}
+
+	awaitingSample := j.outcomes().minus(j.compared).failed
+	j.allowances.grant(canaries, failuresPerRound-int64(min(awaitingSample, failuresPerRound)))
+	if j.waitingSince.IsZero() {
+		return rule(v1alpha1.VerdictJudging, "Its pods have not asked for work yet.")
+	}
+	return rule(v1alpha1.VerdictJudging, "Its pods are not ready until they have done %d jobs about as well as the old ones.", jobsToPass)
+}
+
+func (j *judge) outcomes() outcomes { return outcomesOf(j.ended) }
+
+// count adds the jobs that have just ended, and moves the round on.
+func (j *judge) count(canaries, old pods.List, now time.Time) {
+	for _, pod := range canaries {
+		j.ended.Done += pod.Ended.Done
+		j.ended.Failed += pod.Ended.Failed
+		j.ended.Crashed += pod.Ended.Crashed
+		j.ended.Timed += pod.Ended.Timed
+		j.ended.Time += pod.Ended.Time
+	}
+	round := j.outcomes().minus(j.compared)
+	if j.sample == nil {
+		if round.failed == 0 {
+			return
+		}
+		j.sample = &sample{beginsAt: now.Add(reportLag)}
+	}
+
+	s := j.sample
+	s.add(old)
+	if !s.hasBegun() && !now.Before(s.beginsAt) {
+		s.begin(round, old)
+	}
+	if !s.isComplete() {
+		return
+	}
+	j.compared = j.compared.plus(s.canaries)
+	j.old = j.old.plus(s.result())
+	if s.canaries.isWorseThan(s.result()) {
+		j.worseRounds++
+	}
+	j.sample = nil
+}
+
+func (j *judge) updateTimers(canaries, old pods.List, now time.Time) {
+	hasWorked := func(p *pods.Pod) bool { return p.TakesWork || !p.WorkedAt.IsZero() }
+	// A release that never asks for work, while the old one does, is held like one that never becomes ready.
+	if j.waitingSince.IsZero() && (canaries.Any(hasWorked) || !old.Any(hasWorked)) {
+		j.waitingSince = now
+		j.jobEndedAt = now
+	}
+
+	endedAJob := func(p *pods.Pod) bool { return outcomesOf(p.Ended).jobs > 0 }
+	jobEnded := canaries.Any(endedAJob) || old.Any(endedAJob)
+	if jobEnded {
+		j.jobEndedAt = now
+	}
+	// Only a canary that could take a message shows that there is none.
+	oneHasRoom := canaries.Any(func(p *pods.Pod) bool {
+		return p.JudgedFromReport && p.TakesWork && p.Gate != contract.GateCanary
+	})
+	j.idleSince = pods.Since(j.idleSince, oneHasRoom && !canaries.Any(runsJob) && !jobEnded, now)
+
+	reports := func(p *pods.Pod) bool { return p.Report != nil }
+	j.silentSince = pods.Since(j.silentSince, !canaries.Any(reports) && !old.Any(reports), now)
+}
+
+// whyBlind says why the canaries' failures would not be seen, or is "".
+func (j *judge) whyBlind(canaries, old pods.List, now time.Time) string {
+	switch {
+	case canaries.Any(func(p *pods.Pod) bool { return p.Bypasses }):
+		return fmt.Sprintf("The worker dials the broker itself, so the sidecar sees none of its jobs. Make it connect to $%s.", contract.EnvURL)
+	case canaries.Any(func(p *pods.Pod) bool { return p.JudgedFromReport && p.AskedNoAck }):
+		return "The worker consumes with no-ack, so nothing shows how its jobs end. Make it ack each job that is done, and reject the others."
+	case old.Any((*pods.Pod).HasSidecar) && lasted(j.silentSince, reportsTimeout, now):
+		return fmt.Sprintf("No report comes from the pods. Let the operator reach their port %d.", contract.DrainPort)
+	}
+	return ""
+}
+
+// weigh gives no verdict while the evidence allows none.
+func (j *judge) weigh(canaries pods.List) ruling {
+	all := j.outcomes()
+	isWorse := all.isWorseThan(j.old)
+	if isWorse && j.isClearlyWorse() {
+		return rule(v1alpha1.VerdictHalted, "%.0f of its %.0f jobs failed, while the old pods failed %d%% of theirs.",
+			all.failed, all.jobs, j.old.percent())
+	}
+	enough := float64(jobsToPass)
+	if isWorse {
+		enough = mostJobs
+	}
+	if all.jobs < enough {
+		return ruling{}
+	}
+	if doubt := j.doubtAcks(canaries); doubt.verdict != "" {
+		return doubt
+	}
+	if all.failed == 0 {
+		return rule(v1alpha1.VerdictPassed, "None of its first %.0f jobs failed.", all.jobs)
+	}
+	return rule(v1alpha1.VerdictPassed, "%.0f of its first %.0f jobs failed, which is not clearly worse than the old pods.", all.failed, all.jobs)
+}
+
+func (j *judge) isClearlyWorse() bool {
+	return j.worseRounds >= worseRoundsToHalt && j.compared.chanceOfFailingAsOften(j.old) < chanceToHalt
+}
+
+// doubtAcks gives a verdict for a worker that may ack a message whatever becomes of its job.
+func (j *judge) doubtAcks(canaries pods.List) ruling {
+	isCelery := canaries.Any(func(p *pods.Pod) bool { return p.Report != nil && p.Report.Client == contract.CeleryClient })
+	acksAtOnce := j.ended.Timed > 0 && j.ended.Time/time.Duration(j.ended.Timed) < earlyAckTime
+	switch {
+	case j.ended.Failed > 0:
+		// It does reject.
+	case isCelery:
+		return rule(v1alpha1.VerdictUnsupported,
+			"The worker uses Celery's client, and Celery acks a task that fails, by default even before it runs. "+
+				"Such failures show only with task_acks_late=True and task_acks_on_failure_or_timeout=False.")
+	case acksAtOnce:
+		// Its jobs may really be that short, so this is no fault to warn of.
+		return rule(v1alpha1.VerdictUnjudged,
+			"The worker acks each message within %s. If it acks before the job, its failures cannot be seen.", earlyAckTime)
+	}
+	return ruling{}
+}
+
+// whyStopWaiting says why the rollout goes on without a judgement, or is "".
+func (j *judge) whyStopWaiting(old pods.List, workers *v1alpha1.Workers, now time.Time) string {
+	maxWait := workers.RolloutGuard.MaxWait.Or(v1alpha1.DefaultRolloutMaxWait)
+	all := j.outcomes()
+	isWorse := all.isWorseThan(j.old)
+
+	// A revision that has failed a whole round would probably fail the backlog too. It waits for as long
+	// as more evidence is on its way, even if the old pods' jobs are long.
+	if isWorse && all.failed >= failuresPerRound {
+		if old.Any(runsJob) {
+			maxWait = max(maxWait, workers.EffectiveDrainTimeout())
+		}
+		if !lasted(j.jobEndedAt, maxWait, now) {
+			return ""
+		}
+		return fmt.Sprintf("%.0f of its %.0f jobs failed, but then no job ended for %s, so nothing shows that the old pods do better.",
+			all.failed, all.jobs, maxWait)
+	}
+
+	switch {
+	case len(old) == 0:
+		return "There was no old pod to compare it with."
+	case !old.Any((*pods.Pod).HasSidecar):
+		return "The old pods had no sidecar, so there was nothing to compare it with."
+	case !isWorse && lasted(j.idleSince, idleTimeout, now):
+		return fmt.Sprintf("No message came for %s, so there was nothing to judge it by.", idleTimeout)
+	case lasted(j.waitingSince, maxWait, now):
+		return fmt.Sprintf("Only %.0f of its jobs ended within %s. To wait for more, raise spec.workers.rolloutGuard.maxWait.", all.jobs, maxWait)
+	}
+	return ""
+}
+
+func runsJob(pod *pods.Pod) bool { return pod.Held > pod.Deferred }
+
+// lasted is false for a zero since.
+func lasted(since time.Time, period time.Duration, now time.Time) bool {
+	return !since.IsZero() && now.Sub(since) >= period
+}

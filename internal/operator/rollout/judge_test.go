@@ -1,0 +1,216 @@
+package rollout_test
+
+import (
+	"flag"
+	"strings"
+	"testing"
+	"time"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
+)
+
+var seeds = flag.Uint64("seeds", 300, "how many releases each property is checked with")
+
+// hazards make a good release look bad. Each is set up just before the release.
+var hazards = map[string]func(w *world){
+	"a tenth of the jobs fail": func(w *world) { w.fails = failsAtRandom(w, 0.1) },
+	"half of the jobs fail":    func(w *world) { w.fails = failsAtRandom(w, 0.5) },
+	"an outage begins during the rollout": func(w *world) {
+		begins := w.now + time.Duration(w.random.Int64N(int64(w.settingsDelay+2*w.jobTime)))
+		ends := begins + pick(w, 200*time.Millisecond, 2*time.Second, 10*time.Second, time.Hour)
+		failsAnyway := failsAtRandom(w, pick(w, 0, 0.1))
+		w.fails = func(pod *worker, n int) bool { return w.now >= begins && w.now < ends || failsAnyway(pod, n) }
+	},
+	"a dependency comes and goes": func(w *world) {
+		period := pick(w, 100*time.Millisecond, time.Second, 5*time.Second)
+		var isDown bool
+		var changesAt time.Duration
+		w.fails = func(*worker, int) bool {
+			for w.now >= changesAt {
+				isDown = !isDown
+				changesAt += time.Duration(w.random.ExpFloat64() * float64(period))
+			}
+			return isDown
+		}
+	},
+	"a run of bad messages comes": func(w *world) {
+		first := w.taken + w.random.IntN(20)
+		last := first + pick(w, 5, 20, 200)
+		w.fails = func(_ *worker, n int) bool { return n >= first && n <= last }
+	},
+	"a poison message keeps coming back to the new pods": func(w *world) {
+		// The sidecar withholds it after its second failure, and lets other messages pass before each further try.
+		tries := map[*worker]int{}
+		w.fails = func(pod *worker, _ int) bool {
+			tries[pod]++
+			return pod.template == newTemplate && (tries[pod] <= 2 || tries[pod] == 4) && w.podsOf(newTemplate)[0] == pod
+		}
+	},
+}
+
+func failsAtRandom(w *world, share float64) func(*worker, int) bool {
+	return func(*worker, int) bool { return w.random.Float64() < share }
+}
+
+func TestAGoodReleaseIsNotHalted(t *testing.T) {
+	for name, setUp := range hazards {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			for seed := range *seeds {
+				w := newRandomWorld(seed)
+				w.pass(time.Second)
+				setUp(w)
+				w.release(newTemplate, pick(w, 1, 2, 10))
+				if got := w.awaitVerdict(10 * time.Minute); got.Verdict.HoldsRollout() {
+					t.Errorf("seed %d: it is %s: %s", seed, got.Verdict, got.Message)
+				}
+			}
+		})
+	}
+}
+
+func TestAReleaseThatFailsEveryJobIsHaltedAfterAtMostTwentyFailures(t *testing.T) {
+	t.Parallel()
+	for seed := range *seeds {
+		w := newRandomWorld(seed)
+		failsAnyway := failsAtRandom(w, pick(w, 0, 0.1))
+		w.fails = func(pod *worker, n int) bool { return newRevisionFails(pod, n) || failsAnyway(pod, n) }
+		w.pass(time.Second)
+		w.release(newTemplate, pick(w, 1, 2, 20))
+		got := w.awaitVerdict(5 * time.Minute)
+		w.pass(5 * time.Second)
+		if failed := w.failedIn(newTemplate); got.Verdict != v1alpha1.VerdictHalted || failed > 20 {
+			t.Errorf("seed %d: it is %s after %d failures: %s", seed, got.Verdict, failed, got.Message)
+		}
+	}
+}
+
+func TestNearlyEveryReleaseThatFailsHalfOfItsJobsIsHalted(t *testing.T) {
+	t.Parallel()
+	var halted uint64
+	for seed := range *seeds {
+		w := newRandomWorld(seed)
+		w.fails = func(pod *worker, n int) bool { return newRevisionFails(pod, n) && w.random.IntN(2) == 0 }
+		w.release(newTemplate, 2)
+		if w.awaitVerdict(10*time.Minute).Verdict == v1alpha1.VerdictHalted {
+			halted++
+		}
+	}
+	t.Logf("%d of %d are halted", halted, *seeds)
+	if halted*100 < *seeds*95 {
+		t.Error("want 95%")
+	}
+}
+
+func TestARolloutGoesOnInTime(t *testing.T) {
+	cases := map[string]struct {
+		setUp   func(w *world)
+		within  time.Duration
+		verdict v1alpha1.Verdict
+		message string
+	}{
+		"with a backlog": {func(*world) {}, 5 * time.Second, v1alpha1.VerdictPassed, "None of its first"},
+		"with no message": {
+			func(w *world) { w.backlog = 0 },
+			12 * time.Second, v1alpha1.VerdictUnjudged, "No message came",
+		},
+		"with no old pod": {func(w *world) { w.removePods(oldTemplate) }, 0, v1alpha1.VerdictUnjudged, "no old pod"},
+		"with jobs of an hour": {
+			func(w *world) { w.jobTime = time.Hour },
+			v1alpha1.DefaultRolloutMaxWait, v1alpha1.VerdictUnjudged, "raise spec.workers.rolloutGuard.maxWait",
+		},
+		"with a shorter maxWait": {
+			func(w *world) { w.jobTime = time.Hour; w.wq.Spec.Workers.RolloutGuard.MaxWait = "20s" },
+			20 * time.Second, v1alpha1.VerdictUnjudged, "within 20s",
+		},
+		"when the only messages were bad": {
+			func(w *world) {
+				w.backlog = 4
+				w.fails = newRevisionFails
+				for _, pod := range w.podsOf(oldTemplate) {
+					pod.isAsleep = true
+				}
+			},
+			v1alpha1.DefaultRolloutMaxWait + 2*time.Second, v1alpha1.VerdictUnjudged, "nothing shows that the old pods do better",
+		},
+		"with Celery": {
+			func(w *world) { w.podsOf(newTemplate)[0].report.Client = contract.CeleryClient },
+			5 * time.Second, v1alpha1.VerdictUnsupported, "task_acks_late=True",
+		},
+		"with acks that come at once": {
+			func(w *world) { w.podsOf(newTemplate)[0].queue.Timed = 1 },
+			5 * time.Second, v1alpha1.VerdictUnjudged, "acks before the job",
+		},
+		"with no-ack": {
+			func(w *world) { w.podsOf(newTemplate)[0].queue.NoAck = true },
+			0, v1alpha1.VerdictUnsupported, "no-ack",
+		},
+		"without reports": {
+			func(w *world) {
+				for _, pod := range w.pods {
+					pod.isSilent = true
+				}
+			},
+			30 * time.Second, v1alpha1.VerdictUnsupported, "port 15680",
+		},
+	}
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(1)
+			w.release(newTemplate, 2)
+			c.setUp(w)
+			got := w.awaitVerdict(c.within)
+			if got.Verdict != c.verdict || !strings.Contains(got.Message, c.message) {
+				t.Fatalf("after %s it is %s: %s", w.now, got.Verdict, got.Message)
+			}
+			if warns := w.result.Unguarded.Exists(); warns != (c.verdict == v1alpha1.VerdictUnsupported) {
+				t.Errorf("the warning is %q", w.result.Unguarded)
+			}
+			w.pass(w.settingsDelay)
+			if w.isHeld(newTemplate) {
+				t.Error("its pods are still not ready")
+			}
+		})
+	}
+}
+
+func TestAFailingReleaseWaitsForTheOldPodsLongJobs(t *testing.T) {
+	w := newWorld(1)
+	w.jobTime = 5 * time.Minute
+	w.fails = newRevisionFails
+	w.pass(time.Second)
+	w.release(newTemplate, 2)
+	if got := w.awaitVerdict(2 * time.Hour); got.Verdict != v1alpha1.VerdictHalted || w.failedIn(newTemplate) > 20 {
+		t.Errorf("after %s and %d failures it is %s: %s", w.now, w.failedIn(newTemplate), got.Verdict, got.Message)
+	}
+}
+
+func TestAReleaseThatNeverAsksForWorkDoesNotReplaceOneThatDoes(t *testing.T) {
+	w := newWorld(1)
+	w.release(newTemplate, 2)
+	for _, pod := range w.podsOf(newTemplate) {
+		pod.isAsleep = true
+		pod.queue.Consumers = 0
+	}
+	got := w.awaitVerdict(5 * time.Minute)
+	if !strings.Contains(got.Message, "not asked for work") || !w.isHeld(newTemplate) {
+		t.Errorf("it is %s: %s", got.Verdict, got.Message)
+	}
+}
+
+func TestTheAllowanceGoesToTheCanariesThatAskForWork(t *testing.T) {
+	w := newWorld(1)
+	w.release(newTemplate, 10)
+	canaries := w.podsOf(newTemplate)
+	for _, pod := range canaries {
+		pod.isAsleep = true
+		pod.queue.Consumers = 0
+	}
+	w.pass(2 * time.Second)
+	canaries[9].isAsleep = false
+	canaries[9].queue.Consumers = 1
+	if got := w.awaitVerdict(10 * time.Second); got.Verdict != v1alpha1.VerdictPassed {
+		t.Errorf("it is %s: %s", got.Verdict, got.Message)
+	}
+}

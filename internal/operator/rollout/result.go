@@ -1,0 +1,132 @@
+package rollout
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/pods"
+	"workqueue.dev/operator/internal/operator/workload"
+	"workqueue.dev/operator/internal/problem"
+)
+
+const (
+	// chanceToBlame can be higher than chanceToHalt, since a wrong hint stops nothing.
+	chanceToBlame = 1e-4
+	// failuresOfAnOutage, in a row, show that a revision did not do well to its end.
+	failuresOfAnOutage = 3
+)
+
+// A Result is what follows from an observation. Its zero value is for a Deployment whose revisions are not followed.
+type Result struct {
+	Revisions []v1alpha1.RevisionStatus
+	// Settings are for the sidecars, and are nil without the guard.
+	Settings *contract.Rollout
+	// Again is how soon the next observation is due even if nothing changes, or 0 for never.
+	Again time.Duration
+
+	// Each of these is about the current revision. Halted and Unguarded come from the guard, and Blame does without it.
+	Halted    problem.Problem
+	Unguarded problem.Problem
+	Blame     problem.Problem
+}
+
+// IsHalted tells whether the pod belongs to a halted revision.
+func (r Result) IsHalted(pod *pods.Pod) bool {
+	return r.Settings != nil && slices.Contains(r.Settings.Halted, pod.Template)
+}
+
+// Workforce leaves out the halted pods that hold nothing. They are neither capacity nor in need of replacing.
+func (r Result) Workforce(list pods.List) pods.List {
+	if !list.Any(r.IsHalted) {
+		return list
+	}
+	return list.Where(func(p *pods.Pod) bool { return !r.IsHalted(p) || p.Held+p.HeldRejects+p.Suspects+p.LostJobs > 0 })
+}
+
+// FewestReplicas is how far the Deployment may be scaled down, so that a rollout which the guard holds keeps an old pod.
+func (r Result) FewestReplicas(d *appsv1.Deployment) int32 {
+	if len(r.Revisions) == 0 || !r.Revisions[0].Verdict.HoldsRollout() {
+		return 0
+	}
+	return workload.ReplicasToKeepOldPods(d)
+}
+
+func (t *Tracker) describe(current *revision, wq *v1alpha1.WorkQueue, result *Result) {
+	for _, r := range t.revisions[:min(len(t.revisions), v1alpha1.MaxRevisionStatuses)] {
+		result.Revisions = append(result.Revisions, r.status())
+	}
+	if current == nil {
+		return
+	}
+	switch current.verdict {
+	case v1alpha1.VerdictHalted:
+		result.Halted = t.halted(current, wq)
+	case v1alpha1.VerdictJudging:
+		// The guard is about to say more than a hint could.
+	case v1alpha1.VerdictUnsupported:
+		result.Unguarded = problem.New(v1alpha1.ReasonRolloutUnguarded,
+			"The rollout guard could not judge revision %d, and let it through. %s", current.number, current.grounds)
+		fallthrough
+	default:
+		result.Blame = t.blame(current, wq)
+	}
+}
+
+func (r *revision) status() v1alpha1.RevisionStatus {
+	s := v1alpha1.RevisionStatus{
+		Revision: r.number,
+		Template: r.template,
+		Pods:     int32(len(r.pods)),
+		Jobs:     int32(math.Round(r.recent.jobs)),
+		Verdict:  r.verdict,
+		Message:  r.grounds,
+	}
+	if s.Jobs > 0 {
+		s.FailurePercent = new(r.recent.percent())
+	}
+	return s
+}
+
+func (t *Tracker) halted(r *revision, wq *v1alpha1.WorkQueue) problem.Problem {
+	// A revision that is not remembered can only be the one before, to which an undo goes by default.
+	var previous *revision
+	if i := slices.IndexFunc(t.revisions, func(other *revision) bool { return !other.verdict.HoldsRollout() }); i >= 0 {
+		previous = t.revisions[i]
+	}
+	meanwhile := "No old pod is left, so no work gets done."
+	if len(t.trustedPods()) > 0 {
+		meanwhile = fmt.Sprintf("Revision %d does the work.", previous.number)
+	}
+	return problem.New(v1alpha1.ReasonRolloutHalted,
+		"Revision %d is halted, and takes no more messages: %s %s Release a fix, or undo it with: %s. "+
+			"To let it through instead: kubectl annotate --overwrite workqueue/%s -n %s %s=%d",
+		r.number, r.grounds, meanwhile, undoCommand(wq, previous), wq.Name, wq.Namespace, v1alpha1.AcceptRevisionAnnotation, r.number)
+}
+
+// blame names the latest revision that did clearly better than this one.
+func (t *Tracker) blame(r *revision, wq *v1alpha1.WorkQueue) problem.Problem {
+	for _, earlier := range t.revisions[1:] {
+		didBetter := earlier.failuresInARow < failuresOfAnOutage && r.recent.isWorseThan(earlier.recent)
+		if didBetter && r.recent.chanceOfFailingAsOften(earlier.recent) < chanceToBlame {
+			// The message has no figures, since each change to it would be written at once.
+			return problem.New(v1alpha1.ReasonJobsFailing,
+				"Jobs fail in revision %d, and did not fail like that in revision %d, so the release is the likely cause. "+
+					"See the workers' log, and undo it with: %s", r.number, earlier.number, undoCommand(wq, earlier))
+		}
+	}
+	return problem.Problem{}
+}
+
+func undoCommand(wq *v1alpha1.WorkQueue, to *revision) string {
+	command := fmt.Sprintf("kubectl rollout undo deployment/%s -n %s", wq.Spec.Workers.TargetRef.Name, wq.Namespace)
+	if to == nil {
+		return command
+	}
+	return fmt.Sprintf("%s --to-revision=%d", command, to.number)
+}
