@@ -2,11 +2,15 @@ package simulation
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"workqueue.dev/operator/api/v1alpha1"
 )
 
 const (
@@ -21,6 +25,8 @@ type deployment struct {
 	object appsv1.Deployment
 	// replicaSets are from the oldest to the newest.
 	replicaSets []*replicaSet
+	// revisionNumbers are by the ReplicaSets' templates.
+	revisionNumbers map[string]int64
 	// pods are in the order of their names, and include those that terminate.
 	pods     []*pod
 	podsMade int
@@ -39,14 +45,22 @@ type replicaSet struct {
 	concurrency int
 	// bad is true for a release in which every job fails.
 	bad bool
+	// verdict is the rollout guard's latest.
+	verdict v1alpha1.Verdict
 }
 
+func (rs *replicaSet) template() string { return fmt.Sprint("release-", rs.revision) }
+
 func newDeployment(w *world) *deployment {
-	d := &deployment{world: w}
+	d := &deployment{world: w, revisionNumbers: map[string]int64{}}
 	d.object.Name = workQueueName
 	d.object.Namespace = namespace
 	d.object.Spec.Replicas = new(w.scenario.replicas)
 	d.object.Spec.Template.Spec = podSpec(w.spec())
+	d.object.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{
+		MaxSurge:       new(intstr.FromString("25%")),
+		MaxUnavailable: new(intstr.FromString("25%")),
+	}
 	d.syncTimer = newAlarm(&w.clock, d.sync)
 	d.release(false)
 	return d
@@ -54,6 +68,10 @@ func newDeployment(w *world) *deployment {
 
 func (d *deployment) replicas() int       { return int(*d.object.Spec.Replicas) }
 func (d *deployment) newest() *replicaSet { return d.replicaSets[len(d.replicaSets)-1] }
+
+func (d *deployment) isRollingOut() bool {
+	return d.object.Status.UpdatedReplicas < d.object.Status.Replicas
+}
 
 // changed follows each change to the Deployment or to a pod.
 func (d *deployment) changed() {
@@ -71,6 +89,7 @@ func (d *deployment) scale(replicas int32) {
 func (d *deployment) release(bad bool) {
 	concurrency := int(d.spec().Workers.EffectiveConcurrency())
 	d.replicaSets = append(d.replicaSets, &replicaSet{revision: len(d.replicaSets) + 1, concurrency: concurrency, bad: bad})
+	d.revisionNumbers[d.newest().template()] = int64(d.newest().revision)
 	d.progressedAt = d.now
 	d.changed()
 }

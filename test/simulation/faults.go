@@ -25,7 +25,8 @@ const (
 	dependencyOutage faultKind = "what the jobs depend on is down"
 	brokerOutage     faultKind = "the broker is down"
 	closedConnection faultKind = "the broker closes a connection"
-	rollout          faultKind = "a good release is rolled out"
+	goodRelease      faultKind = "a good release is rolled out"
+	badRelease       faultKind = "a release that fails every job is the latest"
 	eviction         faultKind = "a pod is evicted"
 	operatorRestart  faultKind = "the operator is away"
 	sidecarRestart   faultKind = "a sidecar is killed"
@@ -42,7 +43,8 @@ func (f fault) String() string {
 }
 
 func pickFaults(r random, s *scenario) []fault {
-	kinds := []faultKind{dependencyOutage, dependencyOutage, brokerOutage, closedConnection, rollout, eviction, operatorRestart, settingChange}
+	kinds := []faultKind{dependencyOutage, dependencyOutage, brokerOutage, closedConnection,
+		goodRelease, badRelease, eviction, operatorRestart, settingChange}
 	if s.hasSidecar() {
 		kinds = append(kinds, sidecarRestart, blockedReports, pause)
 	}
@@ -56,12 +58,20 @@ func pickFaults(r random, s *scenario) []fault {
 		switch f.kind {
 		case dependencyOutage:
 			f.lasts = pick(r, 5*time.Second, 90*time.Second, 90*time.Second, 10*time.Minute)
+		case badRelease:
+			f.lasts = pick(r, 30*time.Second, 4*time.Minute)
 		case brokerOutage, operatorRestart, blockedReports, pause:
 			f.lasts = pick(r, 3*time.Second, 20*time.Second, 3*time.Minute)
 		case settingChange:
 			f.setting = pick(r, liveSettings(r, s)...)
 		}
 		faults[i] = f
+	}
+	if s.spec.Workers.RolloutGuard != nil {
+		// The guard has nothing to do without one.
+		release := pick(r, fault{kind: goodRelease}, fault{kind: goodRelease}, fault{kind: badRelease, lasts: 2 * time.Minute})
+		release.at = r.upTo(busyTime)
+		faults = append(faults, release)
 	}
 	slices.SortStableFunc(faults, func(a, b fault) int { return cmp.Compare(a.at, b.at) })
 	return faults
@@ -87,8 +97,11 @@ func (w *world) inject(f fault) {
 		if len(w.broker.connections) > 0 {
 			pick(w.random, w.broker.connections...).forceClose("CONNECTION_FORCED - Closed via management plugin")
 		}
-	case rollout:
+	case goodRelease:
 		w.deployment.release(false)
+	case badRelease:
+		w.deployment.release(true)
+		w.at(until, func() { w.deployment.release(false) })
 	case eviction:
 		if len(w.deployment.pods) > 0 {
 			pick(w.random, w.deployment.pods...).delete(removedByEviction)

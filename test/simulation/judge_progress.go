@@ -3,6 +3,8 @@ package simulation
 import (
 	"slices"
 	"time"
+
+	"workqueue.dev/operator/api/v1alpha1"
 )
 
 const (
@@ -123,6 +125,11 @@ func (j *judge) checkRecovery() {
 			j.finish()
 		}
 		j.settledAt = j.now
+	case j.deployment.isRollingOut():
+		if j.now-j.settledAt > recoveryTime+v1alpha1.DefaultRolloutMaxWait+j.timeToRollOut() {
+			j.report(Violation{Promise: goodReleasesGoOn, Detail: "The queues are empty, and old pods are left"})
+			j.finish()
+		}
 	case j.operator.isReady():
 		j.finish()
 	case j.now-j.settledAt > recoveryTime:

@@ -48,3 +48,21 @@ func (j *judge) checkRestraints() {
 		j.report(Violation{Promise: restraintsShow, Detail: "Its entry in status.pods has no restraint", pod: j.deployment.pods[hidden]})
 	}
 }
+
+// checkVerdicts follows each pass of the operator.
+func (j *judge) checkVerdicts() {
+	for _, revision := range j.workQueue.Status.Revisions {
+		rs := j.deployment.replicaSets[revision.Revision-1]
+		if revision.Verdict == rs.verdict {
+			continue
+		}
+		rs.verdict = revision.Verdict
+		j.log("the guard's verdict on release %d is %s: %s", rs.revision, revision.Verdict, revision.Message)
+		switch {
+		case rs.verdict == v1alpha1.VerdictHalted && !rs.bad:
+			j.report(Violation{Promise: goodReleasesGoOn, Detail: "It was halted"})
+		case rs.verdict == v1alpha1.VerdictPassed && rs.bad:
+			j.report(Violation{Promise: badReleasesStop, Detail: "It passed"})
+		}
+	}
+}

@@ -113,7 +113,7 @@ func newPod(w *world, rs *replicaSet, number int) *pod {
 			Namespace:         namespace,
 			UID:               types.UID(p.name),
 			CreationTimestamp: p.timestamp(),
-			Labels:            map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: fmt.Sprint("release-", rs.revision)},
+			Labels:            map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: rs.template()},
 		},
 		Spec:   w.deployment.object.Spec.Template.Spec,
 		Status: corev1.PodStatus{Phase: corev1.PodPending},
@@ -207,7 +207,7 @@ func (p *pod) markEnded(status *corev1.ContainerStatus, exitCode int32) {
 
 func (p *pod) updateReadiness() {
 	workerIsReady := p.program != nil && (p.loaded || !p.scenario.worker.hasReadinessProbe)
-	sidecarIsReady := p.sidecar != nil || !p.scenario.hasSidecar()
+	sidecarIsReady := !p.scenario.hasSidecar() || p.sidecar != nil && p.sidecar.passesProbe()
 	p.object.Status.ContainerStatuses[0].Ready = workerIsReady
 	if ready := workerIsReady && sidecarIsReady; ready != p.ready {
 		p.ready = ready

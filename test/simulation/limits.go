@@ -128,3 +128,8 @@ func (j *judge) triesInAnOutage(elapsed time.Duration) int {
 	const untilNoticed, averagePause = 30, 5 * time.Second
 	return untilNoticed + len(j.messages) + int(elapsed/averagePause)
 }
+
+// timeToRollOut is how long Kubernetes may take to replace all pods, one after another.
+func (j *judge) timeToRollOut() time.Duration {
+	return time.Duration(len(j.deployment.pods)) * j.timeToStartAPod()
+}

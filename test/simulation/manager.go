@@ -2,8 +2,11 @@ package simulation
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -30,11 +33,9 @@ type manager struct {
 	// state is nil while the operator is away.
 	state     *operatorState
 	awayUntil time.Duration
-	// settings are those in the workers' Secret, which were made from this generation and these shares and evidence.
-	settings           *contract.Settings
-	settingsGeneration int64
-	shares             map[string]float64
-	evidence           []contract.Evidence
+	// settings are those in the workers' Secret, and madeFrom what they were made from.
+	settings *contract.Settings
+	madeFrom settingsInput
 
 	passTimer          *alarm
 	lastPass, lastNews time.Duration
@@ -79,6 +80,7 @@ func (m *manager) reconcile() {
 	m.lastPass = m.now
 	p := &pass{world: m.world, operatorState: m.state, nextPass: never}
 	p.run()
+	m.judge.checkVerdicts()
 	if p.nextPass != never {
 		slack := min((m.now-m.lastNews)/4, maxTimerSlack)
 		m.passTimer.setFor(m.now + max(p.nextPass, slack, minPassGap))
@@ -101,22 +103,34 @@ func (m *manager) reportOf(p *pod) *contract.Report {
 	return p.sidecar.latestReport()
 }
 
-func (m *manager) writeSettings(shares map[string]float64, evidence []contract.Evidence) {
-	if m.settingsGeneration == m.workQueue.Generation && maps.Equal(shares, m.shares) && slices.Equal(evidence, m.evidence) {
+// A settingsInput is all that can change in a run and that the settings depend on. Making them is costly.
+type settingsInput struct {
+	generation int64
+	shares     map[string]float64
+	evidence   []contract.Evidence
+	rollout    *contract.Rollout
+}
+
+func (in settingsInput) equals(other settingsInput) bool {
+	sameSpec := in.generation == other.generation && maps.Equal(in.shares, other.shares)
+	return sameSpec && slices.Equal(in.evidence, other.evidence) && reflect.DeepEqual(in.rollout, other.rollout)
+}
+
+func (m *manager) writeSettings(in settingsInput) {
+	if in.equals(m.madeFrom) {
 		return
 	}
-	m.settingsGeneration = m.workQueue.Generation
-	m.shares = shares
+	if m.recording && !slices.Equal(in.evidence, m.madeFrom.evidence) {
+		m.log("the operator shares evidence against %s", m.describeEvidence(in.evidence))
+	}
+	m.madeFrom = in
 	if m.deployment.newest().concurrency != int(m.spec().Workers.EffectiveConcurrency()) {
 		// Workers read it from their environment, so it takes a rollout.
 		m.deployment.release(m.deployment.newest().bad)
 	}
-	if m.recording && !slices.Equal(evidence, m.evidence) {
-		m.log("the operator hands on the evidence %+v", evidence)
-	}
-	m.evidence = evidence
 	m.workQueue.Status.Declared = declared(m.scenario, m.spec())
-	m.settings = workload.Settings(m.workQueue, m.workQueue.Status.Declared, shares, evidence)
+	m.settings = workload.Settings(m.workQueue, m.workQueue.Status.Declared, in.shares, in.evidence)
+	m.settings = workload.WithRollout(m.settings, in.rollout)
 	m.after(settingsDelay, func() {
 		for _, p := range m.deployment.pods {
 			if p.sidecar != nil && p.sidecar.flow.Settings().Revision != m.settings.Revision {
@@ -124,6 +138,16 @@ func (m *manager) writeSettings(shares map[string]float64, evidence []contract.E
 			}
 		}
 	})
+}
+
+func (m *manager) describeEvidence(all []contract.Evidence) string {
+	var parts []string
+	for _, e := range all {
+		i := slices.IndexFunc(m.messages, func(other *message) bool { return (&storedMessage{message: other}).fingerprint() == e.Fingerprint })
+		parts = append(parts, fmt.Sprintf("%s (%d mishaps, %d alone, %d trials%s%s)", m.messages[i], e.Mishaps, e.Alone, e.Trials,
+			ifSo(e.Contrast, ", a contrast"), ifSo(e.Blamed != "", ", blamed")))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no message")
 }
 
 func (m *manager) setReplicas(decided decision.Decision) {

@@ -17,6 +17,7 @@ import (
 	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/queuestats"
 	"workqueue.dev/operator/internal/operator/ratelimit"
+	"workqueue.dev/operator/internal/operator/rollout"
 	"workqueue.dev/operator/internal/operator/status"
 	"workqueue.dev/operator/internal/operator/workload"
 	"workqueue.dev/operator/internal/problem"
@@ -39,11 +40,13 @@ type operatorState struct {
 	durations  health.Durations
 	autoscaler *autoscaler.Autoscaler
 	rates      ratelimit.Allocator
+	revisions  rollout.Tracker
 }
 
 func restoreState(stored *v1alpha1.WorkQueueStatus, now time.Time) *operatorState {
 	return &operatorState{
 		autoscaler: autoscaler.New(stored, now),
+		revisions:  rollout.Restore(stored.Revisions),
 		durations:  health.Durations{Job: stored.JobDuration.Or(0), PodStart: stored.PodStartDuration.Or(0)},
 	}
 }
@@ -56,6 +59,7 @@ type pass struct {
 	counts  queuestats.Counts
 	workers pods.State
 	staying pods.List
+	rollout rollout.Result
 	// nextPass is how soon another is needed if nothing changes.
 	nextPass time.Duration
 }
@@ -66,15 +70,18 @@ func (p *pass) run() {
 	p.time = p.timeOfDay()
 	p.counts = p.poller.counts()
 	p.trackPods()
-	p.staying = workload.Staying(&p.deployment.object, p.workers.Pods, false)
+	p.judgeRevisions()
 	configured := p.configure()
+	allPods := p.workers.Pods
+	p.workers.Pods = p.rollout.Workforce(allPods)
 	p.scale()
-	findings := slices.Concat(p.brokerFindings(), configured, p.keepFlowing())
+	findings := slices.Concat(p.brokerFindings(), workersConfigured.Errors(p.rollout.Halted), configured, p.keepFlowing())
 
 	stored := &p.workQueue.Status
+	stored.Revisions = p.rollout.Revisions
 	stored.NoAckWorker = p.workers.NoAckWorker && p.spec().Workers.EffectiveAckMode() == v1alpha1.AckManual
 	stored.Pods = stored.Pods[:0]
-	for _, pod := range p.workers.Pods {
+	for _, pod := range allPods {
 		stored.Pods = append(stored.Pods, pod.Status(nil))
 	}
 	stored.Conditions = status.Fold(stored.Conditions, findings, p.workQueue.Generation, p.time)
@@ -102,6 +109,19 @@ func (p *pass) trackPods() {
 	}
 }
 
+func (p *pass) judgeRevisions() {
+	if p.scenario.hasSidecar() {
+		in := rollout.Input{Now: p.time, WorkQueue: p.workQueue, Pods: p.workers.Pods, Numbers: p.deployment.revisionNumbers}
+		in.Latest = int64(p.deployment.newest().revision)
+		p.rollout = p.revisions.Observe(in)
+		p.requeueAfter(cmp.Or(p.rollout.Again, never))
+	}
+	p.staying = workload.Staying(&p.deployment.object, p.workers.Pods, false)
+	if p.rollout.Halted.Exists() {
+		p.staying = p.workers.Pods.Live().Where(func(pod *pods.Pod) bool { return !p.rollout.IsHalted(pod) })
+	}
+}
+
 func (p *pass) brokerFindings() status.Findings {
 	if !p.poller.reachable {
 		return brokerReachable.Errors(problem.New(v1alpha1.ReasonBrokerUnreachable, "The broker is down."))
@@ -119,7 +139,7 @@ func (p *pass) configure() status.Findings {
 			p.requeueAfter(time.Second)
 		}
 	}
-	p.operator.writeSettings(shares, p.workers.Evidence)
+	p.operator.writeSettings(settingsInput{p.workQueue.Generation, shares, p.workers.Evidence, p.rollout.Settings})
 	return slices.Concat(
 		workersConfigured.Errors(
 			workload.Health(&p.deployment.object, p.staying),
@@ -144,7 +164,8 @@ func (p *pass) scale() {
 		Counts: p.counts,
 		Deployment: metrics.Deployment{
 			Replicas:       *d.Spec.Replicas,
-			RollingOut:     workload.RollingOut(d),
+			RollingOut:     workload.RollingOut(d) && !p.rollout.Halted.Exists(),
+			KeepsOldPodsAt: p.rollout.FewestReplicas(d),
 			MixedTemplates: workload.MixedTemplates(p.workers.Pods),
 			CannotGrow:     workload.CannotGrow(d, p.staying),
 			Crashing:       workload.Crashing(p.staying),

@@ -31,6 +31,12 @@ const (
 	runsOn          Promise = "the product neither panics, spins nor breaks the protocol"
 )
 
+// These are the rollout guard's.
+const (
+	goodReleasesGoOn Promise = "a good release is never halted, and is rolled out in the end"
+	badReleasesStop  Promise = "a release that fails every job does not pass the guard"
+)
+
 // A Violation is a broken promise.
 type Violation struct {
 	Promise Promise

@@ -67,6 +67,9 @@ func pickSettings(r random, s *scenario) {
 	for range pick(r, 0, 0, 0, 1, 2, 4) {
 		pick(r, append(liveSettings(r, s), startSettings(r, s)...)...).apply(&s.spec)
 	}
+	if s.hasSidecar() && r.oneIn(6) {
+		workers.RolloutGuard = &v1alpha1.RolloutGuard{}
+	}
 }
 
 func duration(d time.Duration) v1alpha1.Duration {

@@ -99,9 +99,21 @@ func (session *session) flush() {
 }
 
 func (s *sidecar) readSettings() {
-	if settings := s.operator.settings; settings != nil {
-		s.update(func() { s.flow.Configure(must(flowcontrol.NewSettings(*settings))) })
+	if s.operator.settings == nil {
+		return
 	}
+	settings := must(flowcontrol.NewSettings(*s.operator.settings))
+	if s.isGuarded() {
+		settings.Template = s.replicaSet.template()
+	}
+	s.update(func() { s.flow.Configure(settings) })
+}
+
+func (s *sidecar) isGuarded() bool { return s.spec().Workers.RolloutGuard != nil }
+
+// passesProbe is the readiness probe that a sidecar has under the rollout guard.
+func (s *sidecar) passesProbe() bool {
+	return !s.isGuarded() || s.report != nil && !s.report.HoldsRollout
 }
 
 // accept gives the worker's end of a new connection, and the broker's. Both are nil if the broker is down.
@@ -210,8 +222,11 @@ func (s *sidecar) sendReport() {
 	if s.stopped {
 		return
 	}
-	before := s.report
+	before, passedProbe := s.report, s.passesProbe()
 	s.takeReport()
+	if s.isGuarded() && s.passesProbe() != passedProbe {
+		s.updateReadiness()
+	}
 	if s.recording && before != nil && restraints(before) != restraints(s.report) {
 		s.log("the sidecar in %s reports %s", s.pod, restraints(s.report))
 	}
@@ -234,7 +249,7 @@ func (s *sidecar) takeReport() {
 
 // latestReport also stands in for the reports that are repeated while nothing happens.
 func (s *sidecar) latestReport() *contract.Report {
-	if s.report != nil && s.uptime()-s.report.Uptime >= contract.ReportPeriod {
+	if s.report != nil && s.uptime()-s.report.Uptime >= contract.ReportPeriod && s.reportTimer.due == never {
 		s.takeReport()
 	}
 	return s.report

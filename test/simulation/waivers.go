@@ -21,7 +21,7 @@ var waivers = []waiver{
 	{
 		// The broker forgets the message before its job begins, and nothing shows how or when the job ends.
 		kind:     "a worker that acks before its job, or consumes with no-ack",
-		promises: []Promise{nothingIsLost, noJobIsCutOff, readyTurnsFalse, podsBackOff},
+		promises: []Promise{nothingIsLost, noJobIsCutOff, readyTurnsFalse, podsBackOff, badReleasesStop},
 		applies: func(w *world, _ *Violation) bool {
 			return w.scenario.worker.style == earlyAck || w.scenario.worker.style == noAck
 		},
