@@ -209,3 +209,12 @@ func TestWithEmptyQueuesARefusalIsAFaultOnlyWhileTheWorkerKeepsTrying(t *testing
 	s.want(s.stuck, "")
 	s.want(s.caveat, v1alpha1.ReasonWorkerRefused)
 }
+
+func TestAFirstJobIsAStallOnceItOutlastsTheMessagesBehindIt(t *testing.T) {
+	s := newScene(t, "a")
+	s.input.Spec.Queue.MessageTTL = "20s"
+	s.waiting = 9
+	s.Queue("a").Held = 1
+	s.pass(shortestStall + time.Second)
+	s.want(s.stuck, v1alpha1.ReasonStalled)
+}

@@ -31,6 +31,8 @@ type streak struct {
 	mishaps int64
 	mishap  contract.Mishap
 	detail  string
+	// sawRestraint is true once a sidecar has been seen to hold messages back.
+	sawRestraint bool
 	// outageSince is since when all the evidence points to an outage.
 	outageSince time.Time
 }
@@ -50,6 +52,7 @@ func (s *streak) observe(in Input, isIdle bool) {
 
 	live := in.State.Pods.Live()
 	s.describeMishap(live, latest)
+	s.sawRestraint = s.sawRestraint || live.Any(holdsMessagesBack)
 	working := live.Where(func(p *pods.Pod) bool { return p.JudgedFromReport && p.TakesWork })
 	mostBackOff := working.Majority(backsOff) != nil
 	someGoWrong := s.mishaps >= mishapsForOutage || live.Any(func(p *pods.Pod) bool { return backsOff(p) || p.Suspects > 0 })
@@ -59,6 +62,10 @@ func (s *streak) observe(in Input, isIdle bool) {
 
 // backsOff leaves out a pod whose present try seems to go well, since the gate opens only once that has ended.
 func backsOff(pod *pods.Pod) bool { return pod.Gate == contract.GateBackoff && !pod.OutlastsFailures }
+
+func holdsMessagesBack(pod *pods.Pod) bool {
+	return pod.Gate == contract.GateBackoff || pod.Suspects > 0
+}
 
 func outlastsFailures(pod *pods.Pod) bool { return pod.OutlastsFailures }
 
@@ -105,10 +112,13 @@ func outage(in Input, _ pods.List, timers *progress) problem.Problem {
 	if s.detail != "" {
 		how += " (" + asClause(s.detail) + ")"
 	}
-	return problem.New(reason,
-		"Jobs keep going wrong, and none succeeds: %s. The pods back off and try one message now and then, and no attempt is spent. "+
-			"They go on by themselves once a job succeeds. See %s, and check what the jobs depend on. "+
-			"If only one message is left, it may be a poison message, which fails once others succeed.", how, log)
+	found := problem.New(reason, "Jobs keep going wrong, and none succeeds: %s. See %s, and check what the jobs depend on.", how, log)
+	if !s.sawRestraint {
+		return found
+	}
+	return found.And(problem.New(reason,
+		"The pods back off and try one message now and then, and no attempt is spent. They go on by themselves once a job succeeds. "+
+			"If only one message is left, it may be a poison message, which fails once others succeed."))
 }
 
 func allJobsFail(in Input, live pods.List, timers *progress) problem.Problem {

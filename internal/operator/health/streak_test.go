@@ -1,6 +1,7 @@
 package health
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -91,5 +92,15 @@ func TestADoneJobEndsAStreakOfFailuresWhateverTheOrderOfThePods(t *testing.T) {
 		s.want(s.stuck, "")
 		s.pass(time.Second, fail)
 		s.want(s.stuck, v1alpha1.ReasonJobsFailing)
+	}
+}
+
+func TestCrashesAreNamedButNoBackOffIsClaimedOfASidecarThatReportsNone(t *testing.T) {
+	s := newScene(t, "a")
+	s.waiting = 9
+	s.pass(time.Minute, func() { s.Reports["a"].Crashes++ })
+	s.want(s.stuck, v1alpha1.ReasonWorkerCrashing)
+	if strings.Contains(s.stuck.Message, "back off") {
+		t.Error(s.stuck.Message)
 	}
 }

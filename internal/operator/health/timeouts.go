@@ -51,6 +51,10 @@ func jobTimeout(in Input, starved bool) time.Duration {
 	case starved && !expectsLongJobs:
 		longest = firstJobTimeout
 	}
+	// A first job that lasts until the messages behind it expire is too long, whatever it may need.
+	if ttl := in.Spec.Queue.MessageTTL.Or(0); ttl > 0 && in.Usual.Job == 0 {
+		longest = min(longest, ttl)
+	}
 	return max(longest, shortestStall) + rateLimitGap(in)
 }
 
