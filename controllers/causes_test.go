@@ -3,6 +3,7 @@
 package controllers_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -158,4 +159,34 @@ func BenchmarkCausesAtHundredFailuresASecond(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(100*float64(withCause)/failures, "%-with-cause")
+}
+
+func TestASecretWithoutATokenGetsOneAndKeepsItWhenItIsDeleted(t *testing.T) {
+	w := newWorld(t)
+	w.newFleet(0).runSidecars()
+	w.apply(tasks, steered(1, ""))
+	w.awaitPods(1, v1alpha1.PodIdle, v1alpha1.SourceReport)
+	awaitToken := func() (token string) {
+		var secret corev1.Secret
+		w.until(func() error {
+			err := api.Get(t.Context(), client.ObjectKey{Namespace: w.ns, Name: "worker-workqueue"}, &secret)
+			token = string(secret.Data[contract.KeyToken])
+			return cmp.Or(err, equal("having a token", token != "", true))
+		})
+		return token
+	}
+
+	first := awaitToken()
+	w.delete(&corev1.Secret{ObjectMeta: w.meta("worker-workqueue")})
+	must(t, equal("the token of the new Secret", awaitToken(), first))
+
+	w.operator.kill()
+	w.kubectl("", "patch", "secret/worker-workqueue", "--type=json", "-p", `[{"op": "remove", "path": "/data/report-token"}]`)
+	w.operator.start()
+	if awaitToken() == first {
+		t.Error("a new operator has made the same token")
+	}
+	// The pod has to be told of it.
+	w.publish(1, hold)
+	w.awaitPods(1, v1alpha1.PodBusy, v1alpha1.SourceReport)
 }

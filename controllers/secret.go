@@ -50,7 +50,7 @@ type workersSecret struct {
 	knownToken string
 	// credentialsStamp is the Secret's workload.CredentialsAnnotation, or "" if its user has never changed.
 	credentialsStamp string
-	// changedAt is when this process last changed the settings, and refreshes are those made since then.
+	// changedAt is when this process last changed the settings or the token, and refreshes are those made since then.
 	changedAt time.Time
 	refreshes map[types.UID]refresh
 	// rates remembers which shares of the rate limit the pods may be using.
@@ -115,8 +115,9 @@ func (p *pass) writeWorkersSecret(ctx context.Context, f facts, stored *workersS
 	stored.login = login
 	stored.settings = settings
 	stored.credentialsStamp = stamp
+	tokenChanged := token != stored.token
 	p.noteToken(stored, token)
-	if settingsChanged {
+	if settingsChanged || tokenChanged {
 		stored.changedAt = p.now
 		stored.refreshes = nil
 	}

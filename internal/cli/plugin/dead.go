@@ -53,6 +53,7 @@ func (d *deadCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer session.close()
+	defer session.mentionUnmoved(ctx)
 
 	if d.groupBy.isSet() {
 		return d.showGroups(ctx, session)

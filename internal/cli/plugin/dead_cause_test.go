@@ -65,3 +65,12 @@ func TestDeadIsShortOnACeleryMessage(t *testing.T) {
 		t.Errorf("got\n%s", out)
 	}
 }
+
+func TestDeadPointsToFailuresThatWaitForTheOperator(t *testing.T) {
+	u := newUser(t)
+	v := u.withDeadQueue()
+	u.report("tasks", "declared: {broker: mq, vhost: v, queues: [a b, a b.dead, a b.failed]}")
+	v.Declare("a b.failed", nil)
+	v.Publish("a b.failed", "1", "2")
+	u.run("dead tasks").ends(exitOK, "No dead messages", "has 2 failed messages", `--queue "a b.failed"`)
+}

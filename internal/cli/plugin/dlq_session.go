@@ -5,15 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/broker/deadletter"
 	"workqueue.dev/operator/internal/broker/failure"
+	"workqueue.dev/operator/internal/contract"
 )
 
-// progressInterval is the least time between two lines of progress, and before the first.
-const progressInterval = 2 * time.Second
+const (
+	// progressInterval is the least time between two lines of progress, and before the first.
+	progressInterval = 2 * time.Second
+	// unmovedTimeout is how long a failed queue may take to be counted.
+	unmovedTimeout = 2 * time.Second
+)
 
 // A deadLetterQueue holds the failures of one work queue.
 type deadLetterQueue struct {
@@ -144,6 +150,22 @@ func (s *dlqSession) confirmEmpty(ctx context.Context, queue string) error {
 	say(s.errOut, "Queue %q reads as empty, as a quorum queue without a leader also does. "+
 		"To have that checked, forward the management port too, or give --management-url. %v", queue, accessErr)
 	return nil
+}
+
+// mentionUnmoved points to the failures that wait for an operator which is away or suspended.
+func (s *dlqSession) mentionUnmoved(ctx context.Context) {
+	conn := s.broker.management.NewConnection("plugin: dead", unmovedTimeout)
+	defer conn.Close()
+	for _, q := range s.queues {
+		failed := contract.FailedQueue(q.workQueue)
+		if q.name == failed || !slices.Contains(s.wq.Status.Declared.HelpersOf(q.workQueue), failed) {
+			continue
+		}
+		if counts, err := conn.Inspect(ctx, failed); err == nil && counts.Messages > 0 && counts.Consumers == 0 {
+			say(s.errOut, "Queue %q has %s for the operator to move on. To see those, add --queue %[1]q.",
+				failed, plural(counts.Messages, "failed message"))
+		}
+	}
 }
 
 func (s *dlqSession) printNoMessages() {
