@@ -75,6 +75,12 @@ func workloads(seed uint64) []workload {
 		{"rhythm-stops", 20, 10, 15 * minute, merged(
 			g.batches(g.onTimer(2*hour, 10*minute, 2), batch{jobs: 150, sizeSpread: 0.1, length: 5}, g.even(2)),
 			g.stream(6*hour, steady(0.05), g.even(2)))},
+		{"slow-batches", 20, 10, hour, merged(
+			g.batches(g.onTimer(5*hour, 30*minute, 2), batch{jobs: 400, sizeSpread: 0.1, length: 3 * minute}, g.skewed(4)),
+			g.stream(5*hour, steady(0.02), g.skewed(4)))},
+		{"batches-on-busy-queue", 20, 10, 40 * minute, merged(
+			g.batches(g.onTimer(3*hour, 20*minute, 2), batch{jobs: 400, sizeSpread: 0.1, length: 10}, g.skewed(1)),
+			g.stream(3*hour, steady(3), g.skewed(1)))},
 	}
 }
 

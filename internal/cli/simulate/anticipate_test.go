@@ -149,6 +149,30 @@ func TestAnHourlyBatchOverATrickleIsInTimeAndCheap(t *testing.T) {
 	}
 }
 
+func TestPeriodicBatchesOfAnyShapeAreInTime(t *testing.T) {
+	slowBatches := slices.DeleteFunc(poisson(1, 2*time.Hour, flat(2), around(4)), func(j trace.Job) bool {
+		return j.At%(20*time.Minute) > 4*time.Minute
+	})
+	overSteadyWork := merged(bursts(1, time.Hour, 300, flat(600))[400:], poisson(1, time.Hour, flat(1), around(2)))
+	for name, c := range map[string]struct {
+		jobs             []trace.Job
+		podStart, warmUp time.Duration
+	}{
+		"pods start as slowly as batches come": {bursts(1, 20*time.Minute, 40, flat(60)), time.Minute, 3 * time.Minute},
+		"a batch takes minutes to arrive":      {slowBatches, 20 * time.Second, 30 * time.Minute},
+		"the queue is busy in between":         {overSteadyWork, 20 * time.Second, 35 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := anticipating(c.podStart, 10*time.Second)
+			s.policy.Max, s.WarmUp = 100, c.warmUp
+			if r := simulate(s, c.jobs); r.WaitP95() > s.policy.TargetWait || !r.said("burst that comes every") {
+				t.Errorf("a p95 wait of %s for %.0f pod-seconds", r.WaitP95(), r.PodSeconds)
+			}
+		})
+	}
+}
+
 func TestJobsOfMinutesFindASpareSlot(t *testing.T) {
 	t.Parallel()
 	s, jobs := anticipating(20*time.Second, 10*time.Second), poisson(1, 5*time.Hour, flat(0.015), around(400))

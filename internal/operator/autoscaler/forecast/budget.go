@@ -25,7 +25,7 @@ type lateBudget struct {
 	credit float64
 }
 
-// observe takes jobs that have started, under a rule that was chosen from a history of so many jobs.
+// observe takes jobs that have started, under a plan that was made from so many.
 func (b *lateBudget) observe(started, late, historyJobs float64) {
 	kept := math.Exp(-started / (creditMemory * historyJobs))
 	b.credit = b.credit*kept + (intendedLate*started-late)/historyJobs

@@ -11,8 +11,8 @@ const (
 	shortestMean = 600
 	// It has ended when they have not done so for burstPause.
 	burstPause = 20
-	// Its edges are placed by all but edgeShare of its jobs at each end, which may be strays.
-	edgeShare = 0.06
+	// Jobs at its edges are strays if they come at less than coreRate times its own rate.
+	coreRate = 0.5
 	// Bursts are alike if neither has more than alikeRatio times the jobs of the other.
 	alikeRatio = 2.5
 	// mostBursts are remembered, none for longer than it takes a daily series to show all that is judged of it.
@@ -29,8 +29,18 @@ type burst struct {
 
 func (b burst) end() float64 { return b.start + b.length }
 
-func (b burst) isLike(other burst) bool {
-	return max(b.jobs, other.jobs) <= alikeRatio*min(b.jobs, other.jobs)
+func areAlike(a, b float64) bool { return max(a, b) <= alikeRatio*min(a, b) }
+
+func (b burst) isLike(other burst) bool { return areAlike(b.jobs, other.jobs) }
+
+func (b burst) isAsIntenseAs(other burst) bool { return areAlike(b.intensity(), other.intensity()) }
+
+// intensity is about the jobs a second. It allows for the pause at the end, so that it is finite for a burst of no length.
+func (b burst) intensity() float64 { return b.jobs / (b.length + burstPause) }
+
+// continues tells whether the lull since an earlier burst was too brief to part the two, as happens in a slow batch.
+func (b burst) continues(earlier burst) bool {
+	return b.start-earlier.end() < (b.length+earlier.length)/2 && b.isAsIntenseAs(earlier)
 }
 
 // A burstDetector pours the arrivals into a leaky bucket. A burst lasts from when the bucket was empty
@@ -77,23 +87,40 @@ func (d *burstDetector) finish(arrivals history) (burst, bool) {
 	return ended, ended.jobs > 0
 }
 
-// trimmed is the current burst without the stray jobs that came just before and after it.
+// trimmed is the current burst without the stray jobs that came just before and after it. That is the
+// stretch which most outruns a part of the burst's own rate.
 func (d *burstDetector) trimmed(arrivals history) burst {
-	b := d.current
-	own := arrivals.since(b.start)
-	if len(own) == 0 || own[0].at > b.start {
-		return b // it is longer than the history, so strays do not matter
+	whole := d.current
+	own := arrivals.since(whole.start)
+	if whole.length == 0 || len(own) == 0 || own[0].at > whole.start {
+		return whole // it has no edges, or is longer than the history
 	}
-	first, last := own.timeOf(b.jobs*edgeShare), own.timeOf(b.jobs*(1-edgeShare))
-	edge := (last - first) * edgeShare / (1 - 2*edgeShare)
-	start := own.since(first - 2*edge)[0].at
-	return burst{start: start, length: min(last+2*edge, b.end()) - start, jobs: b.jobs}
+	leak := coreRate * whole.intensity()
+	var core, stretch burst
+	var highest float64
+	for _, a := range own[:own.indexAt(whole.end()+storedPrecision/2.0)] {
+		if stretch.jobs <= leak*(a.at-stretch.start) {
+			stretch = burst{start: a.at}
+		}
+		stretch.jobs += a.jobs
+		stretch.length = a.at - stretch.start
+		if level := stretch.jobs - leak*stretch.length; level > highest {
+			highest = level
+			core = stretch
+		}
+	}
+	return core
 }
 
 // remember adds a burst. To make room it drops the oldest of the most common size, so that the large
 // burst of each night outlasts the small ones of the day.
 func remember(bursts []burst, latest burst) []burst {
 	bursts = slices.DeleteFunc(bursts, func(b burst) bool { return b.start < latest.start-burstMemory })
+	if last := len(bursts) - 1; last >= 0 && latest.continues(bursts[last]) {
+		bursts[last].length = latest.end() - bursts[last].start
+		bursts[last].jobs += latest.jobs
+		return bursts
+	}
 	bursts = append(bursts, latest)
 	if len(bursts) <= mostBursts {
 		return bursts

@@ -53,7 +53,8 @@ func maturity(arrivals history) float64 { return min(arrivals.span()/matureSpan,
 func chooseRule(test *backtest, present rule, budget *lateBudget, otherJobs float64) choice {
 	arrivals := test.arrivals
 	jobs, count := arrivals.jobs(), float64(len(arrivals))
-	mayBeLate := budget.share() * maturity(arrivals) * count / (count + fewArrivals) * (jobs + otherJobs)
+	experience := maturity(arrivals) * count / (count + fewArrivals)
+	mayBeLate := budget.share() * (experience*jobs + otherJobs)
 
 	// What has happened once need not happen again, and the worst of many spells would set the cost of all.
 	without := test.play(rule{}, unlimited)

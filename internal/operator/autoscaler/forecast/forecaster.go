@@ -291,11 +291,16 @@ func (f *Forecaster) recordBurst(ended burst) {
 
 func (f *Forecaster) recordWork(work QueueSample, now float64) {
 	f.load = work.Load
-	if f.plan.mayBeInBurst(now) {
-		return // the rule is for the other work
-	}
+	mayBePeriodic := f.plan.mayBeInBurst(now)
 	if work.Started > 0 && f.plan.judgedJobs > 0 {
-		f.budget.observe(work.Started, work.Late, f.plan.judgedJobs)
+		started := work.Started
+		if mayBePeriodic {
+			started *= 1 - periodicCredit // the rest has been credited in the plan
+		}
+		f.budget.observe(started, work.Late, f.plan.judgedJobs)
+	}
+	if mayBePeriodic {
+		return // the rule is for the other work
 	}
 	// A short job may have come and gone since the last sample.
 	inProgress := max(math.Round(work.Waiting+work.Running), min(work.Arrived, 1))

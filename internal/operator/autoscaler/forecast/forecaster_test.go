@@ -78,6 +78,14 @@ func TestADailyBatchIsExpectedAfterAWeekend(t *testing.T) {
 	}
 }
 
+func TestAnHourlyBatchIsExpectedAfterANight(t *testing.T) {
+	hours := every(time.Hour, 49)
+	officeHours := append(hours[:9:9], hours[24:33]...)
+	if f := afterBatches(officeHours, hours[48].Add(-time.Hour)); !isReadyFor(f, hours[48]) || len(f.plan.series) != 1 {
+		t.Errorf("planned %+v", f.plan)
+	}
+}
+
 func TestSummerTimeDoesNotKeepPodsWaitingForAnHour(t *testing.T) {
 	days := every(24*time.Hour, 8)
 	for i := 5; i < len(days); i++ {

@@ -43,17 +43,6 @@ func (h history) without(bursts []burst, after float64) history {
 	return rest
 }
 
-// timeOf is when so many jobs had come. The history must not be empty.
-func (h history) timeOf(jobs float64) float64 {
-	for _, a := range h {
-		jobs -= a.jobs
-		if jobs < 0 {
-			return a.at
-		}
-	}
-	return h[len(h)-1].at
-}
-
 func (h history) longestSilence() float64 {
 	var longest float64
 	for i := 1; i < len(h); i++ {

@@ -21,28 +21,45 @@ const (
 	mostChance   = 0.002
 	chanceMargin = 2
 	// Two or three bursts suffice if each lasts at most briefShare of the period for each gap seen, and
-	// no other has had over minorShare of their jobs since some periods before the first.
+	// no other has had over minorShare of their jobs and minorIntensity of their rate, since some periods before the first.
 	briefShare        = 0.2
 	minorShare        = 0.2
+	minorIntensity    = 0.4
 	quietBeforeTwo    = 20
 	quietBeforeOthers = 2
 )
 
-// findSeries looks for series that end in each of the bursts in turn, from the newest on.
+// findSeries takes the longest series first, since parts of it would pass for series too.
 func findSeries(bursts []burst) []series {
 	var found []series
 	rest := slices.Clone(bursts)
-	for last := len(rest) - 1; last > 0 && len(found) < mostSeries; last-- {
-		members := likeliestSeries(rest, rest[last])
+	for len(found) < mostSeries {
+		longest := longestSeries(rest)
+		if longest.bursts == nil {
+			break
+		}
+		found = append(found, longest)
+		rest = slices.DeleteFunc(rest, func(b burst) bool { return slices.Contains(longest.bursts, b) })
+	}
+	return found
+}
+
+// longestSeries tries each burst as the last of a series. The result has no bursts if there is none.
+func longestSeries(bursts []burst) series {
+	var longest series
+	for _, last := range slices.Backward(bursts) {
+		if slices.Contains(longest.bursts, last) {
+			continue
+		}
+		members := likeliestSeries(bursts, last)
 		if members == nil {
 			continue
 		}
-		s := withResumed(newSeries(members), rest)
-		found = append(found, s)
-		rest = slices.DeleteFunc(rest, func(b burst) bool { return slices.Contains(s.bursts, b) })
-		last = len(rest)
+		if s := withResumed(newSeries(members), bursts); len(s.bursts) > len(longest.bursts) {
+			longest = s
+		}
 	}
-	return found
+	return longest
 }
 
 // likeliestSeries tries the gap to each earlier burst as the period. It returns nil if none fits.
@@ -101,7 +118,8 @@ func standOut(members, bursts []burst) bool {
 		if slices.Contains(members, b) {
 			return b.length > period*briefShare*gaps
 		}
-		return b.start > quietSince && b.jobs > oldest.jobs*minorShare
+		isMinor := b.jobs <= oldest.jobs*minorShare || b.intensity() <= oldest.intensity()*minorIntensity
+		return b.start > quietSince && !isMinor
 	})
 }
 

@@ -12,7 +12,7 @@ const (
 	shortestEnd   = 180
 	// The jobs of periodic bursts are meant to be in time, which lets more of the others be late.
 	// Some are late all the same, so only periodicCredit of them count for that.
-	periodicCredit = 0.5
+	periodicCredit = 0.3
 )
 
 // A plan is how to provide for the coming work. The zero value provides nothing.
@@ -37,7 +37,7 @@ func (p *plan) chooseWarmPods(others history, present rule, budget *lateBudget, 
 	c := &p.conditions
 	var periodicJobs float64
 	for i := range p.series {
-		periodicJobs += p.series[i].jobsSince(others[0].at)
+		periodicJobs += p.series[i].jobsSince(others[0].at - p.series[i].period)
 	}
 	test := &backtest{conditions: *c, arrivals: others, tick: c.binWidth() / 2}
 	p.warm = chooseRule(test, present, budget, periodicJobs*periodicCredit)

@@ -3,6 +3,8 @@ package forecast
 import (
 	"math"
 	"slices"
+
+	"workqueue.dev/operator/internal/operator/autoscaler/config"
 )
 
 const (
@@ -13,6 +15,8 @@ const (
 	burstsJudged = 8
 	// A single gap tells nothing of the jitter, which is then taken to be at most guessedJitter of it.
 	guessedJitter = 0.05
+	// The next burst may be further off than any so far, by jitterMargin times their range over their number.
+	jitterMargin = 1.5
 	// A gap that is off by outlierRatio times the usual, as on the day that summer time begins, says nothing of the next.
 	outlierRatio = 5
 	// Bursts are taken to follow a timer if they stray from its grid by less than gridAdvantage of what their gaps do.
@@ -36,8 +40,8 @@ type series struct {
 	windows []window
 }
 
-// A window is the time in which pods wait for a burst to start.
-type window struct{ opens, closes float64 }
+// A window is the time in which pods wait for a burst. It opens before the burst is due, for them to start in.
+type window struct{ opens, due, closes float64 }
 
 // newSeries needs at least two bursts.
 func newSeries(bursts []burst) series {
@@ -46,6 +50,14 @@ func newSeries(bursts []burst) series {
 	gaps := usualGaps(judged)
 	for _, gap := range gaps {
 		s.period += gap / float64(len(gaps))
+	}
+
+	// A timer's period is whole minutes. If that is within what the gaps can tell, it is the better estimate.
+	const minute = 60
+	count := float64(len(gaps))
+	offMinute := math.Remainder(s.period, minute)
+	if math.Abs(offMinute) <= (slices.Max(gaps)-slices.Min(gaps))/count && s.period > minute/2 {
+		s.period -= offMinute
 	}
 
 	// A timer's bursts stray from a fixed grid, while those of a loop that sleeps stray from the one before.
@@ -62,12 +74,10 @@ func newSeries(bursts []burst) series {
 		seen = fromGrid
 	}
 
-	// A timer's period is whole minutes, so a gap's distance from those is a first guess at the jitter.
-	// The more gaps have been seen, the less is added to what they show.
-	const minute = 60
-	guess := min(2*math.Abs(math.Remainder(s.period, minute)), s.period*guessedJitter)
-	count := float64(len(gaps))
-	margin := max(seen.width(), guess/count) / count
+	// A gap's distance from whole minutes is a first guess at the jitter. The more gaps have been seen,
+	// the less is added to what they show.
+	guess := min(2*math.Abs(offMinute), s.period*guessedJitter)
+	margin := max(jitterMargin*seen.width(), guess) / count
 	s.early = seen.least - margin
 	s.late = seen.most + margin
 	return s
@@ -129,22 +139,25 @@ func (s *series) jobsSince(at float64) float64 {
 func (s *series) provide(c *conditions, otherLoad float64) {
 	// Waiting a little longer costs nothing unless the burst is late, and then no more than starting the pods anew.
 	patience := max(s.late-s.early, c.startLead)
-	for _, periods := range s.expectedGaps() {
+	for _, periods := range s.expectedGaps(c) {
 		due := s.last().start + periods*s.period
-		s.windows = append(s.windows, window{opens: due + s.early - c.startLead, closes: due + s.late + patience})
+		s.windows = append(s.windows, window{opens: due + s.early - c.startLead, due: due + s.early, closes: due + s.late + patience})
 	}
 
+	podsFor := func(wait float64) float64 { return c.podsFor(s.slotsToStartWithin(wait, c.jobTime) + otherLoad) }
 	allowance := c.startAllowance()
-	newPodsSuffice := allowance > 0 && c.podsFor(s.slotsToStartWithin(c.target-allowance, c)+otherLoad) <= c.maxPods
+	newPodsSuffice := allowance > 0 && podsFor(c.target-allowance) <= c.maxPods
 	if !newPodsSuffice {
-		s.pods = min(c.podsFor(s.slotsToStartWithin(c.target*aimShare, c)+otherLoad), c.maxPods)
+		s.pods = min(podsFor(c.target*aimShare), c.maxPods)
 	}
 }
 
 // expectedGaps are the numbers of periods after which the next burst may come. A series that has paused
 // before, as over a night or a weekend, may do so again.
-func (s *series) expectedGaps() []float64 {
-	if !s.isProven() {
+func (s *series) expectedGaps(c *conditions) []float64 {
+	// The next plan comes when a burst has ended, which can be too late for the pods of the one after.
+	canPlanBetween := s.length+burstPause+c.startLead-s.early < s.period
+	if !s.isProven() && canPlanBetween {
 		return []float64{1}
 	}
 	var gaps []float64
@@ -161,12 +174,15 @@ func (s *series) expectedGaps() []float64 {
 }
 
 // slotsToStartWithin is the slots with which no job of the last bursts would have waited longer.
-func (s *series) slotsToStartWithin(wait float64, c *conditions) float64 {
+func (s *series) slotsToStartWithin(wait, jobTime float64) float64 {
 	var slots float64
 	for _, b := range s.judged() {
 		// A slot starts one job at once, and on average its last is half done when the time is up.
-		jobsPerSlot := max((b.length+wait)/c.jobTime+0.5, 1)
-		slots = max(slots, b.jobs/jobsPerSlot)
+		jobsPerSlot := max((b.length+wait)/jobTime+0.5, 1)
+		needed := b.jobs / jobsPerSlot
+		// The longer a burst lasts, the more it is like a steady load, whose jobs come together by chance.
+		spare := math.Sqrt(needed) * config.SpareShare * b.length / (b.length + wait)
+		slots = max(slots, min(needed+spare, b.jobs))
 	}
 	return slots
 }
@@ -177,12 +193,17 @@ func (s *series) expects(b burst) bool {
 }
 
 func (s *series) fills(w window, b burst) bool {
-	earliest := w.opens - periodTolerance*s.period
-	return b.isLike(s.last()) && b.end() >= earliest && b.start < w.closes
+	earliest := w.due - periodTolerance*s.period
+	// A long burst shows by its rate well before it has its jobs.
+	resembles := b.isLike(s.last()) || b.isAsIntenseAs(s.last())
+	return resembles && b.end() >= earliest && b.start < w.closes
 }
 
 // needsPods tells whether a burst is due, or is the current one and may still be arriving.
 func (s *series) needsPods(current burst, now float64) bool {
+	if now < s.last().start+s.length {
+		return true // a slow burst can seem to have ended in a lull
+	}
 	// The current burst shows to have grown only when a bin is complete.
 	const lag = 2
 	return slices.ContainsFunc(s.windows, func(w window) bool {
