@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"text/tabwriter"
 	"time"
@@ -25,6 +26,8 @@ const (
 	defaultPodStart = 3 * time.Second
 	// longestPodTime bounds how long a pod may take to start or stop, and with that the time before the trace.
 	longestPodTime = time.Hour
+	// simulateGCPercent lets the heap grow to five times what is in use.
+	simulateGCPercent = 400
 )
 
 // simulateOptions are the flags of simulate.
@@ -156,6 +159,8 @@ func (p *plugin) readWorkQueues(path string) ([]*v1alpha1.WorkQueue, error) {
 
 // simulate prints one table for all the traces, and then the operator's caveats.
 func (p *plugin) simulate(s simulateOptions, candidates []candidate, paths []string) error {
+	// A run makes much garbage but keeps little, so collecting less often saves a good part of its time.
+	defer debug.SetGCPercent(debug.SetGCPercent(simulateGCPercent))
 	rows := tabwriter.NewWriter(p.Out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(rows, "TRACE\tWORKQUEUE\tJOBS\tP50 WAIT\tP95 WAIT\tMAX WAIT\tPOD-SECONDS\tMOST PODS\tPODS CREATED\tINTERRUPTED\tDEAD")
 	var caveats []string

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"time"
@@ -14,6 +15,11 @@ import (
 )
 
 var podStarts = []time.Duration{3 * time.Second, 30 * time.Second, 120 * time.Second}
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // runs make much garbage but keep little
+	m.Run()
+}
 
 // A scenario is a setup, and what goes wrong in it.
 type scenario struct {

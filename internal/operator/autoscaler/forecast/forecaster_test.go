@@ -70,6 +70,21 @@ func TestPodsAreReadyForTheThirdBatchAtAnyPeriodEvenAfterARestart(t *testing.T) 
 	}
 }
 
+func TestPodsStayWhileASlowBatchArrives(t *testing.T) {
+	const period, length = 30 * time.Minute, 5 * time.Minute
+	var f Forecaster
+	for since := time.Duration(0); since < 3*period+length; since += time.Second {
+		var arrived float64
+		if since%period < length {
+			arrived = 2
+		}
+		f.Observe(slowPods(), sampleAt(begin.Add(since), arrived))
+		if since >= 3*period && f.At(begin.Add(since)).BurstPods < 4 {
+			t.Fatalf("%s into the fourth batch, planned %+v", since-3*period, f.plan)
+		}
+	}
+}
+
 func TestADailyBatchIsExpectedAfterAWeekend(t *testing.T) {
 	days := every(24*time.Hour, 15)
 	weekdays := append(days[:5:5], days[7:12]...)
