@@ -63,6 +63,8 @@ type Report struct {
 	// LostJobs may still be running, although their messages went back to the queue with a connection
 	// or a channel that the worker did not close. They are not part of any queue's Held.
 	LostJobs int64 `json:"lostJobs,omitempty"`
+	// KeptSlots are free, but are kept for urgent queues, and so take no job of a slow one.
+	KeptSlots int64 `json:"keptSlots,omitempty"`
 	// OnlyOverdueJobs is true if jobs are overdue, and whatever else the worker holds waits behind them.
 	OnlyOverdueJobs bool `json:"onlyOverdueJobs,omitempty"`
 	// Evidence is of the messages that have lately gone wrong.

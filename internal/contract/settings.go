@@ -71,6 +71,8 @@ type Queue struct {
 	// From RabbitMQ 4.3 a consumer keeps the timeout that it started with, so the sidecar restarts
 	// its consumers when this changes.
 	AckTimeout time.Duration `json:"ackTimeout,omitempty"`
+	// TargetWait is how long its messages should wait, which says how urgent it is. It is 0 if all queues have the same.
+	TargetWait time.Duration `json:"targetWait,omitempty"`
 }
 
 // Rate shares a limit on job starts.

@@ -73,6 +73,7 @@ func validate(r *contract.Report) error {
 		checkRange("refusals", r.Refusals, unbounded),
 		checkRange("crashes", r.Crashes, unbounded),
 		checkRange("lostJobs", r.LostJobs, maxHeld),
+		checkRange("keptSlots", r.KeptSlots, math.MaxUint16),
 		checkRange("setAside", r.DeadLettered, unbounded),
 	)
 	for _, q := range r.Queues {

@@ -5,11 +5,14 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"time"
 
 	"k8s.io/utils/ptr"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/autoscaler/config"
 )
 
 // SettingsAnnotation is changed on a pod to have the kubelet refresh its Secret's files at once.
@@ -76,8 +79,9 @@ func revision(s contract.Settings) string {
 func workQueues(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared) (queues []contract.Queue) {
 	failures := wq.Spec.Failures
 	shouldKeep := failures.Action != v1alpha1.FailureDiscard
-	for _, reference := range wq.QueueReferences() {
-		queue := contract.Queue{Name: reference.Name, Pattern: reference.Pattern, Declared: reference.Declare}
+	targets := targetWaits(wq)
+	for i, reference := range wq.QueueReferences() {
+		queue := contract.Queue{Name: reference.Name, Pattern: reference.Pattern, Declared: reference.Declare, TargetWait: targets[i]}
 		if reference.Declare {
 			inForce := declared.Queue(reference.Name).InForce
 			queue.RejectPoison = !shouldKeep || inForce.Failures == v1alpha1.FailuresKept
@@ -90,6 +94,24 @@ func workQueues(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared) (queues []c
 		queues = append(queues, queue)
 	}
 	return queues
+}
+
+// targetWaits has an element for each of the QueueReferences. All are 0 unless they differ, so that a
+// target which says nothing of urgency is no change to the settings.
+func targetWaits(wq *v1alpha1.WorkQueue) []time.Duration {
+	references := wq.QueueReferences()
+	targets := make([]time.Duration, len(references))
+	if wq.Spec.Scaling == nil {
+		return targets
+	}
+	policy := config.PolicyOf(&wq.Spec)
+	for i, reference := range references {
+		targets[i] = policy.TargetWaitOf(reference.Name, reference.Pattern)
+	}
+	if slices.Min(targets) == slices.Max(targets) {
+		clear(targets)
+	}
+	return targets
 }
 
 // SecretData is the content of the workers' Secret. Settings are nil without a sidecar.

@@ -21,9 +21,6 @@ const (
 	// minGrantInterval is the least time between a consumer's upstream consumers under a rate limit, so
 	// that a high rate is not granted a message at a time.
 	minGrantInterval = 20 * time.Millisecond
-	// reshareIntervalPerConsumer spaces the new shares that deliveries call for, so that thousands of
-	// consumers do not make each message expensive.
-	reshareIntervalPerConsumer = 100 * time.Microsecond
 	// maxFragments is about the most upstream consumers that a busy consumer's prefetch is split among. See
 	// consumer.need. It is below maxConsumersPerChannel, so that they seldom have to replace each other.
 	maxFragments = 8
@@ -47,10 +44,7 @@ type allocator struct {
 	// pendingGets counts the basic.gets for work that the broker has yet to answer. Each uses up room.
 	pendingGets int
 
-	// Where the settings state no prefetch, the consumers share the pod's concurrency. The shares were
-	// last worked out at sharedAt, and are reviewed at nextReview, or sooner if they are stale.
-	sharesAreStale       bool
-	sharedAt, nextReview time.Duration
+	shares shares
 	// concurrencyIsShort is whether a consumer waits for a part of the concurrency that others still use.
 	concurrencyIsShort bool
 }
@@ -66,21 +60,13 @@ func (a *allocator) invalidateIfLimited() {
 
 // invalidateShares is for a change in the settings, or in which consumers there are.
 func (a *allocator) invalidateShares() {
-	a.sharesAreStale = true
+	a.shares.stale = true
 	a.invalidate()
 }
 
 func (a *allocator) isLimited() bool { return a.room != gate.Unlimited }
 
 func (a *allocator) runAgainAt(t time.Duration) { a.nextRun = min(a.nextRun, t) }
-
-// noteDemand is called when a consumer has been given a message, after which it may want a larger share.
-func (a *allocator) noteDemand(c *consumer) {
-	if c.sharesConcurrency() && c.claim.Holds(c.active()) {
-		a.sharesAreStale = true
-		a.runAgainAt(a.sharedAt + time.Duration(len(a.pod.consumers))*reshareIntervalPerConsumer)
-	}
-}
 
 // admitGet reports whether there is room for one basic.get.
 func (a *allocator) admitGet() bool {
@@ -98,7 +84,7 @@ func (a *allocator) run() {
 	var state contract.Gate
 	a.room, state = p.room()
 	a.nextRun = p.gate.Next(p.now)
-	a.shareConcurrency()
+	a.shares.update()
 	a.runAgainAt(p.nextOwnSettlement)
 
 	// Under a rate limit, and after a crash, room comes and goes with every job.
@@ -120,6 +106,7 @@ func (a *allocator) run() {
 		c.settlements.flushIfAllowed()
 		c.conn.options.NotifyToBroker()
 	}
+	a.shares.watchCredit()
 
 	// The operator acts on a reported revision, so the broker must have heard of it.
 	if allOnPresentTerms && a.freeRoom() >= 0 {
@@ -127,34 +114,6 @@ func (a *allocator) run() {
 	}
 	// The run has taken its own changes into account. The broker's answers to them make it stale again.
 	a.stale = false
-}
-
-// shareConcurrency divides the pod's concurrency among the consumers that have no prefetch of their own.
-func (a *allocator) shareConcurrency() {
-	p := a.pod
-	var claims []*gate.Claim
-	reviewIsDue := p.now >= a.nextReview
-	needsAnotherReview := !reviewIsDue
-	for _, c := range p.consumers {
-		if !c.sharesConcurrency() {
-			continue
-		}
-		claims = append(claims, &c.claim)
-		if reviewIsDue && c.claim.Review(c.active()) {
-			needsAnotherReview = true
-		}
-	}
-	if reviewIsDue {
-		a.nextReview = p.now + gate.Window
-	}
-	if needsAnotherReview && len(claims) > 1 {
-		a.runAgainAt(a.nextReview)
-	}
-	if a.sharesAreStale || reviewIsDue {
-		gate.Spread(int(p.settings.Concurrency), claims)
-		a.sharesAreStale = false
-		a.sharedAt = p.now
-	}
 }
 
 // closeSuperseded closes the upstream consumers whose terms have changed, and reports whether any are left.
@@ -247,6 +206,7 @@ func (a *allocator) reclaimRoom() {
 			u.close()
 		case anotherWaits && u.creditUnusedFor(reclaimAfter):
 			u.consumer.turn = p.now + emptyQueueBackoff
+			u.consumer.claim.FoundEmpty(p.now)
 			u.cancel()
 		case u.started:
 			a.runAgainAt(max(nextTurn, u.creditSentAt+reclaimAfter))
@@ -279,7 +239,7 @@ func (a *allocator) grantRoom() {
 
 		prefetch := min(need, free, math.MaxUint16)
 		if c.sharesConcurrency() {
-			// Each consumer may always hold one message, or it would never learn that its queue has work.
+			// A consumer with a share may always hold one message, or it would never learn that its queue has work.
 			guaranteed := 1 + c.extraRoom() - c.held - c.credit()
 			available := max(spareConcurrency+c.unusedExtraRoom(), guaranteed)
 			prefetch = min(prefetch, available)

@@ -38,6 +38,9 @@
 // gate and unchanged settings, nothing does: there is one upstream consumer for each of the worker's,
 // and acks renew it as they would without a sidecar.
 //
+// Where the settings state no prefetch, a consumer has a share of the pod's concurrency in its place. That
+// is also how urgent queues go first: the share of a queue with slow jobs leaves slots free. See shares.go.
+//
 // # The types
 //
 //	Pod                    the settings, the gate, the allocator and the counters

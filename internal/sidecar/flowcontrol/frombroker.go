@@ -225,7 +225,7 @@ func (c *channel) passToWorker(method codec.Deliver, headers messageHeaders, d *
 	if d.upstream != nil {
 		d.upstream.messageHeld()
 		c.qos.markDeferred()
-		c.pod.allocator.noteDemand(d.upstream.consumer)
+		c.pod.allocator.shares.delivered(d.upstream.consumer)
 	}
 }
 

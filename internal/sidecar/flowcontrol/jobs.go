@@ -63,6 +63,7 @@ func (j *jobs) ended(d *delivery) {
 	j.active--
 	p.allocator.invalidateIfLimited()
 	duration, timed := j.slots.leave(d, p.now)
+	p.allocator.shares.jobEnded(d, duration)
 	if timed && d.upstream != nil {
 		if changed := d.upstream.consumer.buffer.noteJob(d, duration, j.slots.size); changed {
 			p.allocator.invalidate()

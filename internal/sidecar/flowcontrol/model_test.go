@@ -71,6 +71,8 @@ func (m *model) randomSettings() contract.Settings {
 	s.JobsPerPod = pick(m, 0, 0, 0, m.ever+3)
 	s.Rate = pick(m, nil, nil, &contract.Rate{Shares: map[string]float64{"worker-0": pick(m, 0, 2, 30.0)}})
 	s.Queues[1].HoldRejects = m.random.IntN(3) == 0
+	s.Queues[0].TargetWait = time.Second
+	s.Queues[1].TargetWait = pick(m, time.Second, 10*time.Millisecond, 3*time.Second)
 	s.Breaker = pick(m, nil, &contract.Breaker{Failures: 2, Probe: time.Second})
 	return s
 }

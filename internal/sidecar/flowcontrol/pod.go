@@ -49,6 +49,7 @@ type Pod struct {
 func NewPod(name string) *Pod {
 	p := &Pod{name: name, report: contract.Report{Pod: name}, refusedVhosts: map[string]error{}}
 	p.allocator.pod = p
+	p.allocator.shares.pod = p
 	p.jobs.pod = p
 	p.mishaps.pod = p
 	p.trials.pod = p
@@ -139,6 +140,7 @@ func (p *Pod) Report() contract.Report {
 	report.Queues = p.queueReports()
 	report.OnlyOverdueJobs = p.jobs.onlyOverdueRun
 	report.LostJobs = int64(p.lost.inTime())
+	report.KeptSlots = int64(p.allocator.shares.keptSlots())
 	for _, queue := range p.queues {
 		for _, evidence := range queue.suspects.Evidence(contract.MaxEvidence-len(report.Evidence), p.now) {
 			evidence.Queue = queue.key()

@@ -2,7 +2,7 @@
 //
 // A [Gate] combines all that can hold a pod back: a drain, a pause, jobsPerPod, the rate limit, the circuit
 // breaker, a job past its timeout, the caution after a crash, the back-off in an outage and the rollout guard.
-// [Spread] divides the pod's concurrency among its consumers.
+// [Priorities.Spread] divides the pod's concurrency among its consumers, by their demand and their target waits.
 // The package does no I/O and reads no clock: every time is the sidecar's uptime.
 package gate
 

@@ -133,7 +133,7 @@ func TestSpreadFollowsDemand(t *testing.T) {
 		"[6 2]":   {{Share: 8, demand: 16}, {Share: 1, demand: 2}},
 		"[2 3 3]": {{Share: 8, demand: 16}, {demand: 8}, {demand: 8}},
 	} {
-		Spread(8, claims)
+		new(Priorities).Spread(8, claims, 0)
 		var shares []int
 		for _, c := range claims {
 			shares = append(shares, c.Share)

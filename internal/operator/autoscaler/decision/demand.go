@@ -34,12 +34,12 @@ func podsForSlots(slots float64, c *metrics.Capacity) int32 {
 	return podsFor(slots+float64(slotsToMakeUpFor(c)), c.SlotsPerPod)
 }
 
-// slotsToMakeUpFor is what the restrained pods lack. It matters only while messages wait.
+// slotsToMakeUpFor is what the restrained pods lack, and what pods keep free. It matters only while messages wait.
 func slotsToMakeUpFor(c *metrics.Capacity) int64 {
 	if c.Waiting == 0 {
 		return 0
 	}
-	return c.UnusableSlots
+	return c.UnusableSlots + c.KeptSlots
 }
 
 func describeIdleness(c *metrics.Capacity) string {
@@ -194,16 +194,26 @@ func describeSlots(p *config.Policy, s *metrics.Snapshot) string {
 	return ""
 }
 
+// describeRestraint explains slotsToMakeUpFor.
 func describeRestraint(c *metrics.Capacity) string {
-	lacking := slotsToMakeUpFor(c)
-	if lacking == 0 {
+	if slotsToMakeUpFor(c) == 0 {
 		return ""
 	}
-	slots := "slots"
-	if lacking == 1 {
-		slots = "slot"
+	var text string
+	if c.UnusableSlots > 0 {
+		text = fmt.Sprintf(", %s cannot use %s after a job went wrong", formatPods(c.RestrainedPods), formatSlots(c.UnusableSlots))
 	}
-	return fmt.Sprintf(", %s cannot use %d %s after a job went wrong", formatPods(c.RestrainedPods), lacking, slots)
+	if c.KeptSlots > 0 {
+		text += ", " + formatSlots(c.KeptSlots) + " kept free for urgent work"
+	}
+	return text
+}
+
+func formatSlots(slots int64) string {
+	if slots == 1 {
+		return "1 slot"
+	}
+	return fmt.Sprint(slots, " slots")
 }
 
 func describeTarget(p *config.Policy, s *metrics.Snapshot, queue *metrics.Queue) string {

@@ -33,6 +33,8 @@ type Capacity struct {
 	RestrainedPods  int32
 	RestrainedSlots int64
 	UnusableSlots   int64
+	// KeptSlots are part of Slots, but are kept free for urgent queues, and do nothing for a backlog of slow jobs.
+	KeptSlots int64
 
 	// Each pod is either reporting or silent.
 	ReportingPods int32
@@ -127,6 +129,7 @@ func addReportingPod(c *Capacity, policy *config.Policy, pod *pods.Pod) {
 		slots = min(usual, max(pod.Slots(policy.Concurrency), running))
 		c.TakingPods++
 		c.Slots += slots
+		c.KeptSlots += min(pod.Report.KeptSlots, max(slots-running, 0))
 	}
 	if slots == usual {
 		c.takingAsUsual++
