@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -86,6 +87,8 @@ func TestWhatTheReleaseStoredOpensWhole(t *testing.T) {
 		}
 		return nil
 	})
+	// The one setting that moves is a delivery limit behind the sidecar, which wantWorkToGoOn follows.
+	delete(stored.Settings[tasks], "delivery-limit")
 	w.wantSettingsKept(stored.Settings)
 	w.wantWorkToGoOn(stored)
 }
@@ -212,11 +215,20 @@ func (w *world) longestPattern() int {
 func (w *world) wantWorkToGoOn(stored released) {
 	t := w.t
 	for _, setting := range [][3]string{
-		{tasks, "delivery-limit", "7"}, {tasks, "consumer-timeout", "7200000"}, {tasks, "dead-letter-strategy", "at-least-once"},
+		{tasks, "consumer-timeout", "7200000"}, {tasks, "dead-letter-strategy", "at-least-once"},
 		{"plain", "max-length", "1000"}, {"plain", "message-ttl", "86400000"}, {"plain", "overflow", "reject-publish"},
 	} {
 		w.awaitSetting(setting[0], setting[1], setting[2])
 	}
+	w.awaitSetting(tasks, "delivery-limit", fmt.Sprint(math.MaxInt32))
+	w.until(func() error {
+		var secret corev1.Secret
+		w.get("worker-workqueue", &secret)
+		if settings := string(secret.Data[contract.KeySettings]); !strings.Contains(settings, `"deliveryLimit":7`) {
+			return fmt.Errorf("the sidecars are not told to keep the delivery limit: %s", settings)
+		}
+		return nil
+	})
 
 	// Each message goes on from the attempt that it had reached.
 	w.reject(2)
