@@ -151,9 +151,10 @@ func (t *Tracker) readReport(report *contract.Report, past *history, news *chang
 			delta = subtract(past.report, report)
 			news.add(delta)
 		}
+		isLate := past.wasOutOfReach(report, now)
 		past.report = report
 		past.total = report.Total()
-		if past.wasOutOfReach(now) {
+		if isLate {
 			// These jobs may have ended minutes ago, so they say nothing of how work goes now.
 			t.outcomes.recordLate(delta, now)
 		} else {
@@ -190,7 +191,11 @@ func (t *Tracker) readReport(report *contract.Report, past *history, news *chang
 	return delta.ended
 }
 
-func (h *history) wasOutOfReach(now time.Time) bool {
+// wasOutOfReach tells whether the pod's sidecar has run for a while unheard before this report.
+func (h *history) wasOutOfReach(report *contract.Report, now time.Time) bool {
+	if h.report == nil {
+		return report.Uptime >= ConnectTimeout
+	}
 	return !h.unreportedSince.IsZero() && now.Sub(h.unreportedSince) >= ConnectTimeout
 }
 
@@ -284,7 +289,9 @@ func judgeFromBroker(pod *Pod, sources Sources) {
 
 	// A pod that the broker does not show may be idle, or its consumers may be hidden in one of two ways.
 	mayBeUnmatched := !pod.UsesSidecar && broker.Unmatched.Any()
-	mayBeGated := sources.Gated && pod.HasSidecar()
+	// A sidecar that reports a refusal and no connection has no consumer to hold back.
+	isCutOff := pod.Report != nil && pod.Report.Refusal != "" && pod.Report.Connections == 0
+	mayBeGated := sources.Gated && pod.HasSidecar() && !isCutOff
 	mayBeHidden := mayBeUnmatched || mayBeGated
 	pod.ActivityKnown = broker.Known && (pod.TakesWork || !mayBeHidden)
 

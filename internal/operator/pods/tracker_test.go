@@ -187,3 +187,32 @@ func TestOneLongJobThatAnOutageCutOffDoesNotSetTheMeasureForGood(t *testing.T) {
 		t.Error("a job that outlasts all the later crashes does not let scaling go on")
 	}
 }
+
+func TestAGateHidesNoConsumerOfAWorkerThatHasNeverGotThrough(t *testing.T) {
+	for refusal, wantKnown := range map[string]bool{"": false, contract.BrokerUnreachable: true} {
+		var tracker pods.Tracker
+		state := tracker.Observe(pods.Sources{
+			Pods:    pods.List{{Name: "a", SidecarImage: "i"}},
+			Reports: map[string]*contract.Report{"a": {Run: "1", Refusal: refusal}},
+			Broker:  pods.BrokerView{Known: true},
+			Gated:   true,
+		}, time.Unix(1e9, 0))
+		if got := state.Pods[0].ActivityKnown; got != wantKnown {
+			t.Errorf("with the refusal %q, the pod's activity being known is %t", refusal, got)
+		}
+	}
+}
+
+func TestTheJobsInALateFirstReportCountButAreNoFreshSuccess(t *testing.T) {
+	s := podstest.New("a")
+	report := s.Reports["a"]
+	delete(s.Reports, "a")
+	s.Pass(3 * time.Minute)
+	report.Uptime = 2 * time.Minute
+	report.Queues[0].Acked = 5
+	s.Reports["a"] = report
+	s.Tick()
+	if done := s.Tracker.TotalJobs().Done; done != 5 || !s.State.Outcomes.SucceededAt.IsZero() {
+		t.Errorf("%d jobs were done, and the outcomes are %+v", done, s.State.Outcomes)
+	}
+}
