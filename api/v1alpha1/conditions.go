@@ -83,14 +83,15 @@ const (
 
 // The reasons about scaling and consumers.
 const (
-	ReasonCountsUnknown     Reason = "CountsUnknown"
-	ReasonOtherAutoscaler   Reason = "OtherAutoscaler"
-	ReasonReplicasContested Reason = "ReplicasContested"
-	ReasonTargetMissed      Reason = "TargetMissed"
-	ReasonScheduleInvalid   Reason = "ScheduleInvalid"
-	ReasonSettingsDiffer    Reason = "SettingsDiffer"
-	ReasonNotConsuming      Reason = "NotConsuming"
-	ReasonConsumersUnknown  Reason = "ConsumersUnknown"
+	ReasonCountsUnknown       Reason = "CountsUnknown"
+	ReasonOtherAutoscaler     Reason = "OtherAutoscaler"
+	ReasonReplicasContested   Reason = "ReplicasContested"
+	ReasonTargetMissed        Reason = "TargetMissed"
+	ReasonDependencySaturated Reason = "DependencySaturated"
+	ReasonScheduleInvalid     Reason = "ScheduleInvalid"
+	ReasonSettingsDiffer      Reason = "SettingsDiffer"
+	ReasonNotConsuming        Reason = "NotConsuming"
+	ReasonConsumersUnknown    Reason = "ConsumersUnknown"
 )
 
 // The reasons about the flow of work, beside ReasonNotConsuming.

@@ -4,6 +4,7 @@
 //	config     the user's policy, and the tuning constants
 //	metrics    a collector, which remembers the past and produces a plain snapshot
 //	forecast   the pods to keep warm, which the collector puts into the snapshot
+//	bottleneck the most pods that a saturated dependency can use, which goes into the snapshot too
 //	decision   a pure function from the policy and a snapshot to the replicas
 //
 // # From one ack to the replica count
@@ -45,7 +46,7 @@ type Autoscaler struct {
 type Result struct {
 	Decision decision.Decision
 	Snapshot *metrics.Snapshot
-	// Caveat is a schedule that cannot be read, or a target that is missed.
+	// Caveat is a schedule that cannot be read, a saturated dependency, or a target that is missed.
 	Caveat problem.Problem
 }
 
@@ -64,6 +65,7 @@ func (a *Autoscaler) decide(policy *config.Policy, snapshot *metrics.Snapshot) R
 	result := Result{Decision: decided, Snapshot: snapshot, Caveat: decided.InvalidSchedule}
 	if snapshot.Counts.Probe != nil {
 		a.collector.Remember(decided.Demand, decided.Saturated, snapshot.Now)
+		result.Caveat = result.Caveat.And(decision.DependencySaturated(snapshot.Bottleneck))
 		result.Caveat = result.Caveat.And(a.targets.check(policy, snapshot, decided.WaitCause))
 	}
 	return result

@@ -49,7 +49,7 @@ func (m *targetMonitor) check(p *config.Policy, s *metrics.Snapshot, present dec
 			continue
 		}
 		b.add(queue, present, s.Now)
-		b.acquitLongJobs(s.History.JobEndedAt)
+		b.correct(s)
 		cause, known := b.mainCause(queue, present)
 		if known && missesTarget(queue) && !missed.Exists() {
 			missed = decision.TargetMissed(p, s, queue, cause)
@@ -92,12 +92,22 @@ func (b *blame) add(queue *metrics.Queue, present decision.Cause, now time.Time)
 	}
 }
 
-// acquitLongJobs corrects the blame once a job ends after all. The pods were at their limit, and were only slow.
-func (b *blame) acquitLongJobs(jobEndedAt time.Time) {
-	if jobEndedAt.After(b.stalledAt) {
-		b.seconds[decision.CauseMaxReplicas] += b.seconds[decision.CauseNoJobEnds]
-		b.seconds[decision.CauseNoJobEnds] = 0
+// correct moves the blame where later events have shown it to belong.
+func (b *blame) correct(s *metrics.Snapshot) {
+	// A job has ended after all, so the pods were at their limit, and were only slow.
+	if s.History.JobEndedAt.After(b.stalledAt) {
+		b.move(decision.CauseNoJobEnds, decision.CauseMaxReplicas)
 	}
+	// Neither more pods nor earlier ones would have helped.
+	if s.Bottleneck.Confirmed() {
+		b.move(decision.CauseMaxReplicas, decision.CauseBottleneck)
+		b.move(decision.CausePodStarts, decision.CauseBottleneck)
+	}
+}
+
+func (b *blame) move(from, to decision.Cause) {
+	b.seconds[to] += b.seconds[from]
+	b.seconds[from] = 0
 }
 
 func (b *blame) mainCause(queue *metrics.Queue, present decision.Cause) (cause decision.Cause, known bool) {

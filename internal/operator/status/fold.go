@@ -158,7 +158,7 @@ func impactOf(c *metav1.Condition) impact {
 		return symptom
 	case c.Status == metav1.ConditionFalse:
 		return fault
-	case reason == v1alpha1.ReasonSidecarOutdated, reason == v1alpha1.ReasonTargetMissed:
+	case reason == v1alpha1.ReasonSidecarOutdated, reason == v1alpha1.ReasonTargetMissed, reason == v1alpha1.ReasonDependencySaturated:
 		return mention
 	}
 	return caveat

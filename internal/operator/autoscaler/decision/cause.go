@@ -19,6 +19,7 @@ const (
 	CauseMaxReplicas
 	CauseRateLimit
 	CauseSingleActive
+	CauseBottleneck
 	CausePrefetch
 	CausePause
 	CausePodsCannotRun
@@ -42,6 +43,10 @@ func waitCause(p *config.Policy, s *metrics.Snapshot, limit limit) Cause {
 		return limit.cause
 	case s.Deployment.CannotGrow != "" || c.NotConsumingPods > 0:
 		return CausePodsCannotRun
+	case s.Bottleneck.Confirmed():
+		return CauseBottleneck
+	case limit.cause == CauseBottleneck:
+		return CauseMaxReplicas // a trial that has confirmed nothing yet changes no advice
 	case podsAreComing && c.TakingPods <= c.StartingPods:
 		return CausePodStarts
 	case limit.explainsBacklog() && replicas >= limit.ceiling.pods:
@@ -78,6 +83,8 @@ func explain(p *config.Policy, s *metrics.Snapshot, cause Cause) string {
 	case CauseSingleActive:
 		return "the queue has a single active consumer, so one pod does all its work. " +
 			"Raise spec.workers.concurrency, if the order of jobs allows."
+	case CauseBottleneck:
+		return "more pods got no more jobs done. Give what the jobs depend on more capacity."
 	case CausePrefetch:
 		return "messages wait inside pods, where no new pod can take them. Lower spec.workers.prefetch."
 	case CausePodsCannotRun:

@@ -5,7 +5,7 @@
 // before (steps.go). The chain is also the text of status.decision. In order:
 //
 //  1. The pods that the work calls for (demand.go), and those kept for the recent load or by the forecast (size.go).
-//  2. At most as many as can help, given a pause, a rate limit or failing jobs (limit.go).
+//  2. At most as many as can help, given a pause, a rate limit, a bottleneck or failing jobs (limit.go).
 //  3. Replacements for pods that take no work, on top of that ceiling, unless it is for a pause or a fault (size.go).
 //  4. At least minReplicas, and what a schedule asks for (schedule.go).
 //  5. At least the pods that cannot be removed safely yet (holds.go).

@@ -16,7 +16,7 @@ func holds(p *config.Policy, s *metrics.Snapshot, limit limit) []step {
 	}
 	// A rollout runs more pods than the replicas. A floor that counted them would raise the replicas,
 	// and with them the number of pods, again and again.
-	busy := min(s.Capacity.BusyPods-busyPodsThatMayDrain(p, s), replicas)
+	busy := min(s.Capacity.BusyPods-busyPodsThatMayDrain(p, s, limit), replicas)
 	floors := []step{{pods: busy, why: whyBusyPodsStay(&s.Capacity)}}
 	if withholding := onlyWithholding(s.Pods); len(withholding) > 0 {
 		why := "pods that hold " + describeWithheld(withholding) + " stay"
@@ -163,15 +163,15 @@ func ackModeIsUnknown(p *config.Policy, s *metrics.Snapshot) bool {
 }
 
 // busyPodsThatMayDrain counts the busy pods that can go all the same. The broker spreads jobs over all
-// pods, so where each has several slots, none would ever be idle.
-func busyPodsThatMayDrain(p *config.Policy, s *metrics.Snapshot) int32 {
+// pods, so where each has several slots, none would ever be idle. Nor would any behind a bottleneck.
+func busyPodsThatMayDrain(p *config.Policy, s *metrics.Snapshot, limit limit) int32 {
 	c := &s.Capacity
-	if c.SlotsPerPod == 1 || p.Paused {
+	spreadOverAll := c.SlotsPerPod > 1 && c.SilentPods == 0 && !p.Paused
+	if !spreadOverAll && limit.cause != CauseBottleneck {
 		return 0
 	}
-	allDrainAndReport := c.AllProtected && c.SilentPods == 0
 	jobsEndInTime := s.JobTime > 0 && s.JobTime <= shortestDrain(p, s.Pods)/config.DrainMargin
-	if !allDrainAndReport || !jobsEndInTime {
+	if !c.AllProtected || !jobsEndInTime {
 		return 0
 	}
 	return int32(len(s.Pods.Live().Where(func(pod *pods.Pod) bool { return pod.Held > 0 && !cannotDrain(pod) })))

@@ -23,7 +23,11 @@ func (l limit) stopsGrowth() bool { return l.cause == CausePause || l.cause.IsFa
 
 // explainsBacklog tells whether messages wait by design, so that a backlog is no reason to keep pods.
 func (l limit) explainsBacklog() bool {
-	return l.cause == CausePause || l.cause == CauseRateLimit || l.cause == CauseSingleActive
+	switch l.cause {
+	case CausePause, CauseRateLimit, CauseSingleActive, CauseBottleneck:
+		return true
+	}
+	return false
 }
 
 func findLimit(p *config.Policy, s *metrics.Snapshot) limit {
@@ -42,6 +46,8 @@ func findLimit(p *config.Policy, s *metrics.Snapshot) limit {
 		return limit{cause: CauseFailures, ceiling: step{pods: present, why: "no pod is added while pods back off from failing jobs"}}
 	case s.MostJobsFail:
 		return limit{cause: CauseFailures, ceiling: step{pods: present, why: "no pod is added while most jobs fail"}}
+	case s.Bottleneck.Pods > 0:
+		return limit{cause: CauseBottleneck, ceiling: bottleneckCeiling(s.Bottleneck)}
 	case allSingleActive:
 		return limit{cause: CauseSingleActive, ceiling: podsForSingleActive(s)}
 	case p.Rate > 0:

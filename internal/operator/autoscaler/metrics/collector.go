@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/operator/autoscaler/bottleneck"
 	"workqueue.dev/operator/internal/operator/autoscaler/config"
 	"workqueue.dev/operator/internal/operator/autoscaler/forecast"
 	"workqueue.dev/operator/internal/operator/pods"
@@ -28,6 +29,9 @@ type Collector struct {
 	queues     []*queueMeter
 	podStarts  podStartTimer
 	forecaster forecast.Forecaster
+	bottleneck bottleneck.Detector
+	// reading is the detector's last, kept to save allocating one for each snapshot.
+	reading bottleneck.Reading
 }
 
 type peak struct {
@@ -117,8 +121,7 @@ func (c *Collector) Collect(policy *config.Policy, in Input) *Snapshot {
 	if s.Counts.Probe == nil {
 		c.loseTrack(s.Now)
 	} else {
-		c.measure(policy, s, in.State.Deltas)
-		s.Outage = c.isOutage(s, in.State.Outcomes.SucceededAt)
+		c.measure(policy, s, in.State)
 	}
 
 	s.JobTime = c.jobTime()
@@ -150,13 +153,14 @@ func (c *Collector) isOutage(s *Snapshot, succeededAt time.Time) bool {
 // loseTrack drops what is measured from one count to the next.
 func (c *Collector) loseTrack(now time.Time) {
 	c.podStarts.loseTrack()
+	c.bottleneck.Interrupt()
 	for _, queue := range c.queues {
 		queue.loseTrack(now)
 	}
 }
 
 // measure fills in the part of a snapshot that needs the broker's ready count.
-func (c *Collector) measure(policy *config.Policy, s *Snapshot, deltas []pods.QueueDelta) {
+func (c *Collector) measure(policy *config.Policy, s *Snapshot, state pods.State) {
 	s.Queues = listQueues(policy, s.Counts)
 	meters := make([]*queueMeter, len(s.Queues))
 	for i := range s.Queues {
@@ -166,7 +170,9 @@ func (c *Collector) measure(policy *config.Policy, s *Snapshot, deltas []pods.Qu
 
 	c.measureCapacity(policy, s)
 	s.PodStart = c.podStarts.usual
+	s.Outage = c.isOutage(s, state.Outcomes.SucceededAt)
 	divideRunningJobs(policy, s)
+	activities := activityByQueue(s.Queues, state.Deltas)
 
 	sample := forecast.Sample{
 		Now:         s.Now,
@@ -175,7 +181,7 @@ func (c *Collector) measure(policy *config.Policy, s *Snapshot, deltas []pods.Qu
 		StartLead:   c.podStarts.lead(),
 	}
 	var load float64
-	for i, activity := range activityByQueue(s.Queues, deltas) {
+	for i, activity := range activities {
 		reading := c.queues[i].observe(policy, s, &s.Queues[i], activity)
 		c.noteJobs(policy, activity, reading.brokerCountedJobs, s.Now)
 		sample.Queues = append(sample.Queues, reading.forForecast)
@@ -183,6 +189,7 @@ func (c *Collector) measure(policy *config.Policy, s *Snapshot, deltas []pods.Qu
 		load += s.Queues[i].Load
 	}
 	c.noteMessages(policy, s)
+	s.Bottleneck = c.observeBottleneck(policy, s, activities)
 
 	c.forecaster.Observe(policy, sample)
 	if s.Capacity.Waiting == 0 {

@@ -11,6 +11,7 @@
 //	load.go        how many slots the arrivals keep busy
 //	waits.go       how many messages have arrived, and how long each waited
 //	percentile.go  the 95th percentile of those waits
+//	bottleneck.go  what the detector of a saturated dependency is told
 //
 // # Terms
 //
@@ -35,6 +36,7 @@ import (
 	"strconv"
 	"time"
 
+	"workqueue.dev/operator/internal/operator/autoscaler/bottleneck"
 	"workqueue.dev/operator/internal/operator/autoscaler/forecast"
 	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/queuestats"
@@ -92,6 +94,8 @@ type Snapshot struct {
 	Capacity Capacity
 	// Outage is true while pods back off because every job goes wrong, which a new pod would do too.
 	Outage bool
+	// Bottleneck limits the pods while more of them get no more done, or while that is being tried.
+	Bottleneck bottleneck.Limit
 	// Queues begins with the main one.
 	Queues []Queue
 	// Load is the slots that arrivals keep busy, and Spare those for arrivals that come together by chance.
