@@ -45,6 +45,14 @@ func TestAnotherPodStartsBesideOneThatHasTimedOut(t *testing.T) {
 	s.says(t, 1, "pods that may still run a job stay")
 }
 
+func TestAPodHasNoMoreSlotsThanItsJobsPerPodLeave(t *testing.T) {
+	for jobsPerPod, want := range map[int64]int32{1: 3, 20: 2} {
+		s := newScene(2, 1).byWait(5 * time.Minute).with(eightSlots).reporting().gates(contract.GateExhausted)
+		s.policy.JobsPerPod = jobsPerPod
+		s.says(t, want, "jobsPerPod")
+	}
+}
+
 func TestNoPodIsAddedInAnOutage(t *testing.T) {
 	s := newScene(500, 0, 0).byWait(time.Second).reporting().gates(contract.GateBackoff, contract.GateBackoff)
 	s.says(t, 2, "pods back off")

@@ -85,6 +85,14 @@ func (p *Policy) TargetWaitOf(name, pattern string) time.Duration {
 	return p.TargetWait
 }
 
+// MostSlots is the most jobs that a pod ever runs at once.
+func (p *Policy) MostSlots() int64 {
+	if p.JobsPerPod > 0 {
+		return min(p.Concurrency, p.JobsPerPod)
+	}
+	return p.Concurrency
+}
+
 // LoadWindow is the period that the load of a queue with this target is averaged over.
 func (p *Policy) LoadWindow(target time.Duration) time.Duration {
 	return max(p.ScaleDownDelay, target, ShortestLoadWindow)

@@ -186,6 +186,8 @@ func backlogSeconds(s *metrics.Snapshot) (seconds float64, known bool) {
 
 func describeSlots(p *config.Policy, s *metrics.Snapshot) string {
 	switch slots := s.Capacity.SlotsPerPod; {
+	case slots < p.Concurrency && slots == p.JobsPerPod:
+		return fmt.Sprintf(", jobsPerPod leaves a pod %d of its %d slots", slots, p.Concurrency)
 	case slots < p.Concurrency:
 		return fmt.Sprintf(", prefetch leaves a pod %d of its %d slots", slots, p.Concurrency)
 	case slots > 1:
@@ -201,7 +203,11 @@ func describeRestraint(c *metrics.Capacity) string {
 	}
 	var text string
 	if c.UnusableSlots > 0 {
-		text = fmt.Sprintf(", %s cannot use %s after a job went wrong", formatPods(c.RestrainedPods), formatSlots(c.UnusableSlots))
+		why := "after a job went wrong"
+		if c.ExhaustedPods > c.RestrainedPods {
+			why = "because of jobsPerPod"
+		}
+		text = fmt.Sprintf(", %s cannot use %s %s", formatPods(c.RestrainedPods+c.ExhaustedPods), formatSlots(c.UnusableSlots), why)
 	}
 	if c.KeptSlots > 0 {
 		text += ", " + formatSlots(c.KeptSlots) + " kept free for urgent work"

@@ -28,11 +28,13 @@ type Capacity struct {
 	// Slots is how many jobs the pods that take work can run, and SlotsPerPod how many a further pod could.
 	Slots       int64
 	SlotsPerPod int64
-	// RestrainedPods can run fewer jobs than usual, as after a crash or a timeout. They have
-	// RestrainedSlots left, and UnusableSlots fewer than usual.
+	// RestrainedPods can run fewer jobs than usual, as after a crash or a timeout, and have RestrainedSlots left.
 	RestrainedPods  int32
 	RestrainedSlots int64
-	UnusableSlots   int64
+	// ExhaustedPods have taken their jobsPerPod, and have both running jobs and empty slots.
+	ExhaustedPods int32
+	// UnusableSlots is what those two kinds of pod lack.
+	UnusableSlots int64
 	// KeptSlots are part of Slots, but are kept free for urgent queues, and do nothing for a backlog of slow jobs.
 	KeptSlots int64
 
@@ -116,16 +118,23 @@ func addReportingPod(c *Capacity, policy *config.Policy, pod *pods.Pod) {
 		c.BackingOffPods++
 	}
 
-	takesWork := pod.TakesWork && !pod.Exhausted()
-	if !takesWork && pod.LostJobs == 0 {
-		return
-	}
-	usual := policy.Concurrency
+	usual := policy.MostSlots()
 	if prefetch := pod.Consumers * int64(pod.Report.Prefetch); prefetch > 0 {
 		usual = min(usual, max(prefetch, running))
 	}
+	if pod.Exhausted() {
+		// It is replaced once its last job has ended. Until then its other slots stand empty.
+		if running > 0 && running < usual {
+			c.ExhaustedPods++
+			c.UnusableSlots += usual - running
+		}
+		return
+	}
+	if !pod.TakesWork && pod.LostJobs == 0 {
+		return
+	}
 	var slots int64
-	if takesWork {
+	if pod.TakesWork {
 		slots = min(usual, max(pod.Slots(policy.Concurrency), running))
 		c.TakingPods++
 		c.Slots += slots
@@ -215,7 +224,7 @@ func (g *silentGroup) countSlots(policy *config.Policy, s *Snapshot) {
 		taking = g.consumers
 	}
 	g.taking = int32(min(taking, int64(g.replicas)))
-	g.slots = int64(g.taking) * policy.Concurrency
+	g.slots = int64(g.taking) * policy.MostSlots()
 	if g.consumers > 0 && policy.Prefetch > 0 {
 		g.slots = min(g.slots, g.consumers*policy.Prefetch)
 	}
@@ -259,7 +268,7 @@ func (g *silentGroup) placeUnacked(c *Capacity, policy *config.Policy, s *Snapsh
 	}
 	g.busy = int32(busy)
 
-	slotsEach := policy.Concurrency
+	slotsEach := policy.MostSlots()
 	if g.taking > 0 {
 		slotsEach = divideRoundingUp(g.slots, int64(g.taking))
 	}

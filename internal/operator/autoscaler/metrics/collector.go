@@ -222,7 +222,7 @@ func (c *Collector) measureCapacity(policy *config.Policy, s *Snapshot) {
 	c.podStarts.observe(s, c.history.ScalingSince)
 
 	// Silent pods were given slots for being ready, but those that do not consume have none.
-	notConsumingSlots := int64(min(capacity.NotConsumingPods, capacity.SilentPods)) * policy.Concurrency
+	notConsumingSlots := int64(min(capacity.NotConsumingPods, capacity.SilentPods)) * policy.MostSlots()
 	slotsInUse := min(capacity.Slots, capacity.Running)
 	capacity.Slots = max(capacity.Slots-notConsumingSlots, slotsInUse)
 
@@ -231,9 +231,9 @@ func (c *Collector) measureCapacity(policy *config.Policy, s *Snapshot) {
 	if capacity.takingAsUsual > 0 && usualSlots > 0 && capacity.NotConsumingPods == 0 {
 		c.slotsPerPod = divideRoundingUp(usualSlots, int64(capacity.takingAsUsual))
 	}
-	capacity.SlotsPerPod = policy.Concurrency
+	capacity.SlotsPerPod = policy.MostSlots()
 	if c.slotsPerPod > 0 {
-		capacity.SlotsPerPod = min(c.slotsPerPod, policy.Concurrency)
+		capacity.SlotsPerPod = min(c.slotsPerPod, policy.MostSlots())
 	}
 
 	if capacity.HasHiddenJobs {
