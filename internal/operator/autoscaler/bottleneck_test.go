@@ -158,6 +158,7 @@ func TestNoTestIsMadeWhereItWouldCostTooMuchOrTellNothing(t *testing.T) {
 		"a wait within the target":   func(p *plant) { p.policy.TargetWait = 35 * time.Minute },
 		"jobs of two kinds":          func(p *plant) { p.size = twoKinds },
 		"a rate limit":               func(p *plant) { p.policy.Rate = 100 },
+		"two pods":                   func(p *plant) { p.policy.Max = 2 },
 		"minReplicas":                func(p *plant) { p.policy.Min = 10 },
 	} {
 		forEachSeed(t, name, 1, func(t *testing.T, seed uint64) {

@@ -217,7 +217,8 @@ func (w *watch) allowedDelay(r *Reading, baseline measurement, isShrinking bool)
 	}
 
 	past := w.queues[baseline.queue]
-	routineIsDue := age >= routineDelay && w.hasRested(routineRests, r.Now)
+	couldSavePods := r.TakingPods > fewestPods
+	routineIsDue := couldSavePods && age >= routineDelay && w.hasRested(routineRests, r.Now)
 	mayBeLosingGround := !isShrinking && past.mayHaveSlowedDown(baseline)
 	switch {
 	case past.slowedDown(baseline), routineIsDue && mayBeLosingGround:

@@ -29,7 +29,7 @@ func (c *Collector) observeBottleneck(policy *config.Policy, s *Snapshot, activi
 		MinReplicas: policy.Min,
 		MaxReplicas: policy.Max,
 		PodStart:    s.PodStart,
-		Slots:       capacity.Slots,
+		Slots:       capacity.Slots - capacity.KeptSlots,
 		Queues:      c.reading.Queues[:0],
 	}
 	for _, pod := range s.Pods {
