@@ -82,7 +82,10 @@ func (w *world) inject(f fault) {
 	until := w.now + f.lasts
 	w.faultsUntil = max(w.faultsUntil, until)
 	if f.lasts > 0 {
-		w.at(until, func() { w.log("FAULT OVER: %s", f) })
+		w.at(until, func() {
+			w.log("FAULT OVER: %s", f)
+			w.judge.faultEnded(f.kind)
+		})
 	}
 
 	switch f.kind {

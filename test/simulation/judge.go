@@ -57,8 +57,11 @@ func (j *judge) jobStarted(started *job) {
 func (j *judge) jobEnded(ended *job, succeeded bool) {
 	if succeeded {
 		j.workedAt = j.now
+		j.succeededAt = j.now
 		j.excusedAt = j.now
 		j.longestJob = max(j.longestJob, j.now-ended.startedAt)
+	} else {
+		j.keptUpAt = j.now
 	}
 	j.checkBackoff(ended.pod, succeeded)
 }
@@ -79,9 +82,11 @@ func (j *judge) anyJob(matches func(*job) bool) bool {
 
 // isHealthy reports whether the pod would go on working if it were left alone.
 func (j *judge) isHealthy(p *pod) bool {
-	if w, isWorker := p.program.(*worker); isWorker && w.gaveUp {
-		return false
-	}
-	isStuck := slices.ContainsFunc(p.jobs, func(running *job) bool { return running.hangs || running.timedOut })
-	return p.program != nil && !isStuck && !p.replicaSet.bad
+	isStuck := j.hasGivenUp(p) || slices.ContainsFunc(p.jobs, func(running *job) bool { return running.hangs || running.timedOut })
+	return p.program != nil && !isStuck && !p.batchTimedOut && !p.replicaSet.bad
+}
+
+func (j *judge) hasGivenUp(p *pod) bool {
+	w, isWorker := p.program.(*worker)
+	return isWorker && w.gaveUp
 }

@@ -13,6 +13,7 @@ const detailDeliveryLimit = "Its delivery limit was used up"
 // messageFailed is told of each message that the broker dead-letters, whether or not a retry follows.
 func (j *judge) messageFailed(m *message, cause deathCause, reason contract.FailureReason) {
 	if cause != expired && (m.poison || reason == contract.ReasonTimeout) {
+		j.succeededAt = j.now
 		j.excusedAt = j.now // a job has finished, and says nothing about the others
 	}
 	switch {

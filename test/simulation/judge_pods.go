@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -100,7 +101,8 @@ func (j *judge) checkScaling() {
 	}
 	replicas := j.deployment.replicas()
 	couldGrow := replicas < int(spec.Scaling.MaxReplicas) && replicas <= j.replicas
-	isCalm := j.now > j.faultsUntil
+	// Until a job has succeeded there, a pod that backs off is a sign that more of them would not help.
+	isCalm := j.now > j.faultsUntil && !slices.ContainsFunc(j.deployment.pods, (*pod).backsOff)
 	if waiting < 2 || !couldGrow || !isCalm || !j.runsAGoodJob() {
 		j.keptUpAt = j.now
 	}

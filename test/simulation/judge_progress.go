@@ -19,7 +19,8 @@ type progressWatch struct {
 	// calmAt is the end of the scenario's last fault, or its last message if that is later.
 	calmAt time.Duration
 	// workedAt is when there was last no reason to expect more of the workers than they did.
-	workedAt time.Duration
+	// succeededAt is the same, but for jobs that end well.
+	workedAt, succeededAt time.Duration
 	// lastGoodAt is when a good message was last unfinished, and trickledAt when one was last added.
 	lastGoodAt, trickledAt time.Duration
 	// settledAt is when the last message was done or dead, and givenUpAt when a waiver said that it never would be.
@@ -40,7 +41,11 @@ func newProgressWatch(s *scenario) progressWatch {
 func (j *judge) checkProgress() {
 	good, poison := j.unfinished()
 	waiting := j.waitingGoodMessage()
-	if waiting == nil || j.now <= j.faultsUntil || j.runsAGoodJob() {
+	if waiting == nil || j.now <= j.faultsUntil {
+		j.workedAt = j.now
+		j.succeededAt = j.now
+	}
+	if j.runsAGoodJob() {
 		j.workedAt = j.now
 	}
 	if good != nil || j.now <= j.calmAt {
@@ -70,6 +75,8 @@ func (j *judge) findOverdue(good, poison, waiting *message) *Violation {
 	switch {
 	case j.now-j.workedAt > j.longestStandstill():
 		return &Violation{Promise: goodOnesGetDone, Detail: "Good messages wait, and none is worked on", message: waiting}
+	case j.now-j.succeededAt > 2*(j.longestStandstill()+j.timeForOneJob()):
+		return &Violation{Promise: goodOnesGetDone, Detail: "Good jobs start, but none is done", message: waiting}
 	case !j.scenario.traffic.goesOn && j.now-j.lastGoodAt > j.timeForPoison():
 		return &Violation{Promise: poisonOnesDie, Detail: detailLonePoison, message: poison}
 	case isOverdue && poison != nil:
@@ -125,12 +132,13 @@ func (j *judge) checkRecovery() {
 			j.finish()
 		}
 		j.settledAt = j.now
-	case j.deployment.isRollingOut():
+	case j.deployment.isRollingOut() && !slices.ContainsFunc(j.deployment.pods, j.hasGivenUp):
+		// A new pod that will never ask for work holds a guarded rollout, as one that is never ready holds any.
 		if j.now-j.settledAt > recoveryTime+v1alpha1.DefaultRolloutMaxWait+j.timeToRollOut() {
 			j.report(Violation{Promise: goodReleasesGoOn, Detail: "The queues are empty, and old pods are left"})
 			j.finish()
 		}
-	case j.operator.isReady():
+	case j.operator.isReady() || j.deployment.isRollingOut():
 		j.finish()
 	case j.now-j.settledAt > recoveryTime:
 		j.report(Violation{Promise: readyTurnsTrue, Detail: "The queues are empty, and the reason is " + j.operator.ready.Reason})

@@ -33,6 +33,13 @@ func (j *judge) checkReady() {
 	}
 }
 
+// faultEnded gives the status its full patience after a fault that kept the operator from judging the work.
+func (j *judge) faultEnded(kind faultKind) {
+	if kind == pause || kind == brokerOutage || kind == blockedReports {
+		j.excusedAt = j.now
+	}
+}
+
 func (j *judge) checkRestraints() {
 	canKnow := j.operator.state != nil && j.now >= j.reportsBlockedUntil
 	hidden := slices.IndexFunc(j.deployment.pods, func(p *pod) bool {

@@ -133,3 +133,8 @@ func (j *judge) triesInAnOutage(elapsed time.Duration) int {
 func (j *judge) timeToRollOut() time.Duration {
 	return time.Duration(len(j.deployment.pods)) * j.timeToStartAPod()
 }
+
+// timeForOneJob allows for the longest, and for its waits at a timeout.
+func (j *judge) timeForOneJob() time.Duration {
+	return time.Duration(1+len(j.spec().Failures.RetryDelays)) * j.scenario.traffic.longestJob
+}

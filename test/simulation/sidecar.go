@@ -261,6 +261,13 @@ func (s *sidecar) holdsBack() bool {
 	return s.report != nil && slices.Contains(ownGates, s.report.Gate)
 }
 
+func (p *pod) backsOff() bool {
+	if p.sidecar == nil || p.sidecar.report == nil {
+		return false
+	}
+	return p.sidecar.report.Gate == contract.GateBackoff || p.sidecar.report.Gate == contract.GateBreaker
+}
+
 // restraints says what holds a pod back, for the timeline.
 func restraints(report *contract.Report) string {
 	total := report.Total()

@@ -75,6 +75,14 @@ var waivers = []waiver{
 		},
 	},
 	{
+		// To the broker, the messages that a sidecar withholds and tries look like running jobs.
+		kind:     "an outage while the reports are blocked",
+		promises: []Promise{readyTurnsFalse},
+		applies: func(w *world, _ *Violation) bool {
+			return w.now < w.reportsBlockedUntil && slices.ContainsFunc(w.deployment.pods, (*pod).backsOff)
+		},
+	},
+	{
 		// What the sidecar knew of the job has died with it.
 		kind:     "a job whose sidecar was killed",
 		promises: []Promise{noJobIsCutOff, slotsStayTaken},
