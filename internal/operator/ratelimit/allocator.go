@@ -132,7 +132,8 @@ func wantsShare(pod *pods.Pod) bool {
 	case pod.Report == nil:
 		return pod.Ready()
 	}
-	return pod.TakesWork
+	// A worker that polls seldom must have its share by the time that it asks.
+	return pod.TakesWork || len(pod.PolledAt) > 0 && !pod.WorkerIsDown()
 }
 
 func shareIn(settings *contract.Settings, pod string) float64 {

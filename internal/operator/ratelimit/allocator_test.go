@@ -7,8 +7,10 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/pods/podstest"
 )
 
@@ -66,5 +68,16 @@ func TestASlowRateIsOnePodsUntilThatIsFull(t *testing.T) {
 			t.Errorf("got %v, want %s", written.Rate.Shares, want)
 		}
 		s.Queue("b").Held = 1
+	}
+}
+
+func TestAWorkerThatPollsSeldomKeepsItsShareBetweenPolls(t *testing.T) {
+	now := time.Unix(1e9, 0)
+	report := &contract.Report{}
+	asleep := &pods.Pod{Name: "asleep", Report: report, PolledAt: map[string]time.Time{"tasks": now.Add(-80 * time.Second)}}
+	awake := &pods.Pod{Name: "awake", Report: report, TakesWork: true}
+	shares := (&Allocator{}).Shares(pods.List{asleep, awake}, Limit{PerSecond: 2, Concurrency: 1}, nil, now)
+	if shares["asleep"] != 1 {
+		t.Errorf("the shares are %v", shares)
 	}
 }
