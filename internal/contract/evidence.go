@@ -30,7 +30,8 @@ type Evidence struct {
 }
 
 // IsSuspect reports whether there is enough to withhold the message: two mishaps, of which one was its alone.
-func (e Evidence) IsSuspect() bool { return e.Mishaps >= 2 && e.Alone >= 1 }
+// Three in company will do too, since where each crash ends the pod, only a trial gets the message to run alone.
+func (e Evidence) IsSuspect() bool { return e.Mishaps >= 2 && e.Alone >= 1 || e.Mishaps >= 3 }
 
 // Merge joins what two pods know against one message. Each may have built on the other's, so it takes the
 // one that has got further, and does not add them up.

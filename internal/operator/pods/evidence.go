@@ -26,6 +26,8 @@ type sharedEvidence struct {
 
 type evidenceEntry struct {
 	contract.Evidence
+	// template is that of the pods that it comes from.
+	template  string
 	changedAt time.Time
 }
 
@@ -36,7 +38,7 @@ func (s *sharedEvidence) update(list List, now time.Time) []contract.Evidence {
 			continue
 		}
 		for _, evidence := range pod.Report.Evidence {
-			s.add(evidence, needsOtherPods(pod, evidence), now)
+			s.add(evidenceEntry{Evidence: evidence, template: pod.Template, changedAt: now}, needsOtherPods(pod, evidence))
 		}
 	}
 	s.entries = slices.DeleteFunc(s.entries, func(e evidenceEntry) bool { return now.Sub(e.changedAt) >= evidenceLifetime })
@@ -44,7 +46,7 @@ func (s *sharedEvidence) update(list List, now time.Time) []contract.Evidence {
 
 	var latest []contract.Evidence
 	for _, entry := range s.entries {
-		latest = append(latest, entry.Evidence)
+		latest = append(latest, entry.validIn(list))
 	}
 	mayChange := now.Sub(s.publishedAt) >= time.Duration(len(list)-1)*evidenceIntervalPerPod
 	if mayChange && !slices.Equal(latest, s.published) {
@@ -52,6 +54,18 @@ func (s *sharedEvidence) update(list List, now time.Time) []contract.Evidence {
 		s.publishedAt = now
 	}
 	return s.published
+}
+
+// validIn leaves out the contrast, and what rests on it, while another release has pods. That other
+// messages succeed in one release says nothing of a message that goes wrong in another.
+func (e evidenceEntry) validIn(list List) contract.Evidence {
+	if !list.Any(func(pod *Pod) bool { return !pod.Terminating && pod.Template != e.template }) {
+		return e.Evidence
+	}
+	valid := e.Evidence
+	valid.Contrast = false
+	valid.Trials = 0
+	return valid
 }
 
 // needsOtherPods tells whether the evidence is of use to them. A pod that sees other jobs succeed finds a
@@ -62,19 +76,23 @@ func needsOtherPods(pod *Pod, evidence contract.Evidence) bool {
 }
 
 // add brings a message's entry up to date. It makes a new entry only with mayCreate.
-func (s *sharedEvidence) add(evidence contract.Evidence, mayCreate bool, now time.Time) {
+func (s *sharedEvidence) add(latest evidenceEntry, mayCreate bool) {
 	i := slices.IndexFunc(s.entries, func(e evidenceEntry) bool {
-		return e.Queue == evidence.Queue && e.Fingerprint == evidence.Fingerprint
+		return e.Queue == latest.Queue && e.Fingerprint == latest.Fingerprint && e.template == latest.template
 	})
 	if i < 0 && !mayCreate {
 		return
 	}
 	if i >= 0 {
-		evidence = s.entries[i].Merge(evidence)
-		if evidence == s.entries[i].Evidence {
+		known := &s.entries[i]
+		latest.Evidence = known.Merge(latest.Evidence)
+		if latest.Evidence == known.Evidence {
+			if known.Blamed != "" {
+				known.changedAt = latest.changedAt // it must outlast the pod that reports it
+			}
 			return
 		}
 		s.entries = slices.Delete(s.entries, i, i+1)
 	}
-	s.entries = append(s.entries, evidenceEntry{Evidence: evidence, changedAt: now})
+	s.entries = append(s.entries, latest)
 }

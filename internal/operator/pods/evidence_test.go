@@ -38,3 +38,15 @@ func TestEvidenceIsSharedOnlyWhereOtherPodsCanUseIt(t *testing.T) {
 		})
 	}
 }
+
+func TestAContrastInOneReleaseIsNoneInAnother(t *testing.T) {
+	evidence := contract.Evidence{Fingerprint: 1, Mishaps: 2, Alone: 2, Trials: 1, Contrast: true}
+	old := &Pod{Template: "old", Terminating: true, Report: &contract.Report{Evidence: []contract.Evidence{evidence}}}
+	for successor, keepsContrast := range map[string]bool{"old": true, "new": false} {
+		var shared sharedEvidence
+		got := shared.update(List{old, {Template: successor}}, time.Unix(1e9, 0))
+		if len(got) != 1 || got[0].Contrast != keepsContrast || (got[0].Trials > 0) != keepsContrast {
+			t.Errorf("a pod of the %s release gets %+v", successor, got)
+		}
+	}
+}

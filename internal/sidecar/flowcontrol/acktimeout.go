@@ -107,7 +107,9 @@ func settleOverdue(c *channel) {
 func waitedInBuffer(d *delivery, timeout time.Duration) bool {
 	since, isSure := d.channel.runningSince(d)
 	waited := d.waited + since - d.startedAt
-	return !isSure || !d.channel.pod.jobs.slots.isRunning(d) || waited.Seconds() > maxWaitShare*timeout.Seconds()
+	p := d.channel.pod
+	hasStarted := isSure && p.jobs.slots.isRunning(d) && !p.lost.oneMayHang
+	return !hasStarted || waited.Seconds() > maxWaitShare*timeout.Seconds()
 }
 
 func settleBeforeTimeout(c *channel, d *delivery) {

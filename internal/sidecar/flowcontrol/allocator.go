@@ -207,6 +207,7 @@ func (a *allocator) reclaimRoom() {
 		case anotherWaits && u.creditUnusedFor(reclaimAfter):
 			u.consumer.turn = p.now + emptyQueueBackoff
 			u.consumer.claim.FoundEmpty(p.now)
+			u.consumer.work.wasFoundEmpty = true
 			u.cancel()
 		case u.started:
 			a.runAgainAt(max(nextTurn, u.creditSentAt+reclaimAfter))

@@ -37,7 +37,7 @@ func (c *channel) methodFromBroker(f codec.Frame) (isForWorker bool, err error) 
 		return false, nil
 	case codec.BasicGetEmpty:
 		if from := c.getAnswered(); from.isWork() && from.work.report.Suspects > 0 {
-			from.work.lastPollFoundNothing = true
+			from.work.wasFoundEmpty = true
 			c.pod.scheduleOwnSettlement(c.pod.now)
 		}
 	case codec.QueueDeclareOk:
@@ -154,6 +154,9 @@ func (c *channel) consumerGotMessage(method codec.Deliver, headers messageHeader
 	consumer := u.consumer
 	d := c.newDelivery(consumer.source, method, headers)
 	d.upstream = u
+	if d.isWork() {
+		d.work.wasFoundEmpty = false
+	}
 	switch {
 	case consumer.cancelledByBroker:
 		// The client would drop it, and it would stay unacked. RabbitMQ 4.3, which is the one that
@@ -178,7 +181,7 @@ func (c *channel) getGotMessage(method codec.Deliver, headers messageHeaders) {
 	}
 	d := c.newDelivery(c.getAnswered(), method, headers)
 	if d.isWork() {
-		d.work.lastPollFoundNothing = false
+		d.work.wasFoundEmpty = false
 	}
 	if c.withheld.intercept(d, headers) {
 		// The worker still waits for its answer, which is to be the next message.

@@ -70,6 +70,9 @@ func (j *jobs) ended(d *delivery) {
 		}
 	}
 	j.record(d)
+	if d.verdict != unsettled {
+		p.lost.oneMayHang = false
+	}
 	if d.failure == contract.ReasonTimeout {
 		return // it has been counted as a failure
 	}
@@ -93,6 +96,7 @@ func (j *jobs) ended(d *delivery) {
 func (j *jobs) succeeded(d *delivery) {
 	p := j.pod
 	p.gate.Succeeded()
+	p.trials.jobSucceeded()
 	p.report.Mishap = ""
 	d.work.report.Acked++
 	d.work.suspects.Succeeded(d.message.Fingerprint, d.startedAt)

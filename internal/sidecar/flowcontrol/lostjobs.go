@@ -4,10 +4,11 @@ import (
 	"slices"
 	"time"
 
+	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/sidecar/gate"
 )
 
-// minLostJobTime is the least that a lost job is given from its start, since the jobs before it may all have been short.
+// minLostJobTime is the least that a lost job is given, since the jobs before it may all have been short.
 const minLostJobTime = time.Minute
 
 // lostJobs are those that were running when their channel ended and the worker went on. Their messages
@@ -15,12 +16,16 @@ const minLostJobTime = time.Minute
 //
 // They keep the pod from being removed, and hold up its drain. A worker that has not asked for work since
 // may be busy with them for as long as the drain timeout. One that has asked may still run them in other
-// threads, so they count for twice as long as its longest job.
+// threads, so they count for twice as long as its longest job. That is from the loss, since a job may have
+// started later than the sidecar takes it to have.
 //
 // Only a handler's are known for certain, since it says when they end. So only those keep their slots, and can be overdue.
 type lostJobs struct {
 	pod  *Pod
 	jobs []lostJob
+	// oneMayHang is set when a job is lost that had already timed out, until the worker next settles a message.
+	// Meanwhile a new message may only be waiting for that job's thread.
+	oneMayHang bool
 }
 
 type lostJob struct {
@@ -42,6 +47,7 @@ func (l *lostJobs) addRunning(c *channel, workerIsBack bool) {
 	for _, d := range c.ledger.deliveries {
 		if d.verdict == unsettled && l.pod.jobs.slots.isRunning(d) {
 			l.jobs = append(l.jobs, lostJob{startedAt: d.startedAt, lostAt: l.pod.now, workerIsBack: workerIsBack})
+			l.oneMayHang = l.oneMayHang || d.failure == contract.ReasonTimeout && !l.areCertain()
 		}
 	}
 	// A worker runs no more jobs than its concurrency, so any before those have ended.
@@ -101,7 +107,7 @@ func (l *lostJobs) endOf(job lostJob) time.Duration {
 	}
 	end := min(job.lostAt+settings.DrainTimeout, timesOutAt)
 	if job.workerIsBack && longest > 0 {
-		end = min(end, job.startedAt+max(2*longest, minLostJobTime))
+		end = min(end, job.lostAt+max(2*longest, minLostJobTime))
 	}
 	return end
 }

@@ -18,6 +18,8 @@ const (
 	reviewInterval = 250 * time.Millisecond
 	// emptyAfter is how long a queue must leave credit unused before it is taken to have no other message.
 	emptyAfter = time.Second
+	// restAfterSuccess is how long a worker that exits after its last job may take to do so.
+	restAfterSuccess = time.Second
 	// maxSuspectHold is when a suspect goes back without a trial, since the fault may be this pod's and
 	// another could do the job.
 	maxSuspectHold = 30 * time.Second
@@ -30,6 +32,7 @@ type trials struct {
 	needsEmptyPod bool
 	// lastTrialAt is when a suspect was last sent back for a trial.
 	lastTrialAt time.Duration
+	restsUntil  time.Duration
 }
 
 func canWithholdSuspect(d *delivery) bool {
@@ -41,7 +44,7 @@ func (t *trials) admit(d *delivery, standing suspect.Standing) bool {
 	if !standing.IsSuspect || !canWithholdSuspect(d) {
 		return true
 	}
-	hasItsPlace := !standing.Isolate || t.pod.jobs.active == 0
+	hasItsPlace := !standing.Isolate || t.workerIsAtRest()
 	isDue := standing.HasWaited && standing.Overtaken && hasItsPlace
 	if !isDue && !standing.Released {
 		return false
@@ -63,7 +66,7 @@ func (t *trials) review(m *withheldMessage) (goesBack bool) {
 	}
 
 	// New messages go first, since only they can show whether anything works.
-	hasItsTurn := standing.Overtaken || (t.hasNoOtherMessage(m.queue) && t.hasWaitedLongest(m.queue, standing))
+	hasItsTurn := standing.Overtaken || (t.hasNoOtherMessage(m.queue) && t.hasFewestMishaps(m.queue, standing))
 	if m.dueAt == 0 && standing.HasWaited && hasItsTurn {
 		m.dueAt = p.now
 		t.lastTrialAt = p.now
@@ -75,7 +78,8 @@ func (t *trials) review(m *withheldMessage) (goesBack bool) {
 	if standing.Isolate {
 		// A worker that waits for a full batch never lets its pod become empty.
 		waitedInVain := p.now >= m.dueAt+max(maxSuspectHold, 2*p.jobs.longest)
-		if !t.podIsEmpty() && !waitedInVain {
+		isReady := t.podIsEmpty() && t.workerIsAtRest()
+		if !isReady && !waitedInVain {
 			t.needsEmptyPod = true
 			return false
 		}
@@ -102,21 +106,29 @@ func (t *trials) hasNoOtherMessage(queue *workQueue) bool {
 			return true
 		}
 	}
-	return queue.lastPollFoundNothing
+	return queue.wasFoundEmpty
 }
 
-// hasWaitedLongest has the suspects take turns. After an outage they may be all that a queue has, and a
+// hasFewestMishaps has the suspects take turns. After an outage they may be all that a queue has, and a
 // poison message among them must not get every trial.
-func (t *trials) hasWaitedLongest(queue *workQueue, standing suspect.Standing) bool {
+func (t *trials) hasFewestMishaps(queue *workQueue, standing suspect.Standing) bool {
 	for c := range t.pod.channels {
 		for _, m := range c.withheld.messages {
-			if m.why == isSuspect && m.queue == queue && queue.suspects.Standing(m.fingerprint, t.pod.now).LastMishapAt < standing.LastMishapAt {
+			if m.why == isSuspect && m.queue == queue && queue.suspects.Standing(m.fingerprint, t.pod.now).Mishaps < standing.Mishaps {
 				return false
 			}
 		}
 	}
 	return true
 }
+
+// workerIsAtRest reports whether the worker holds no message, and has lived on for a moment since its last success.
+// One that exits after so many jobs would otherwise seem to be killed by the suspect that is let in after each.
+func (t *trials) workerIsAtRest() bool {
+	return t.pod.jobs.active == 0 && t.pod.now >= t.restsUntil
+}
+
+func (t *trials) jobSucceeded() { t.restsUntil = t.pod.now + restAfterSuccess }
 
 // podIsEmpty reports whether the worker holds no message, and none can be on its way.
 func (t *trials) podIsEmpty() bool {

@@ -19,9 +19,10 @@ type workQueue struct {
 	report  contract.QueueReport
 	// lastAskedWithoutAcks is whether the worker's last basic.consume or basic.get here had no-ack.
 	lastAskedWithoutAcks bool
-	// lastPollFoundNothing is whether the broker had nothing for the last basic.get but withheld suspects.
-	lastPollFoundNothing bool
-	suspects             suspect.List
+	// wasFoundEmpty is whether the broker had no message when it was last asked, by a basic.get or by credit
+	// that has since passed to another consumer.
+	wasFoundEmpty bool
+	suspects      suspect.List
 	// lastCloseReason is the cause for a message that is blamed for a channel that the broker has closed.
 	lastCloseReason string
 	// nearsDeliveryLimit is whether a message has come that the broker would soon drop.

@@ -5,8 +5,8 @@
 // is bad, the worker is, or its database is down. What tells them apart is how other messages fare.
 //
 //  1. After its first mishap a message just goes back to its queue.
-//  2. After its second it is a suspect, if one of the two can be laid to it alone. The sidecar then
-//     withholds it, so that other messages pass.
+//  2. After its second it is a suspect, if one of the two can be laid to it alone, and otherwise after
+//     its third. The sidecar then withholds it, so that other messages pass.
 //  3. It gets a trial once another message has succeeded, or when there is no other. If it succeeds, it is
 //     forgotten.
 //  4. A trial that goes wrong counts against it only if there is a contrast: other messages have succeeded

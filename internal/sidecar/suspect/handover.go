@@ -19,7 +19,9 @@ const reportedFor = 6 * time.Minute
 func (l *List) Evidence(most int, now time.Duration) []contract.Evidence {
 	var all []contract.Evidence
 	for _, r := range l.records {
-		if !r.isOnlyInherited && now < r.touchedAt+reportedFor {
+		// A pod that has done nothing since may be stuck with the job, and its successor must still hear of the blame.
+		isCurrent := now < r.touchedAt+reportedFor || r.Blamed != "" && !r.overtaken
+		if !r.isOnlyInherited && isCurrent {
 			evidence := r.Evidence
 			evidence.Contrast = r.Contrast && !l.history.othersGoWrong(r.Fingerprint)
 			all = append(all, evidence)
@@ -45,13 +47,17 @@ func (l *List) Inherit(evidence contract.Evidence, now time.Duration) {
 		r.successesBefore = l.history.successes
 	}
 	isNews := r.Alone == 0 && evidence.Alone > 0
+	wentWrongAgain := evidence.Mishaps > r.Mishaps
+	gainsContrast := known != nil && evidence.Contrast && !r.Contrast
 	r.Evidence = evidence
 	r.isOnlyInherited = isOnlyInherited
-	r.overtaken = evidence.Contrast || evidence.BlamedBefore != ""
+	// Only a new contrast earns it a trial ahead of other messages. If each mishap elsewhere did, the pods
+	// would keep handing each other a poison message, and in a back-off never try another.
+	r.overtaken = r.overtaken && !wentWrongAgain || gainsContrast || evidence.BlamedBefore != ""
 	l.awaitsSuccess = true
 	switch {
 	case !isNews:
-	case r.overtaken:
+	case evidence.Contrast || evidence.BlamedBefore != "":
 		r.newsAt = l.history.addEarlierMishap()
 	default:
 		r.newsAt = l.history.addMishap(r.Fingerprint)

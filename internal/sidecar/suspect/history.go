@@ -1,6 +1,9 @@
 package suspect
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 const (
 	// historyLength is how many messages a history remembers, one in each bit.
@@ -8,6 +11,9 @@ const (
 	// minSample keeps one other poison message, in a pod that has seen little else, from looking like a
 	// worker whose every job goes wrong.
 	minSample = 10
+	// Two poison messages may take turns to go wrong. When suspectsForOutage do, with no success between, they
+	// are more likely left over from one outage, and have met the next.
+	suspectsForOutage = 3
 )
 
 // A history is how a queue's latest messages have fared. A message that keeps going wrong is in it only
@@ -20,6 +26,8 @@ type history struct {
 	// mishapsInARow are those since the last success, and lastMishap is the fingerprint of the latest.
 	mishapsInARow int
 	lastMishap    uint64
+	// inARow has the first few different messages that have gone wrong since the last success, known ones too.
+	inARow []uint64
 }
 
 func (h *history) addSuccess() {
@@ -27,6 +35,14 @@ func (h *history) addSuccess() {
 	h.entries++
 	h.successes++
 	h.mishapsInARow = 0
+	h.inARow = h.inARow[:0]
+}
+
+// noteInARow is for every mishap that is one message's alone.
+func (h *history) noteInARow(fingerprint uint64) {
+	if len(h.inARow) < suspectsForOutage && !slices.Contains(h.inARow, fingerprint) {
+		h.inARow = append(h.inARow, fingerprint)
+	}
 }
 
 // addMishap returns the entry's place, which counts from 1.
@@ -45,6 +61,9 @@ func (h *history) addEarlierMishap() (place int) {
 
 // othersGoWrong reports whether some other message has gone wrong since the last success.
 func (h *history) othersGoWrong(fingerprint uint64) bool {
+	if len(h.inARow) >= suspectsForOutage {
+		return true
+	}
 	return h.mishapsInARow > 1 || (h.mishapsInARow == 1 && h.lastMishap != fingerprint)
 }
 

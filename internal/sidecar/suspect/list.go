@@ -101,6 +101,7 @@ func (l *List) WentWrong(m Mishap, rules Rules, now time.Duration) contract.Fail
 	}
 	r.Alone++
 	r.successesBefore = l.history.successes
+	l.history.noteInARow(r.Fingerprint)
 	if l.history.othersGoWrong(r.Fingerprint) {
 		return ""
 	}
@@ -141,6 +142,8 @@ func (l *List) TimedOut(fingerprint uint64, now time.Duration) {
 	r := l.touch(fingerprint, now)
 	r.Mishaps++
 	r.Blamed = contract.ReasonTimeout
+	r.overtaken = false
+	l.awaitsSuccess = true
 }
 
 // Rejected says that a message which was blamed has been failed. Its retries need no new contrast.

@@ -164,3 +164,44 @@ func TestAListStaysSmall(t *testing.T) {
 		t.Errorf("it has %d records, and finds %d", len(p.records), len(p.byFingerprint))
 	}
 }
+
+func TestSuspectsOfOneOutageAreNotBlamedInTheNext(t *testing.T) {
+	p := newPod()
+	for _, message := range []uint64{1, 2, 3} {
+		p.goesWrong(message, contract.MishapCrashed)
+	}
+	p.succeeds(p.fresh())
+	for range 50 {
+		for _, message := range []uint64{1, 2, 3} {
+			if p.goesWrong(message, contract.MishapCrashed) != "" {
+				t.Fatalf("message %d was blamed, although all three go wrong", message)
+			}
+		}
+	}
+}
+
+func TestAMishapInAnotherPodPutsNoSuspectAheadOfOtherMessages(t *testing.T) {
+	p := newPod()
+	evidence := contract.Evidence{Fingerprint: 1, Mishaps: 2, Alone: 2}
+	p.Inherit(evidence, p.now)
+	evidence.Contrast = true
+	p.Inherit(evidence, p.now)
+	if !p.Standing(1, p.now).Overtaken {
+		t.Error("a success in another pod earns it no trial")
+	}
+	evidence.Mishaps++
+	p.Inherit(evidence, p.now)
+	if p.Standing(1, p.now).Overtaken {
+		t.Error("it has had that trial, and is due for another")
+	}
+}
+
+func TestAMessageThatNeverGoesWrongAloneBecomesASuspect(t *testing.T) {
+	p := newPod()
+	for range 3 {
+		p.WentWrong(Mishap{Message: Message{Fingerprint: 1}, Kind: contract.MishapCrashed}, p.rules, p.now)
+	}
+	if standing := p.Standing(1, p.now); !standing.IsSuspect || !standing.Isolate {
+		t.Errorf("its standing is %+v", standing)
+	}
+}

@@ -20,8 +20,9 @@ type Standing struct {
 	// has succeeded since then.
 	HasWaited bool
 	Overtaken bool
-	// LastMishapAt is when that was, and Took how long the job had run by then.
-	LastMishapAt, Took time.Duration
+	// Mishaps counts them in all pods, and Took is how long the job had run before the last.
+	Mishaps int
+	Took    time.Duration
 }
 
 // Arrived is for each message that the broker delivers.
@@ -46,14 +47,14 @@ func (l *List) Standing(fingerprint uint64, now time.Duration) Standing {
 		return Standing{}
 	}
 	return Standing{
-		Blamed:       r.Blamed,
-		IsSuspect:    r.IsSuspect(),
-		Isolate:      r.Isolate,
-		Released:     r.released,
-		HasWaited:    now >= r.trialAt,
-		Overtaken:    r.overtaken,
-		LastMishapAt: r.touchedAt,
-		Took:         r.Took,
+		Blamed:    r.Blamed,
+		IsSuspect: r.IsSuspect(),
+		Isolate:   r.Isolate,
+		Released:  r.released,
+		HasWaited: now >= r.trialAt,
+		Overtaken: r.overtaken,
+		Mishaps:   r.Mishaps,
+		Took:      r.Took,
 	}
 }
 
