@@ -50,12 +50,14 @@ func (p *pass) judgeRevisions(ctx context.Context, f facts, known *revisions) ro
 		templates = append(templates, pod.Template)
 	}
 	p.lookUpNumbers(ctx, d, templates, known)
+	probe := f.observed.Counts.Probe
 	result := known.tracker.Observe(rollout.Input{
-		Now:       p.now,
-		WorkQueue: p.wq,
-		Pods:      f.workers.Pods,
-		Numbers:   known.numbers,
-		Latest:    known.latest,
+		Now:          p.now,
+		WorkQueue:    p.wq,
+		Pods:         f.workers.Pods,
+		MessagesWait: probe != nil && probe.Ready > 0,
+		Numbers:      known.numbers,
+		Latest:       known.latest,
 	})
 	if result.Again > 0 {
 		p.requeueAfter(result.Again)
@@ -106,8 +108,8 @@ func (p *pass) announceVerdict(d *appsv1.Deployment, now []v1alpha1.RevisionStat
 	}
 }
 
-// withoutHaltedPods gives the facts for the steps that would take a halted pod for a broken one.
-func (f facts) withoutHaltedPods() facts {
+// withWorkforce gives the facts for the steps that would misjudge a pod which the guard keeps unready.
+func (f facts) withWorkforce() facts {
 	f.workers.Pods = f.target.rollout.Workforce(f.workers.Pods)
 	return f
 }

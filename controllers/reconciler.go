@@ -106,9 +106,9 @@ func (p *pass) run(ctx context.Context, state *state) error {
 	configured, configureErr := p.configure(ctx, f, &state.health, &state.configurer)
 	// The remaining steps must know of a rollout that has just begun.
 	f.target = configured.target
-	scaled, scaleErr := p.scale(ctx, f.withoutHaltedPods(), &state.health, &state.scaler)
+	scaled, scaleErr := p.scale(ctx, f.withWorkforce(), &state.health, &state.scaler)
 	state.durations = usualDurations(p.wq, state.durations, f.workers, scaled)
-	flowFindings, replaceErr := p.keepFlowing(ctx, f.withoutHaltedPods(), state.durations, &state.health)
+	flowFindings, replaceErr := p.keepFlowing(ctx, f.withWorkforce(), state.durations, &state.health)
 
 	findings = slices.Concat(findings, configured.findings, scaled.findings, flowFindings, consumerFindings(p.wq, f, p.now))
 	findings = append(findings, flowing.Warnings(f.unconsumed)...)

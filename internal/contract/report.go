@@ -58,6 +58,8 @@ type Report struct {
 	// DeadLettered counts the poison messages that the sidecar has rejected for it.
 	Crashes      int64 `json:"crashes,omitempty"`
 	DeadLettered int64 `json:"setAside,omitempty"`
+	// FirstMishaps counts the mishaps of messages that had never been delivered before. A poison message has only one.
+	FirstMishaps int64 `json:"firstMishaps,omitempty"`
 	// Mishap is how a job last went wrong without a verdict, until a job succeeds.
 	Mishap Mishap `json:"mishap,omitempty"`
 	// LostJobs may still be running, although their messages went back to the queue with a connection

@@ -23,6 +23,8 @@ type Jobs struct {
 	// Crashed counts the times that a worker died holding work, and DeadLettered the messages that were rejected for that.
 	Crashed      int64
 	DeadLettered int64
+	// FirstMishaps are the crashes and requeues of messages that had never been delivered before.
+	FirstMishaps int64
 	// Timed of the done jobs took Time in all.
 	Timed int64
 	Time  time.Duration
@@ -34,6 +36,7 @@ func (j *Jobs) add(more Jobs) {
 	j.Requeued += more.Requeued
 	j.Crashed += more.Crashed
 	j.DeadLettered += more.DeadLettered
+	j.FirstMishaps += more.FirstMishaps
 	j.Timed += more.Timed
 	if sum := j.Time + more.Time; sum > j.Time { // it stops short of an overflow
 		j.Time = sum
@@ -84,6 +87,7 @@ func subtract(before, after *contract.Report) reportDelta {
 	var delta reportDelta
 	delta.refused = after.Refusals > before.Refusals
 	delta.ended.Crashed = growth(before.Crashes, after.Crashes)
+	delta.ended.FirstMishaps = growth(before.FirstMishaps, after.FirstMishaps)
 	delta.ended.DeadLettered = growth(before.DeadLettered, after.DeadLettered)
 
 	earlier, later := before.Queues, after.Queues

@@ -71,6 +71,7 @@ func validate(r *contract.Report) error {
 		checkRange("prefetch", int64(r.Prefetch), math.MaxUint16),
 		checkRange("connects", r.Connects, unbounded),
 		checkRange("refusals", r.Refusals, unbounded),
+		checkRange("firstMishaps", r.FirstMishaps, unbounded),
 		checkRange("crashes", r.Crashes, unbounded),
 		checkRange("lostJobs", r.LostJobs, maxHeld),
 		checkRange("keptSlots", r.KeptSlots, math.MaxUint16),

@@ -11,10 +11,12 @@ import (
 
 const (
 	// failuresPerRound is also the most jobs that the canaries run at once. A revision that fails every job
-	// is halted in three rounds, or in up to five where the old one fails some too.
+	// is halted in three rounds, or in a few more where the old one fails some too.
 	failuresPerRound = 4
 	// worseRoundsToHalt are more than the beginning and the end of one outage can bring about.
 	worseRoundsToHalt = 3
+	// messagesToHalt must have failed, so that a poison message halts nothing, however often it comes back.
+	messagesToHalt = 4
 	// chanceToHalt is far below the 1 in 1,000 good releases that may be halted, because the evidence is
 	// looked at after every round, and because real failures come in clusters.
 	chanceToHalt = 1e-5
@@ -41,21 +43,40 @@ func rule(verdict v1alpha1.Verdict, format string, args ...any) ruling {
 	return ruling{verdict: verdict, grounds: fmt.Sprintf(format, args...)}
 }
 
-// A judge compares the canaries of one revision with the old pods.
-type judge struct {
+// evidence is what the rounds have shown so far.
+type evidence struct {
 	// ended is all the canaries' jobs.
 	ended pods.Jobs
 	// compared are those of them that belong to a finished round, and old is the sum of those rounds' samples.
 	compared    outcomes
 	old         outcomes
 	worseRounds int
+	// oldSuccesses are the jobs that the old pods have done since the first failure of a canary.
+	oldSuccesses int64
 	// sample is nil while no failure awaits one.
-	sample     *sample
+	sample *sample
+}
+
+// onlyGaveBack is true while the canaries have requeued all their messages, or a handler has said "not now".
+// A service that is warming up does that too, and no message is the worse for it.
+func (e *evidence) onlyGaveBack() bool {
+	hasOtherOutcome := e.ended.Done > 0 || e.ended.Crashed > 0 || e.ended.Failed > e.ended.Requeued
+	return e.ended.Requeued > 0 && !hasOtherOutcome
+}
+
+// failedMessages leaves out the crashes and requeues of a message that has come back.
+func (e *evidence) failedMessages() int64 {
+	return e.ended.Failed - e.ended.Requeued + e.ended.FirstMishaps
+}
+
+// A judge compares the canaries of one revision with the old pods.
+type judge struct {
+	evidence
 	allowances allowances
 
-	// waitingSince is when the canaries could first be expected to work, and is zero until then.
+	// waitingSince is when a canary first asked for work, and is zero until then.
 	waitingSince time.Time
-	// jobEndedAt is when a job of either revision last did.
+	// jobEndedAt is when a job of either revision last did, or else when the judging began.
 	jobEndedAt time.Time
 	// Each of these is zero while it does not apply.
 	idleSince   time.Time
@@ -63,17 +84,20 @@ type judge struct {
 }
 
 // observe takes the live pods of the new revision and of those that it replaces.
-func (j *judge) observe(canaries, old pods.List, workers *v1alpha1.Workers, now time.Time) ruling {
+func (j *judge) observe(canaries, old pods.List, in Input) ruling {
+	workers, now := in.WorkQueue.Spec.Workers, in.Now
 	j.count(canaries, old, now)
-	j.updateTimers(canaries, old, now)
+	j.updateTimers(canaries, old, in.MessagesWait && !workers.Paused, now)
 
 	if why := j.whyBlind(canaries, old, now); why != "" {
 		return rule(v1alpha1.VerdictUnsupported, "%s", why)
 	}
-	if found := j.weigh(canaries); found.verdict != "" {
+	maxWait := workers.RolloutGuard.MaxWait.Or(v1alpha1.DefaultRolloutMaxWait)
+	mayBeWarmingUp := j.onlyGaveBack() && !lasted(j.waitingSince, maxWait/2, now)
+	if found := j.weigh(canaries); found.verdict != "" && !mayBeWarmingUp {
 		return found
 	}
-	if why := j.whyStopWaiting(old, workers, now); why != "" {
+	if why := j.whyStopWaiting(old, maxWait, workers.EffectiveDrainTimeout(), now); why != "" {
 		return rule(v1alpha1.VerdictUnjudged, "%s", why)
 	}
 
@@ -89,10 +113,17 @@ func (j *judge) outcomes() outcomes { return outcomesOf(j.ended) }
 
 // count adds the jobs that have just ended, and moves the round on.
 func (j *judge) count(canaries, old pods.List, now time.Time) {
+	hasWarmedUp := j.onlyGaveBack() && canaries.Any(func(p *pods.Pod) bool { return p.Ended.Done > 0 })
+	if hasWarmedUp {
+		j.evidence = evidence{}
+		j.waitingSince = now
+	}
 	for _, pod := range canaries {
 		j.ended.Done += pod.Ended.Done
 		j.ended.Failed += pod.Ended.Failed
+		j.ended.Requeued += pod.Ended.Requeued
 		j.ended.Crashed += pod.Ended.Crashed
+		j.ended.FirstMishaps += pod.Ended.FirstMishaps
 		j.ended.Timed += pod.Ended.Timed
 		j.ended.Time += pod.Ended.Time
 	}
@@ -104,6 +135,9 @@ func (j *judge) count(canaries, old pods.List, now time.Time) {
 		j.sample = &sample{beginsAt: now.Add(reportLag)}
 	}
 
+	for _, pod := range old {
+		j.oldSuccesses += pod.Ended.Done
+	}
 	s := j.sample
 	s.add(old)
 	if !s.hasBegun() && !now.Before(s.beginsAt) {
@@ -120,24 +154,23 @@ func (j *judge) count(canaries, old pods.List, now time.Time) {
 	j.sample = nil
 }
 
-func (j *judge) updateTimers(canaries, old pods.List, now time.Time) {
+func (j *judge) updateTimers(canaries, old pods.List, workWaits bool, now time.Time) {
 	hasWorked := func(p *pods.Pod) bool { return p.TakesWork || !p.WorkedAt.IsZero() }
-	// A release that never asks for work, while the old one does, is held like one that never becomes ready.
-	if j.waitingSince.IsZero() && (canaries.Any(hasWorked) || !old.Any(hasWorked)) {
+	if j.waitingSince.IsZero() && canaries.Any(hasWorked) {
 		j.waitingSince = now
-		j.jobEndedAt = now
 	}
 
 	endedAJob := func(p *pods.Pod) bool { return outcomesOf(p.Ended).jobs > 0 }
 	jobEnded := canaries.Any(endedAJob) || old.Any(endedAJob)
-	if jobEnded {
+	if jobEnded || j.jobEndedAt.IsZero() {
 		j.jobEndedAt = now
 	}
 	// Only a canary that could take a message shows that there is none.
 	oneHasRoom := canaries.Any(func(p *pods.Pod) bool {
 		return p.JudgedFromReport && p.TakesWork && p.Gate != contract.GateCanary
 	})
-	j.idleSince = pods.Since(j.idleSince, oneHasRoom && !canaries.Any(runsJob) && !jobEnded, now)
+	hasWork := workWaits || jobEnded || canaries.Any(runsJob)
+	j.idleSince = pods.Since(j.idleSince, oneHasRoom && !hasWork, now)
 
 	reports := func(p *pods.Pod) bool { return p.Report != nil }
 	j.silentSince = pods.Since(j.silentSince, !canaries.Any(reports) && !old.Any(reports), now)
@@ -164,11 +197,11 @@ func (j *judge) weigh(canaries pods.List) ruling {
 		return rule(v1alpha1.VerdictHalted, "%.0f of its %.0f jobs failed, while the old pods failed %d%% of theirs.",
 			all.failed, all.jobs, j.old.percent())
 	}
-	enough := float64(jobsToPass)
+	hasDoneEnough := all.jobs >= jobsToPass
 	if isWorse {
-		enough = mostJobs
+		hasDoneEnough = j.ended.Done+j.failedMessages() >= mostJobs
 	}
-	if all.jobs < enough {
+	if !hasDoneEnough {
 		return ruling{}
 	}
 	if doubt := j.doubtAcks(canaries); doubt.verdict != "" {
@@ -181,10 +214,12 @@ func (j *judge) weigh(canaries pods.List) ruling {
 }
 
 func (j *judge) isClearlyWorse() bool {
-	return j.worseRounds >= worseRoundsToHalt && j.compared.chanceOfFailingAsOften(j.old) < chanceToHalt
+	isRepeated := j.worseRounds >= worseRoundsToHalt && j.failedMessages() >= messagesToHalt
+	return isRepeated && j.compared.chanceOfFailingAsOften(j.old) < chanceToHalt
 }
 
-// doubtAcks gives a verdict for a worker that may ack a message whatever becomes of its job.
+// doubtAcks gives a verdict for a worker that may ack a message whatever becomes of its job. It may as well
+// be set up right, or have very short jobs, so this is no fault to warn of.
 func (j *judge) doubtAcks(canaries pods.List) ruling {
 	isCelery := canaries.Any(func(p *pods.Pod) bool { return p.Report != nil && p.Report.Client == contract.CeleryClient })
 	acksAtOnce := j.ended.Timed > 0 && j.ended.Time/time.Duration(j.ended.Timed) < earlyAckTime
@@ -192,11 +227,10 @@ func (j *judge) doubtAcks(canaries pods.List) ruling {
 	case j.ended.Failed > 0:
 		// It does reject.
 	case isCelery:
-		return rule(v1alpha1.VerdictUnsupported,
-			"The worker uses Celery's client, and Celery acks a task that fails, by default even before it runs. "+
-				"Such failures show only with task_acks_late=True and task_acks_on_failure_or_timeout=False.")
+		return rule(v1alpha1.VerdictUnjudged,
+			"No job failed, but the worker uses Celery's client, and by default Celery acks a task before it runs. "+
+				"The guard can judge it only with task_acks_late=True and task_acks_on_failure_or_timeout=False.")
 	case acksAtOnce:
-		// Its jobs may really be that short, so this is no fault to warn of.
 		return rule(v1alpha1.VerdictUnjudged,
 			"The worker acks each message within %s. If it acks before the job, its failures cannot be seen.", earlyAckTime)
 	}
@@ -204,21 +238,22 @@ func (j *judge) doubtAcks(canaries pods.List) ruling {
 }
 
 // whyStopWaiting says why the rollout goes on without a judgement, or is "".
-func (j *judge) whyStopWaiting(old pods.List, workers *v1alpha1.Workers, now time.Time) string {
-	maxWait := workers.RolloutGuard.MaxWait.Or(v1alpha1.DefaultRolloutMaxWait)
+func (j *judge) whyStopWaiting(old pods.List, maxWait, drainTimeout time.Duration, now time.Time) string {
 	all := j.outcomes()
 	isWorse := all.isWorseThan(j.old)
 
 	// A revision that has failed a whole round would probably fail the backlog too. It waits for as long
-	// as more evidence is on its way, even if the old pods' jobs are long.
+	// as more evidence is on its way, even if the old pods' jobs are long. If only the old pods have got
+	// anything done, it also waits that long for the next messages.
 	if isWorse && all.failed >= failuresPerRound {
-		if old.Any(runsJob) {
-			maxWait = max(maxWait, workers.EffectiveDrainTimeout())
+		onlyOldPodsSucceed := j.ended.Done == 0 && j.failedMessages() >= messagesToHalt && j.oldSuccesses >= smallestSample
+		if old.Any(runsJob) || onlyOldPodsSucceed {
+			maxWait = max(maxWait, drainTimeout)
 		}
 		if !lasted(j.jobEndedAt, maxWait, now) {
 			return ""
 		}
-		return fmt.Sprintf("%.0f of its %.0f jobs failed, but then no job ended for %s, so nothing shows that the old pods do better.",
+		return fmt.Sprintf("%.0f of its %.0f jobs failed, but then no job ended for %s, which left too little to judge it by.",
 			all.failed, all.jobs, maxWait)
 	}
 
@@ -229,6 +264,9 @@ func (j *judge) whyStopWaiting(old pods.List, workers *v1alpha1.Workers, now tim
 		return "The old pods had no sidecar, so there was nothing to compare it with."
 	case !isWorse && lasted(j.idleSince, idleTimeout, now):
 		return fmt.Sprintf("No message came for %s, so there was nothing to judge it by.", idleTimeout)
+	case j.waitingSince.IsZero() && lasted(j.jobEndedAt, maxWait, now):
+		// While the old pods get jobs done, a release that never asks for work is held like one that never becomes ready.
+		return fmt.Sprintf("Its pods had not asked for work, and no job of the old ones ended for %s.", maxWait)
 	case lasted(j.waitingSince, maxWait, now):
 		return fmt.Sprintf("Only %.0f of its jobs ended within %s. To wait for more, raise spec.workers.rolloutGuard.maxWait.", all.jobs, maxWait)
 	}

@@ -34,18 +34,15 @@ var hazards = map[string]func(w *world){
 			return isDown
 		}
 	},
+	"the new pods say not now while they warm up": func(w *world) {
+		warmAt := w.now + pick(w, time.Second, 15*time.Second)
+		w.requeues = true
+		w.fails = func(pod *worker, n int) bool { return newRevisionFails(pod, n) && w.now < warmAt }
+	},
 	"a run of bad messages comes": func(w *world) {
 		first := w.taken + w.random.IntN(20)
 		last := first + pick(w, 5, 20, 200)
 		w.fails = func(_ *worker, n int) bool { return n >= first && n <= last }
-	},
-	"a poison message keeps coming back to the new pods": func(w *world) {
-		// The sidecar withholds it after its second failure, and lets other messages pass before each further try.
-		tries := map[*worker]int{}
-		w.fails = func(pod *worker, _ int) bool {
-			tries[pod]++
-			return pod.template == newTemplate && (tries[pod] <= 2 || tries[pod] == 4) && w.podsOf(newTemplate)[0] == pod
-		}
 	},
 }
 
@@ -132,11 +129,28 @@ func TestARolloutGoesOnInTime(t *testing.T) {
 					pod.isAsleep = true
 				}
 			},
-			v1alpha1.DefaultRolloutMaxWait + 2*time.Second, v1alpha1.VerdictUnjudged, "nothing shows that the old pods do better",
+			v1alpha1.DefaultRolloutMaxWait + 2*time.Second, v1alpha1.VerdictUnjudged, "too little to judge it by",
+		},
+		"with no message, and pods that never ask for one": {
+			func(w *world) {
+				w.backlog = 0
+				for _, pod := range w.podsOf(newTemplate) {
+					pod.queue.Consumers = 0
+				}
+			},
+			v1alpha1.DefaultRolloutMaxWait, v1alpha1.VerdictUnjudged, "had not asked for work",
+		},
+		"with pods that seldom poll": {
+			func(w *world) {
+				for _, pod := range w.pods {
+					pod.isAsleep = true
+				}
+			},
+			v1alpha1.DefaultRolloutMaxWait, v1alpha1.VerdictUnjudged, "Only 0 of its jobs",
 		},
 		"with Celery": {
 			func(w *world) { w.podsOf(newTemplate)[0].report.Client = contract.CeleryClient },
-			5 * time.Second, v1alpha1.VerdictUnsupported, "task_acks_late=True",
+			5 * time.Second, v1alpha1.VerdictUnjudged, "task_acks_late=True",
 		},
 		"with acks that come at once": {
 			func(w *world) { w.podsOf(newTemplate)[0].queue.Timed = 1 },
@@ -183,6 +197,45 @@ func TestAFailingReleaseWaitsForTheOldPodsLongJobs(t *testing.T) {
 	w.release(newTemplate, 2)
 	if got := w.awaitVerdict(2 * time.Hour); got.Verdict != v1alpha1.VerdictHalted || w.failedIn(newTemplate) > 20 {
 		t.Errorf("after %s and %d failures it is %s: %s", w.now, w.failedIn(newTemplate), got.Verdict, got.Message)
+	}
+}
+
+func TestAReleaseThatOnlyGivesMessagesBackIsHaltedOnceItHasHadTimeToWarmUp(t *testing.T) {
+	w := newWorld(1)
+	w.fails = newRevisionFails
+	w.requeues = true
+	w.release(newTemplate, 2)
+	if got := w.awaitVerdict(v1alpha1.DefaultRolloutMaxWait / 2); got.Verdict != v1alpha1.VerdictHalted {
+		t.Errorf("it is %s: %s", got.Verdict, got.Message)
+	}
+}
+
+func TestAPoisonMessageHaltsNothingHoweverOftenItReachesTheCanaries(t *testing.T) {
+	w := newWorld(1)
+	w.fails = newRevisionFails
+	w.requeues = true
+	w.redelivers = true
+	w.release(newTemplate, 2)
+	if got := w.awaitVerdict(3 * time.Minute); got.Verdict != v1alpha1.VerdictJudging {
+		t.Fatalf("it is %s: %s", got.Verdict, got.Message)
+	}
+	w.fails = failsAtRandom(w, 0)
+	if got := w.awaitVerdict(time.Minute); got.Verdict != v1alpha1.VerdictPassed {
+		t.Errorf("once the message has gone it is %s: %s", got.Verdict, got.Message)
+	}
+}
+
+func TestAFailingReleaseWaitsForTheNextBurstIfTheOldPodsFinishThisOne(t *testing.T) {
+	w := newWorld(1)
+	w.fails = newRevisionFails
+	w.backlog = 25
+	w.release(newTemplate, 2)
+	if got := w.awaitVerdict(10 * time.Minute); got.Verdict != v1alpha1.VerdictJudging {
+		t.Fatalf("it is %s: %s", got.Verdict, got.Message)
+	}
+	w.backlog = 100
+	if got := w.awaitVerdict(time.Minute); got.Verdict != v1alpha1.VerdictHalted {
+		t.Errorf("after the next burst it is %s: %s", got.Verdict, got.Message)
 	}
 }
 

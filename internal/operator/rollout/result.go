@@ -41,12 +41,37 @@ func (r Result) IsHalted(pod *pods.Pod) bool {
 	return r.Settings != nil && slices.Contains(r.Settings.Halted, pod.Template)
 }
 
-// Workforce leaves out the halted pods that hold nothing. They are neither capacity nor in need of replacing.
+// Workforce is the pods as the health checks and the autoscaler should see them. A halted pod that holds
+// nothing is left out, since it is neither capacity nor in need of replacing. A canary whose worker has
+// started counts as ready, so that it is replaced like any other pod if it loses the broker for good.
 func (r Result) Workforce(list pods.List) pods.List {
-	if !list.Any(r.IsHalted) {
+	if r.Settings == nil {
 		return list
 	}
-	return list.Where(func(p *pods.Pod) bool { return !r.IsHalted(p) || p.Held+p.HeldRejects+p.Suspects+p.LostJobs > 0 })
+	var workforce pods.List
+	for _, pod := range list {
+		holdsNothing := pod.Held+pod.HeldRejects+pod.Suspects+pod.LostJobs == 0
+		switch {
+		case r.IsHalted(pod) && holdsNothing:
+		case isUnreadyOnlyForTheGuard(pod):
+			ready := *pod
+			ready.ReadySince = pod.CreatedAt
+			workforce = append(workforce, &ready)
+		default:
+			workforce = append(workforce, pod)
+		}
+	}
+	return workforce
+}
+
+// isUnreadyOnlyForTheGuard takes a worker that has dialled the sidecar to have started, since the pod's
+// readiness cannot say so.
+func isUnreadyOnlyForTheGuard(pod *pods.Pod) bool {
+	if pod.Report == nil || !pod.Report.HoldsRollout || pod.Ready() {
+		return false
+	}
+	hasDialled := pod.Report.Connects > 0 || pod.Report.Refusals > 0
+	return hasDialled && !pod.WorkerIsDown()
 }
 
 // FewestReplicas is how far the Deployment may be scaled down, so that a rollout which the guard holds keeps an old pod.

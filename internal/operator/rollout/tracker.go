@@ -28,6 +28,8 @@ type Input struct {
 	WorkQueue *v1alpha1.WorkQueue
 	// Pods come from the pods.Tracker's observation at Now.
 	Pods pods.List
+	// MessagesWait is true if a queue is known to have ready messages.
+	MessagesWait bool
 	// Numbers has the revision of each template in Pods and in Tracker.Templates, with 0 for one whose ReplicaSet
 	// has gone. It lacks those that could not be looked up. Latest is the Deployment's own.
 	Numbers map[string]int64
@@ -43,9 +45,10 @@ type Tracker struct {
 type revision struct {
 	number   int64
 	template string
-	// pods are its live ones.
-	pods   pods.List
-	recent outcomes
+	// pods are its live ones, and hasPods also counts those that drain.
+	pods    pods.List
+	hasPods bool
+	recent  outcomes
 	// failuresInARow tell a revision that was failing at its end, although most of its recent jobs succeeded.
 	failuresInARow float64
 
@@ -131,11 +134,13 @@ func newRevision(template string, number int64, guarded bool) *revision {
 
 func (r *revision) count(all pods.List) {
 	r.pods = nil
+	r.hasPods = false
 	var ended outcomes
 	for _, pod := range all {
 		if pod.Template != r.template {
 			continue
 		}
+		r.hasPods = true
 		ended = ended.plus(outcomesOf(pod.Ended))
 		if !pod.Terminating {
 			r.pods = append(r.pods, pod)
@@ -165,7 +170,7 @@ func (t *Tracker) forgetPast(current *revision) {
 	})
 	kept := 0
 	t.revisions = slices.DeleteFunc(t.revisions, func(r *revision) bool {
-		isPast := r != current && len(r.pods) == 0
+		isPast := r != current && !r.hasPods
 		isOfNoUse := isSettled || r.recent.jobs == 0 || kept >= revisionsKept
 		if isPast && isOfNoUse {
 			return true
@@ -201,8 +206,10 @@ func (t *Tracker) guard(current *revision, in Input, result *Result) {
 			settings.Halted = append(settings.Halted, r.template)
 		case v1alpha1.VerdictJudging:
 			// The canaries of a revision that a later one has replaced get no allowance, and are the first to be removed.
-			settings.Renewal = in.Now.Truncate(contract.CanaryRenewal).Unix()
-			result.Again = reportLag
+			if r == current || len(r.pods) > 0 {
+				settings.Renewal = in.Now.Truncate(contract.CanaryRenewal).Unix()
+				result.Again = reportLag
+			}
 		default:
 			settings.Trusted = append(settings.Trusted, r.template)
 		}
@@ -217,7 +224,7 @@ func (t *Tracker) judge(r *revision, in Input) {
 	if r.judge == nil {
 		r.judge = &judge{allowances: allowances{}}
 	}
-	r.ruling = r.judge.observe(r.pods, t.trustedPods(), in.WorkQueue.Spec.Workers, in.Now)
+	r.ruling = r.judge.observe(r.pods, t.trustedPods(), in)
 }
 
 func (t *Tracker) trustedPods() pods.List {

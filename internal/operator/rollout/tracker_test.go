@@ -2,11 +2,14 @@ package rollout_test
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/rollout"
 )
 
@@ -177,5 +180,37 @@ func TestFewRevisionsAreKeptHoweverManyFail(t *testing.T) {
 		if len(w.result.Revisions) > 4 {
 			t.Fatalf("the revisions are %+v", w.result.Revisions)
 		}
+	}
+}
+
+func TestHealthAndScalingSeeNoIdleHaltedPodAndTakeAStartedCanaryForReady(t *testing.T) {
+	result := rollout.Result{Settings: &contract.Rollout{Halted: []string{"bad"}}}
+	created := time.Unix(1e9, 0)
+	list := pods.List{
+		{Name: "halted", Template: "bad"},
+		{Name: "halted but busy", Template: "bad", Held: 1},
+		{Name: "loading", CreatedAt: created, Report: &contract.Report{HoldsRollout: true}},
+		{Name: "cut off", CreatedAt: created, Report: &contract.Report{HoldsRollout: true, Refusals: 1}},
+	}
+	ready := map[string]bool{}
+	for _, pod := range result.Workforce(list) {
+		ready[pod.Name] = pod.Ready()
+	}
+	if want := map[string]bool{"halted but busy": false, "loading": false, "cut off": true}; !maps.Equal(ready, want) {
+		t.Errorf("the pods' readiness is %v, want %v", ready, want)
+	}
+}
+
+func TestNothingIsRenewedOnceNoRolloutIsHeld(t *testing.T) {
+	w := newWorld(1)
+	w.fails = newRevisionFails
+	w.release(newTemplate, 2)
+	w.pass(2 * time.Second)
+	w.backlog = 0
+	w.removePods(newTemplate)
+	w.release("fix", 2)
+	w.awaitVerdict(time.Minute)
+	if w.result.Again != 0 || w.result.Settings.Renewal != 0 {
+		t.Errorf("the next observation is in %s, and the settings are %+v", w.result.Again, w.result.Settings)
 	}
 }

@@ -36,6 +36,10 @@ type world struct {
 	settingsDelay time.Duration
 	// fails says how the job of the nth message ends, if the pod starts it now.
 	fails func(pod *worker, n int) bool
+	// requeues is true if a job that fails gives its message back.
+	requeues bool
+	// redelivers is true if each message that fails has been delivered before.
+	redelivers bool
 	// backlog is the messages that are left, and taken those that have been delivered.
 	backlog int
 	taken   int
@@ -66,8 +70,9 @@ type worker struct {
 }
 
 type job struct {
-	endsAt time.Duration
-	fails  bool
+	endsAt        time.Duration
+	fails         bool
+	isRedelivered bool
 }
 
 // newWorld has three old pods, half-second jobs that all succeed, and the guard.
@@ -178,6 +183,12 @@ func (p *worker) endJobs(w *world) {
 		}
 		if j.fails {
 			p.queue.Rejected++
+			if w.requeues {
+				p.queue.Requeued++
+			}
+			if w.requeues && !j.isRedelivered {
+				p.report.FirstMishaps++
+			}
 		} else {
 			p.queue.Acked++
 			p.gate.Succeeded()
@@ -195,7 +206,7 @@ func (p *worker) takeJobs(w *world) {
 		p.queue.Delivered++
 		w.backlog--
 		w.taken++
-		j := job{fails: w.fails(p, w.taken)}
+		j := job{fails: w.fails(p, w.taken), isRedelivered: w.redelivers}
 		takes := w.jobTime
 		if j.fails {
 			takes = w.failureTime
@@ -224,7 +235,9 @@ func (w *world) observe() {
 		sources.Reports[pod.name] = &report
 	}
 	state := w.podTracker.Observe(sources, now)
-	w.result = w.tracker.Observe(rollout.Input{Now: now, WorkQueue: w.wq, Pods: state.Pods, Numbers: w.numbers, Latest: w.latest})
+	w.result = w.tracker.Observe(rollout.Input{
+		Now: now, WorkQueue: w.wq, Pods: state.Pods, MessagesWait: w.backlog > 0, Numbers: w.numbers, Latest: w.latest,
+	})
 	w.underWay = append(w.underWay, sentSettings{arrivesAt: w.now + w.settingsDelay, settings: w.result.Settings})
 }
 

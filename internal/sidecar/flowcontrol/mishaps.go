@@ -55,6 +55,7 @@ func (m *mishaps) wentWrong(c *channel, deliveries []*delivery, kind contract.Mi
 		return
 	}
 	for _, d := range jobs {
+		event.hasRedelivery = event.hasRedelivery || d.message.Redelivered
 		if d.message.Redelivered && d.work.suspects.Knows(d.message.Fingerprint) {
 			event.isRepeat = true
 		}
@@ -84,6 +85,7 @@ type mishapEvent struct {
 	wasSuspect bool
 	// isRepeat is true if one of the messages has gone wrong in this pod before.
 	isRepeat         bool
+	hasRedelivery    bool
 	channelHasWorked bool
 }
 
@@ -104,6 +106,9 @@ func (m *mishaps) restrainPod(event mishapEvent) {
 		}
 		m.lastCrashAt = p.now
 		p.report.Crashes++
+	}
+	if !event.hasRedelivery {
+		p.report.FirstMishaps++
 	}
 	p.report.Mishap = event.kind
 	p.allocator.invalidate()
