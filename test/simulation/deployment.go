@@ -39,8 +39,9 @@ type deployment struct {
 
 // A replicaSet has the pods of one release.
 type replicaSet struct {
-	revision int
-	replicas int
+	revision   int
+	releasedAt time.Duration
+	replicas   int
 	// concurrency is what its workers read from their environment.
 	concurrency int
 	// bad is true for a release in which every job fails.
@@ -88,7 +89,8 @@ func (d *deployment) scale(replicas int32) {
 // release starts a rollout.
 func (d *deployment) release(bad bool) {
 	concurrency := int(d.spec().Workers.EffectiveConcurrency())
-	d.replicaSets = append(d.replicaSets, &replicaSet{revision: len(d.replicaSets) + 1, concurrency: concurrency, bad: bad})
+	rs := &replicaSet{revision: len(d.replicaSets) + 1, releasedAt: d.now, concurrency: concurrency, bad: bad}
+	d.replicaSets = append(d.replicaSets, rs)
 	d.revisionNumbers[d.newest().template()] = int64(d.newest().revision)
 	d.progressedAt = d.now
 	d.changed()

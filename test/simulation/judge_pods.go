@@ -11,6 +11,7 @@ type podWatch struct {
 	streaks map[*pod]streak
 	// wronglyReplacedAt has the time of the first replacement of a healthy pod in each release.
 	wronglyReplacedAt map[*replicaSet]time.Duration
+	hasReplacedAPod   bool
 	// keptUpAt is when there was last no reason to add a pod, and replicas are those at the last look.
 	keptUpAt time.Duration
 	replicas int
@@ -28,7 +29,8 @@ func newPodWatch() podWatch {
 
 func (j *judge) workerTerminated(p *pod) {
 	for _, running := range p.jobs {
-		if !running.timedOut && !running.hangs {
+		outlastsDrain := j.now-running.startedAt >= p.gracePeriod() && running.lostItsMessage()
+		if !running.timedOut && !running.hangs && !outlastsDrain {
 			detail := fmt.Sprintf("Its pod was deleted by %s", p.removedBy) + ifSo(running.lostItsMessage(), ", and the job had lost its channel")
 			j.report(Violation{Promise: noJobIsCutOff, Detail: detail, message: running.message, pod: p, job: running})
 		}
@@ -41,6 +43,7 @@ func (j *judge) livenessProbeFailed(p *pod) {
 
 // podReplaced is told of each pod that the operator deletes as no use. Those of one round count once.
 func (j *judge) podReplaced(p *pod) {
+	j.hasReplacedAPod = true
 	if !j.isHealthy(p) {
 		return
 	}

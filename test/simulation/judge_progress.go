@@ -41,7 +41,7 @@ func newProgressWatch(s *scenario) progressWatch {
 func (j *judge) checkProgress() {
 	good, poison := j.unfinished()
 	waiting := j.waitingGoodMessage()
-	if waiting == nil || j.now <= j.faultsUntil {
+	if waiting == nil || j.now < j.faultsUntil+lookPeriod {
 		j.workedAt = j.now
 		j.succeededAt = j.now
 	}

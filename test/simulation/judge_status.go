@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
 )
 
 // A statusWatch has what the judge remembers to check the WorkQueue's status.
@@ -24,7 +25,9 @@ func newStatusWatch(s *scenario) statusWatch {
 func (j *judge) checkReady() {
 	messagesWait := slices.ContainsFunc(j.broker.queues, func(q *queue) bool { return q.ready() > 0 })
 	cannotKnow := j.operator.state == nil || j.broker.down
-	if !messagesWait || cannotKnow || j.spec().Workers.Paused || j.runsAGoodJob() {
+	// A job that has just timed out has finished, and its pod is about to be replaced.
+	isTimedOut := slices.ContainsFunc(j.deployment.pods, func(p *pod) bool { return p.gate() == contract.GateTimedOut })
+	if !messagesWait || cannotKnow || isTimedOut || j.spec().Workers.Paused || j.runsAGoodJob() {
 		j.excusedAt = j.now
 	}
 	if j.operator.isReady() && j.now-j.excusedAt > j.readyPatience() {
@@ -44,7 +47,7 @@ func (j *judge) checkRestraints() {
 	canKnow := j.operator.state != nil && j.now >= j.reportsBlockedUntil
 	hidden := slices.IndexFunc(j.deployment.pods, func(p *pod) bool {
 		isShown := func(s v1alpha1.PodStatus) bool { return s.Name == p.name && s.Restraint != "" }
-		return p.sidecar != nil && p.sidecar.holdsBack() && !slices.ContainsFunc(j.workQueue.Status.Pods, isShown)
+		return p.isHeldBack() && !slices.ContainsFunc(j.workQueue.Status.Pods, isShown)
 	})
 	if !canKnow || hidden < 0 {
 		j.hiddenSince = never

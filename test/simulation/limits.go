@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
@@ -12,6 +13,8 @@ import (
 const (
 	// reactionTime is for the product to get work moving again.
 	reactionTime = 3 * time.Minute
+	// grownPatience is for a worker that has given up, once the operator has to fear that it only takes long to load.
+	grownPatience = 6 * time.Minute
 	// recoveryTime outlasts the kubelet's longest back-off, and the time for which the status remembers failures.
 	recoveryTime = 8 * time.Minute
 	// statusDelay is for the status to show what a sidecar has reported.
@@ -73,6 +76,9 @@ func (j *judge) hasJobTimeout() bool {
 // longestStandstill is how long good messages may wait with none being worked on, while there is no fault.
 func (j *judge) longestStandstill() time.Duration {
 	resuming := reactionTime + 2*j.timeToStartAPod() + j.scenario.worker.reconnectDelay + j.gapBetweenJobs() + j.timeForOneTry()
+	if j.hasReplacedAPod && slices.ContainsFunc(j.deployment.pods, j.hasGivenUp) {
+		resuming += grownPatience
+	}
 	return resuming + time.Duration(triesPerAttempt*j.scenario.traffic.poison)*j.timeForOneTry()
 }
 

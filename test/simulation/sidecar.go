@@ -255,17 +255,21 @@ func (s *sidecar) latestReport() *contract.Report {
 	return s.report
 }
 
-// holdsBack reports whether the sidecar gives its worker less work than the spec allows, by its own decision.
-func (s *sidecar) holdsBack() bool {
-	ownGates := []contract.Gate{contract.GateCautious, contract.GateBackoff, contract.GateBreaker, contract.GateTimedOut}
-	return s.report != nil && slices.Contains(ownGates, s.report.Gate)
+// gate is what the pod's sidecar last reported, or "".
+func (p *pod) gate() contract.Gate {
+	if p.sidecar == nil || p.sidecar.report == nil {
+		return ""
+	}
+	return p.sidecar.report.Gate
 }
 
 func (p *pod) backsOff() bool {
-	if p.sidecar == nil || p.sidecar.report == nil {
-		return false
-	}
-	return p.sidecar.report.Gate == contract.GateBackoff || p.sidecar.report.Gate == contract.GateBreaker
+	return p.gate() == contract.GateBackoff || p.gate() == contract.GateBreaker
+}
+
+// isHeldBack reports whether the sidecar gives its worker less work than the spec allows, by its own decision.
+func (p *pod) isHeldBack() bool {
+	return p.backsOff() || p.gate() == contract.GateCautious || p.gate() == contract.GateTimedOut
 }
 
 // restraints says what holds a pod back, for the timeline.

@@ -32,7 +32,7 @@ var waivers = []waiver{
 		promises: []Promise{goodOnesGetDone, poisonOnesDie},
 		applies: func(w *world, _ *Violation) bool {
 			return w.scenario.worker.style == noAck && slices.ContainsFunc(w.deployment.pods, func(p *pod) bool {
-				isUsedUp := p.sidecar != nil && p.sidecar.latestReport().Gate == contract.GateExhausted
+				isUsedUp := p.gate() == contract.GateExhausted
 				return p.program != nil && (isUsedUp || !w.judge.isHealthy(p))
 			})
 		},
@@ -121,6 +121,17 @@ var waivers = []waiver{
 		promises: []Promise{poisonOnesDie},
 		applies: func(w *world, v *Violation) bool {
 			return v.Detail == detailLonePoison && w.scenario.worker.failure != rejects
+		},
+	},
+	{
+		// While the old pods fail too, nothing shows that the new ones are worse.
+		kind:     "a bad release during an outage",
+		promises: []Promise{badReleasesStop},
+		applies: func(w *world, _ *Violation) bool {
+			oldPodsAreBad := slices.ContainsFunc(w.deployment.pods, func(p *pod) bool {
+				return p.replicaSet.bad && p.replicaSet != w.deployment.newest()
+			})
+			return w.dependencyDownUntil > w.deployment.newest().releasedAt || oldPodsAreBad
 		},
 	},
 	{
