@@ -289,8 +289,8 @@ func judgeFromBroker(pod *Pod, sources Sources) {
 
 	// A pod that the broker does not show may be idle, or its consumers may be hidden in one of two ways.
 	mayBeUnmatched := !pod.UsesSidecar && broker.Unmatched.Any()
-	// A sidecar that reports a refusal and no connection has no consumer to hold back.
-	isCutOff := pod.Report != nil && pod.Report.Refusal != "" && pod.Report.Connections == 0
+	// A sidecar that reports no connection has no consumer to hold back.
+	isCutOff := pod.Report != nil && pod.Report.Connections == 0
 	mayBeGated := sources.Gated && pod.HasSidecar() && !isCutOff
 	mayBeHidden := mayBeUnmatched || mayBeGated
 	pod.ActivityKnown = broker.Known && (pod.TakesWork || !mayBeHidden)

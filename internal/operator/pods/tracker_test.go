@@ -188,17 +188,17 @@ func TestOneLongJobThatAnOutageCutOffDoesNotSetTheMeasureForGood(t *testing.T) {
 	}
 }
 
-func TestAGateHidesNoConsumerOfAWorkerThatHasNeverGotThrough(t *testing.T) {
-	for refusal, wantKnown := range map[string]bool{"": false, contract.BrokerUnreachable: true} {
+func TestAGateHidesNoConsumerOfAWorkerThatIsNotConnected(t *testing.T) {
+	for connections, wantKnown := range map[int]bool{1: false, 0: true} {
 		var tracker pods.Tracker
 		state := tracker.Observe(pods.Sources{
 			Pods:    pods.List{{Name: "a", SidecarImage: "i"}},
-			Reports: map[string]*contract.Report{"a": {Run: "1", Refusal: refusal}},
+			Reports: map[string]*contract.Report{"a": {Run: "1", Connections: connections}},
 			Broker:  pods.BrokerView{Known: true},
 			Gated:   true,
 		}, time.Unix(1e9, 0))
 		if got := state.Pods[0].ActivityKnown; got != wantKnown {
-			t.Errorf("with the refusal %q, the pod's activity being known is %t", refusal, got)
+			t.Errorf("with %d connections, the pod's activity being known is %t", connections, got)
 		}
 	}
 }
