@@ -20,6 +20,8 @@ type Evidence struct {
 	Trials  int `json:"trials,omitempty"`
 	// Contrast is true once another message has succeeded since this one first went wrong.
 	Contrast bool `json:"contrast,omitempty"`
+	// Overtaken is true once one has since it last went wrong, which makes it due for a trial.
+	Overtaken bool `json:"overtaken,omitempty"`
 	// Isolate is true if it must run alone, since it takes other jobs with it.
 	Isolate bool `json:"isolate,omitempty"`
 	// Took is how long its job last ran before it went wrong.
@@ -45,6 +47,9 @@ func (e Evidence) Merge(other Evidence) Evidence {
 	merged := e
 	if other.Mishaps > e.Mishaps {
 		merged = other
+	}
+	if other.Mishaps == e.Mishaps {
+		merged.Overtaken = e.Overtaken || other.Overtaken
 	}
 	merged.Contrast = e.Contrast || other.Contrast
 	return merged

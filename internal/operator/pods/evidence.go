@@ -10,6 +10,8 @@ import (
 const (
 	// evidenceLifetime outlasts the start of the pod that takes another's place, and a trial or two in it.
 	evidenceLifetime = 10 * time.Minute
+	// Evidence is also kept for twice the time that the job takes, which counts up to longestTrial.
+	longestTrial = 24 * time.Hour
 	// evidenceIntervalPerPod spaces out the changes of the shared evidence, since each is a write to every pod.
 	evidenceIntervalPerPod = 250 * time.Millisecond
 )
@@ -41,7 +43,9 @@ func (s *sharedEvidence) update(list List, now time.Time) []contract.Evidence {
 			s.add(evidenceEntry{Evidence: evidence, template: pod.Template, changedAt: now}, needsOtherPods(pod, evidence))
 		}
 	}
-	s.entries = slices.DeleteFunc(s.entries, func(e evidenceEntry) bool { return now.Sub(e.changedAt) >= evidenceLifetime })
+	s.entries = slices.DeleteFunc(s.entries, func(e evidenceEntry) bool {
+		return now.Sub(e.changedAt) >= evidenceLifetime+2*min(e.Took, longestTrial)
+	})
 	s.entries = s.entries[max(len(s.entries)-contract.MaxEvidence, 0):]
 
 	var latest []contract.Evidence

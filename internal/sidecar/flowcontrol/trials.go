@@ -44,7 +44,7 @@ func (t *trials) admit(d *delivery, standing suspect.Standing) bool {
 	if !standing.IsSuspect || !canWithholdSuspect(d) {
 		return true
 	}
-	hasItsPlace := !standing.Isolate || t.workerIsAtRest()
+	hasItsPlace := !standing.Isolate || t.podIsEmpty() && t.workerIsAtRest()
 	isDue := standing.HasWaited && standing.Overtaken && hasItsPlace
 	if !isDue && !standing.Released {
 		return false
@@ -66,7 +66,7 @@ func (t *trials) review(m *withheldMessage) (goesBack bool) {
 	}
 
 	// New messages go first, since only they can show whether anything works.
-	hasItsTurn := standing.Overtaken || (t.hasNoOtherMessage(m.queue) && t.hasFewestMishaps(m.queue, standing))
+	hasItsTurn := standing.Overtaken || (t.hasNoOtherMessage(m.queue) && t.hasWaitedLongest(m.queue, standing))
 	if m.dueAt == 0 && standing.HasWaited && hasItsTurn {
 		m.dueAt = p.now
 		t.lastTrialAt = p.now
@@ -90,6 +90,15 @@ func (t *trials) review(m *withheldMessage) (goesBack bool) {
 	return true
 }
 
+// interrupted is for a withheld message whose channel has ended. If it was waiting to run alone, it is now at
+// the head of its queue, so the worker's next channel begins with one message.
+func (t *trials) interrupted(m withheldMessage) {
+	standing := m.queue.suspects.Standing(m.fingerprint, t.pod.now)
+	if m.why == isSuspect && standing.Isolate && standing.Overtaken {
+		t.pod.gate.BeCautious(standing.Took, false)
+	}
+}
+
 // endReview must follow the reviews of all channels.
 func (t *trials) endReview() {
 	t.pod.gate.SetEmptying(t.needsEmptyPod)
@@ -109,12 +118,12 @@ func (t *trials) hasNoOtherMessage(queue *workQueue) bool {
 	return queue.wasFoundEmpty
 }
 
-// hasFewestMishaps has the suspects take turns. After an outage they may be all that a queue has, and a
+// hasWaitedLongest has the suspects take turns. After an outage they may be all that a queue has, and a
 // poison message among them must not get every trial.
-func (t *trials) hasFewestMishaps(queue *workQueue, standing suspect.Standing) bool {
+func (t *trials) hasWaitedLongest(queue *workQueue, standing suspect.Standing) bool {
 	for c := range t.pod.channels {
 		for _, m := range c.withheld.messages {
-			if m.why == isSuspect && m.queue == queue && queue.suspects.Standing(m.fingerprint, t.pod.now).Mishaps < standing.Mishaps {
+			if m.why == isSuspect && m.queue == queue && queue.suspects.Standing(m.fingerprint, t.pod.now).Turn < standing.Turn {
 				return false
 			}
 		}
@@ -122,10 +131,10 @@ func (t *trials) hasFewestMishaps(queue *workQueue, standing suspect.Standing) b
 	return true
 }
 
-// workerIsAtRest reports whether the worker holds no message, and has lived on for a moment since its last success.
+// workerIsAtRest reports whether the worker has lived on for a moment since its last success.
 // One that exits after so many jobs would otherwise seem to be killed by the suspect that is let in after each.
 func (t *trials) workerIsAtRest() bool {
-	return t.pod.jobs.active == 0 && t.pod.now >= t.restsUntil
+	return t.pod.now >= t.restsUntil
 }
 
 func (t *trials) jobSucceeded() { t.restsUntil = t.pod.now + restAfterSuccess }

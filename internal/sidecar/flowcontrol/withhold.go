@@ -144,6 +144,7 @@ func (w *withheldMessages) release() (released bool) {
 func (w *withheldMessages) forget() {
 	for _, m := range w.messages {
 		w.count(m, -1)
+		w.channel.pod.trials.interrupted(m)
 	}
 	w.messages = nil
 	w.channel.pod.scheduleOwnSettlement(w.channel.pod.now) // the pod need not become empty for them any more

@@ -10,8 +10,8 @@ import (
 // such messages at the head of a queue would use up one pod after another. Or all the jobs that succeed may
 // run in other pods. So reports carry the evidence, and the operator hands it on in the settings.
 
-// reportedFor outlasts the kubelet's longest restart back-off. A message that has not been seen for so long
-// has probably been done in another pod.
+// reportedFor outlasts the kubelet's longest restart back-off. A message that has not been seen for so long,
+// and for twice the time that its job takes, has probably been done in another pod.
 const reportedFor = 6 * time.Minute
 
 // Evidence gives the records with the latest mishaps, newest last. It leaves out those that this pod has
@@ -20,7 +20,7 @@ func (l *List) Evidence(most int, now time.Duration) []contract.Evidence {
 	var all []contract.Evidence
 	for _, r := range l.records {
 		// A pod that has done nothing since may be stuck with the job, and its successor must still hear of the blame.
-		isCurrent := now < r.touchedAt+reportedFor || r.Blamed != "" && !r.overtaken
+		isCurrent := now < r.touchedAt+reportedFor+2*r.Took || r.Blamed != "" && !r.Overtaken
 		if !r.isOnlyInherited && isCurrent {
 			evidence := r.Evidence
 			evidence.Contrast = r.Contrast && !l.history.othersGoWrong(r.Fingerprint)
@@ -47,13 +47,12 @@ func (l *List) Inherit(evidence contract.Evidence, now time.Duration) {
 		r.successesBefore = l.history.successes
 	}
 	isNews := r.Alone == 0 && evidence.Alone > 0
-	wentWrongAgain := evidence.Mishaps > r.Mishaps
-	gainsContrast := known != nil && evidence.Contrast && !r.Contrast
+	if evidence.Mishaps > r.Mishaps {
+		l.sendToBack(r)
+	}
 	r.Evidence = evidence
 	r.isOnlyInherited = isOnlyInherited
-	// Only a new contrast earns it a trial ahead of other messages. If each mishap elsewhere did, the pods
-	// would keep handing each other a poison message, and in a back-off never try another.
-	r.overtaken = r.overtaken && !wentWrongAgain || gainsContrast || evidence.BlamedBefore != ""
+	r.Overtaken = evidence.Overtaken || evidence.BlamedBefore != ""
 	l.awaitsSuccess = true
 	switch {
 	case !isNews:

@@ -23,6 +23,7 @@ type List struct {
 	history       history
 	// awaitsSuccess is true while some record has not been overtaken since its last mishap.
 	awaitsSuccess bool
+	lastTurn      int
 }
 
 // A record is of a message that has had a mishap.
@@ -35,8 +36,8 @@ type record struct {
 	newsAt          int
 	successesBefore int
 
-	// overtaken is whether another message has succeeded since its last mishap.
-	overtaken bool
+	// turn is its last mishap's place among all that the list has heard of.
+	turn int
 	// trialAt is the earliest time for its next trial, and released whether it has been sent back for that.
 	trialAt  time.Duration
 	released bool
@@ -84,9 +85,10 @@ func (l *List) WentWrong(m Mishap, rules Rules, now time.Duration) contract.Fail
 		r.firstStartedAt = m.StartedAt
 	}
 	r.Mishaps++
+	l.sendToBack(r)
 	r.Took = now - m.StartedAt
 	r.released = false
-	r.overtaken = false
+	r.Overtaken = false
 	r.trialAt = now + trialDelay(r.Mishaps)
 	l.awaitsSuccess = true
 	if !m.Alone || endsOtherJobs(m.Kind) {
@@ -113,6 +115,12 @@ func (l *List) WentWrong(m Mishap, rules Rules, now time.Duration) contract.Fail
 		r.Blamed = l.blame(r, m, rules)
 	}
 	return r.Blamed
+}
+
+// sendToBack has a message that has just had its turn wait for the others.
+func (l *List) sendToBack(r *record) {
+	l.lastTurn++
+	r.turn = l.lastTurn
 }
 
 // blame is for a message that has just gone wrong alone, while no other does.
@@ -142,7 +150,7 @@ func (l *List) TimedOut(fingerprint uint64, now time.Duration) {
 	r := l.touch(fingerprint, now)
 	r.Mishaps++
 	r.Blamed = contract.ReasonTimeout
-	r.overtaken = false
+	r.Overtaken = false
 	l.awaitsSuccess = true
 }
 
@@ -162,7 +170,7 @@ func (r *record) noteEarlierBlame(reason contract.FailureReason) {
 	r.Mishaps = minMishaps
 	r.Alone = 1
 	r.Isolate = r.Isolate || reason == contract.ReasonCrashed
-	r.overtaken = true
+	r.Overtaken = true
 	r.trialAt = 0
 }
 
@@ -181,11 +189,11 @@ func (l *List) Succeeded(fingerprint uint64, startedAt time.Duration) {
 			l.awaitsSuccess = true
 			continue
 		}
-		r.overtaken = true
-		if !r.Contrast {
-			r.Contrast = true
+		if !r.Overtaken || !r.Contrast {
 			r.isOnlyInherited = false
 		}
+		r.Overtaken = true
+		r.Contrast = true
 	}
 }
 

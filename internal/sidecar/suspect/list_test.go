@@ -185,11 +185,13 @@ func TestAMishapInAnotherPodPutsNoSuspectAheadOfOtherMessages(t *testing.T) {
 	evidence := contract.Evidence{Fingerprint: 1, Mishaps: 2, Alone: 2}
 	p.Inherit(evidence, p.now)
 	evidence.Contrast = true
+	evidence.Overtaken = true
 	p.Inherit(evidence, p.now)
 	if !p.Standing(1, p.now).Overtaken {
 		t.Error("a success in another pod earns it no trial")
 	}
 	evidence.Mishaps++
+	evidence.Overtaken = false
 	p.Inherit(evidence, p.now)
 	if p.Standing(1, p.now).Overtaken {
 		t.Error("it has had that trial, and is due for another")

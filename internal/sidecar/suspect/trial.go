@@ -20,9 +20,9 @@ type Standing struct {
 	// has succeeded since then.
 	HasWaited bool
 	Overtaken bool
-	// Mishaps counts them in all pods, and Took is how long the job had run before the last.
-	Mishaps int
-	Took    time.Duration
+	// Turn is lowest for the suspect whose last mishap is the longest ago. Took is how long its job had run by then.
+	Turn int
+	Took time.Duration
 }
 
 // Arrived is for each message that the broker delivers.
@@ -52,8 +52,8 @@ func (l *List) Standing(fingerprint uint64, now time.Duration) Standing {
 		Isolate:   r.Isolate,
 		Released:  r.released,
 		HasWaited: now >= r.trialAt,
-		Overtaken: r.overtaken,
-		Mishaps:   r.Mishaps,
+		Overtaken: r.Overtaken,
+		Turn:      r.turn,
 		Took:      r.Took,
 	}
 }
