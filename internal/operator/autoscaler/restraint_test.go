@@ -87,3 +87,23 @@ func TestSuspectsKeepTheirPodAndAddNone(t *testing.T) {
 		t.Errorf("it removes %v", d.Remove)
 	}
 }
+
+func TestLongJobsAfterAFewQuickRejectsGetAPodEach(t *testing.T) {
+	s := newScene(0, 0).byWait(0).reporting()
+	s.decide()
+	s.after(time.Second).tell(0, func(_ *contract.Report, q *contract.QueueReport) {
+		q.Delivered = 5
+		q.Rejected = 5
+	})
+	s.work(0, 12*time.Second)
+
+	s.ready = 3
+	s.unacked = 1
+	s.deployment.Pods[0].Unacked = 1
+	s.tell(0, func(_ *contract.Report, q *contract.QueueReport) {
+		q.Delivered++
+		q.Held = 1
+	})
+	s.work(0, 15*time.Second)
+	s.says(t, 4, "3 waiting and 1 running")
+}
