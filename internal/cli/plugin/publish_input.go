@@ -57,6 +57,7 @@ func (in *publishInput) plainMessage(body []byte) client.Message {
 func (in *publishInput) readLines(ctx context.Context, stdin io.Reader) error {
 	lines := bufio.NewScanner(transform.NewReader(stdin, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLineBytes)
+	lines.Split(scanLongLines())
 	sawSaved := false
 	sawPlain := false
 	for number := 1; lines.Scan(); number++ {
@@ -90,6 +91,20 @@ func (in *publishInput) readLines(ctx context.Context, stdin io.Reader) error {
 		}
 	}
 	return lines.Err()
+}
+
+// scanLongLines splits as bufio.ScanLines does, but searches each byte only once. That function starts
+// again from the beginning of the line after every read, which takes quadratic time on a long line.
+func scanLongLines() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (advance int, line []byte, err error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
+	}
 }
 
 // nextBatch waits for one message, and adds those that are there already. It returns none at the end.
