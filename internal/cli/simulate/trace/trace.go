@@ -172,7 +172,7 @@ func (r row) cell(column string) string {
 
 func (r row) milliseconds(column string) (time.Duration, error) {
 	text := r.cell(column)
-	ms, err := strconv.ParseUint(withoutPointZero(text), 10, 64)
+	ms, err := strconv.ParseUint(withoutExponent(withoutPointZero(text)), 10, 64)
 	if err != nil {
 		return 0, fmt.Errorf("%s is %q, which is not a whole number of milliseconds, in digits alone", column, text)
 	}
@@ -192,6 +192,18 @@ func (r row) rejects() (int, error) {
 		return 0, fmt.Errorf("rejects is %q; want a whole number from 0 to %d", text, mostRejects)
 	}
 	return rejects, nil
+}
+
+// withoutExponent writes out a number such as 1e+05, which is how R saves 100000.
+func withoutExponent(number string) string {
+	if !strings.ContainsAny(number, "eE") {
+		return number
+	}
+	value, err := strconv.ParseFloat(number, 64)
+	if err != nil {
+		return number
+	}
+	return strconv.FormatFloat(value, 'f', -1, 64)
 }
 
 // withoutPointZero drops the .0 that a program writes after a float. A longer .000 may be thousands.

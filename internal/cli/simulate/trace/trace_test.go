@@ -19,6 +19,8 @@ func TestATraceIsReadOrRefusedWithItsRow(t *testing.T) {
 		"at_ms,duration_ms\n1,000,5\n":                  "more cells",
 		"at_ms,duration_ms,at_ms\n0,5,1\n":              "twice",
 		"at_ms,duration_ms\n0.0,5.0\n7.0,9.0\n":         "",
+		"at_ms,duration_ms\n0E+00,5e0\n0.7e+01,9\n":     "",
+		"at_ms,duration_ms\n0,15e-1\n":                  "row 2",
 		"at_ms,duration_ms\n#REF!,5\n":                  "row 2",
 		"0,5\n7,9\n":                                    "header",
 		"at_ms,duration_ms\n0,1.5\n":                    "row 2",
