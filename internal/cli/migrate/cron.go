@@ -3,6 +3,7 @@ package migrate
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,7 +28,7 @@ type cronTriggerSpec struct {
 	} `json:"metadata"`
 }
 
-// importCronTrigger adds a schedule to scaling. KEDA has a start and an end, and a schedule has a start and a duration.
+// importCronTrigger adds schedules to scaling. KEDA has a start and an end, and a schedule has a start and a duration.
 func importCronTrigger(o *object, path string, raw json.RawMessage, scaling *v1alpha1.Scaling) error {
 	var spec cronTriggerSpec
 	ignored, err := decode(path, raw, &spec)
@@ -50,25 +51,45 @@ func importCronTrigger(o *object, path string, raw json.RawMessage, scaling *v1a
 		return fmt.Errorf("%s.metadata.desiredReplicas is %q, but must be a whole number", path, metadata.Replicas)
 	}
 
-	length, regular := measureWindows(start, end)
-	switch {
-	case length == 0 || replicas < 1:
+	if normalizeSpaces(metadata.Start) == normalizeSpaces(metadata.End) {
+		o.warn("%s is not carried over: its start equals its end, which KEDA refuses too. "+
+			"To keep pods at all times, set spec.scaling.minReplicas.", path)
+		return nil
+	}
+
+	windows := listWindows(start, end)
+	isEverActive := slices.ContainsFunc(windows, func(w window) bool { return w.length > 0 })
+	if !isEverActive || replicas < 1 {
 		o.warn("%s is not carried over: it never asks for a pod.", path)
 		return nil
-	case len(scaling.Schedules) == maxSchedules:
+	}
+	groups := groupWindows(normalizeSpaces(metadata.Start), windows)
+	if len(groups) == 0 {
+		o.warn("%s is not carried over: the time from its start to its end varies in a way that schedules, "+
+			"which have fixed durations, cannot follow. Write spec.scaling.schedules for it yourself.", path)
+		return nil
+	}
+	if len(scaling.Schedules)+len(groups) > maxSchedules {
 		o.warn("%s is not carried over: a WorkQueue has at most %d schedules.", path, maxSchedules)
 		return nil
-	case !regular:
-		o.warn("%s does not always end the same time after it starts. Its schedule lasts %s from each start: check that.",
-			path, formatDuration(length))
 	}
+
 	o.warnOfIgnoredFields(ignored)
-	scaling.Schedules = append(scaling.Schedules, v1alpha1.Schedule{
-		Cron:        normalizeSpaces(metadata.Start),
-		TimeZone:    zone,
-		Duration:    formatDuration(clamp(o, "the length of "+path, length, time.Minute, maxScheduleLength)),
-		MinReplicas: clamp(o, path+".metadata.desiredReplicas", int32(replicas), 1, scaling.MaxReplicas),
-	})
+	var descriptions []string
+	for _, group := range groups {
+		schedule := v1alpha1.Schedule{
+			Cron:        group.cron,
+			TimeZone:    zone,
+			Duration:    formatDuration(clamp(o, "the length of "+path, group.length, time.Minute, maxScheduleLength)),
+			MinReplicas: clamp(o, path+".metadata.desiredReplicas", int32(replicas), 1, scaling.MaxReplicas),
+		}
+		scaling.Schedules = append(scaling.Schedules, schedule)
+		descriptions = append(descriptions, fmt.Sprintf("%s from %q", schedule.Duration, schedule.Cron))
+	}
+	if !haveOneLength(windows) {
+		o.warn("%s does not always end the same time after it starts. KEDA keeps its pods for %s, and so do the schedules.",
+			path, strings.Join(descriptions, " and for "))
+	}
 	return nil
 }
 
@@ -94,37 +115,4 @@ func parseCron(text string) cron.Schedule {
 		return nil
 	}
 	return schedule
-}
-
-// measureWindows returns the longest time on the clock from a start to its end. The windows are
-// regular if starts and ends take turns, and are always that far apart.
-func measureWindows(start, end cron.Schedule) (longest time.Duration, regular bool) {
-	// These cover every length of a month, and two months of a start on each minute of one hour.
-	const (
-		firstYear = 2024
-		lastYear  = 2028
-		maxStarts = 4000
-	)
-	regular = true
-	starts := start.Next(time.Date(firstYear, time.January, 1, 0, 0, 0, 0, time.UTC))
-	for range maxStarts {
-		if starts.IsZero() || starts.Year() > lastYear {
-			break
-		}
-		ends := end.Next(starts)
-		nextStart := start.Next(starts)
-		if ends.IsZero() || ends.After(nextStart) {
-			regular = false
-		} else {
-			length := ends.Sub(starts)
-			lengthVaries := longest != 0 && length != longest
-			endsTwice := !end.Next(ends).After(nextStart)
-			if lengthVaries || endsTwice {
-				regular = false
-			}
-			longest = max(longest, length)
-		}
-		starts = nextStart
-	}
-	return longest, regular
 }

@@ -161,16 +161,14 @@ func cronTrigger(start, end, zone, replicas string) string {
 }
 
 func TestACronTriggerBecomesASchedule(t *testing.T) {
-	const uneven = "does not always end the same time"
 	for _, c := range []struct{ start, end, replicas, want, warnings string }{
 		{"0 8 * * MON-FRI", "30 18 * * 1-5", "5", "duration: 10h30m, minReplicas: 5", ""},
 		{" 0  22 * * *", "0 6 * * *", "5", "duration: 8h, minReplicas: 5", ""},
 		{"0 18 * * 5", "0 6 * * 1", "5", "duration: 60h, minReplicas: 5", ""},
 		{"*/30 * * * *", "10,40 * * * *", "5", "duration: 10m, minReplicas: 5", ""},
 		{"0 8 * * *", "0 9 * * *", "500", "duration: 1h, minReplicas: 100", "desiredReplicas is 500"},
-		{"0 0 25 * *", "0 0 1 * *", "5", "duration: 168h, minReplicas: 5", uneven},
-		{"0 8 * * 1-5", "0 18 * * *", "5", "duration: 10h, minReplicas: 5", uneven},
-		{"0 8 * * *", "0 18 * * 1-5", "5", "duration: 10h, minReplicas: 5", uneven},
+		{"0 0 25 * *", "0 0 1 * *", "5", "", "schedules, which have fixed durations, cannot follow"},
+		{"0 8 * * *", "0  8 * * *", "5", "", "its start equals its end"},
 		{"0 0 1 6 *", "0 0 1 9 *", "5", "duration: 744h, minReplicas: 5", "the length of spec.triggers[0] is 2208h"},
 		{"0 0 30 2 *", "0 9 * * *", "5", "", "never asks for a pod"},
 		{"0 8 * * *", "0 9 * * *", "0", "", "never asks for a pod"},
@@ -182,6 +180,31 @@ func TestACronTriggerBecomesASchedule(t *testing.T) {
 			}
 			wantYAML(t, only(t, result).Spec.Scaling.Schedules, c.want)
 			wantWarnings(t, result, slices.Collect(strings.Lines(c.warnings))...)
+		})
+	}
+}
+
+func TestACronTriggerOfVaryingLengthBecomesASchedulePerLength(t *testing.T) {
+	for _, c := range []struct {
+		start, end string
+		want       []string
+	}{
+		{"0 22 * * 1-5", "0 6 * * 1-5", []string{"0 22 * * 1,2,3,4 for 8h", "0 22 * * 5 for 56h"}},
+		{"0 8 * * 1-5", "0 18 * * *", []string{"0 8 * * 1,2,3,4 for 10h", "0 8 * * 5 for 58h"}},
+		{"0 8 * * *", "0 18 * * 1-5", []string{"0 8 * * 1,2,3,4,5 for 10h"}},
+		{"0 8,14 * * 1-5", "0 12,17 * * 1-5", []string{"0 14 * * 1-5 for 3h", "0 8 * * 1-5 for 4h"}},
+		{"0,30 * * * *", "10,50 * * * *", []string{"0 * * * * for 10m", "30 * * * * for 20m"}},
+	} {
+		t.Run(c.start+" to "+c.end, func(t *testing.T) {
+			result := convert(t, usableCredentials, scaledObject("", cronTrigger(c.start, c.end, "UTC", "5"), trigger("q", "")))
+			var got []string
+			for _, schedule := range only(t, result).Spec.Scaling.Schedules {
+				got = append(got, fmt.Sprintf("%s for %s", schedule.Cron, schedule.Duration))
+			}
+			if !slices.Equal(got, c.want) {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+			wantWarnings(t, result, "does not always end the same time")
 		})
 	}
 }
