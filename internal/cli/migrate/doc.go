@@ -10,6 +10,7 @@
 //  3. Drafts that are about the same queue are merged (merge.go), and the Bindings and Exchanges are
 //     added to them (binding.go).
 //  4. Each draft gets a name of its own, and the Secret with the broker's credentials (secret.go).
+//  5. Each Deployment gets a [DeploymentEdit], which says how to point it at the sidecar (deployment.go).
 //
 // # Nothing is dropped in silence
 //

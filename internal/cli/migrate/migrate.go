@@ -40,7 +40,9 @@ type Result struct {
 	WorkQueues []v1alpha1.WorkQueue
 	// Deployments take the place of ScaledJobs.
 	Deployments []*appsac.DeploymentApplyConfiguration
-	Warnings    []Warning
+	// Edits has one entry for each Deployment of the input that can be read.
+	Edits    []DeploymentEdit
+	Warnings []Warning
 	// Skipped counts the files of folders that hold no Kubernetes object, or cannot be read.
 	Skipped int
 }
@@ -78,6 +80,8 @@ func Convert(files []File, options Options) (Result, error) {
 			result.Deployments = append(result.Deployments, d.deployment)
 		}
 	}
+
+	result.Edits = planDeploymentEdits(in, drafts)
 
 	for _, o := range in {
 		o.warnIfUnsupported()

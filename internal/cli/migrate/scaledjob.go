@@ -193,8 +193,7 @@ func findBrokerEnvVars(conn *connection, r resolver, worker *coreac.ContainerApp
 		if len(names) == maxEnv {
 			break
 		}
-		settable := len(validation.IsEnvVarName(name)) == 0 && !strings.HasPrefix(name, reservedEnvPrefix)
-		if !settable || slices.Contains(names, name) {
+		if !isSettableEnvName(name) || slices.Contains(names, name) {
 			continue
 		}
 		if conn.isBrokerURL(r.envVar(name, "")) {

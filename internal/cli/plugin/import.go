@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"workqueue.dev/operator/internal/cli/migrate"
+	"workqueue.dev/operator/internal/contract"
 )
 
 type importCommand struct {
@@ -31,6 +32,7 @@ func newImportCommand(p *plugin) *cobra.Command {
 		Long: "Print WorkQueues for KEDA's ScaledObjects and ScaledJobs, and the Topology Operator's Queues, Bindings and Exchanges, " +
 			"and warn of what is not carried over.\n" +
 			"TriggerAuthentications, RabbitmqClusters, Deployments and Secrets in the input help to find the vhost and the login. " +
+			"For each Deployment, it also prints what to change so that the worker connects to the sidecar. " +
 			"The cluster is not contacted.",
 		Example: "  kubectl workqueue import --trial -R -f manifests/ >workqueues.yaml\n" +
 			"  kubectl get scaledobjects,triggerauthentications,deployments -o yaml | kubectl workqueue import -f -",
@@ -106,21 +108,69 @@ func (ic *importCommand) print(result migrate.Result) error {
 	for _, warning := range result.Warnings {
 		p.warn("%s", warning)
 	}
+	for _, edit := range result.Edits {
+		printDeploymentEdit(p.ErrOut, edit)
+	}
 	if result.Skipped > 0 {
 		say(p.ErrOut, "Skipped %s with no readable Kubernetes objects, such as templates or other tools' settings. "+
 			"Name one with -f to see why.", plural(result.Skipped, "file"))
 	}
-	if len(result.WorkQueues) == 0 {
+	hasAdvice := slices.ContainsFunc(result.Edits, migrate.DeploymentEdit.HasBrokerSettings)
+	if len(result.WorkQueues) == 0 && !hasAdvice {
 		return errors.New("nothing to import: the input has no ScaledObject or ScaledJob (keda.sh), " +
 			"and no Queue (rabbitmq.com), that a WorkQueue can stand for")
 	}
-	if ic.options.Trial {
+	if ic.options.Trial && len(result.WorkQueues) > 0 {
 		say(p.ErrOut, "This is a trial: each WorkQueue has suspend: true, and changes nothing. "+
 			"Apply them, and compare with 'kubectl workqueue why NAME'.")
 		say(p.ErrOut, "Ending it rolls each Deployment once. "+
 			"That first rollout is not yet drained, as the old pods have no sidecar: choose a quiet time.")
 	}
 	return nil
+}
+
+// printDeploymentEdit prints advice, and not objects to apply, because the Deployment's manifest is the user's to change.
+func printDeploymentEdit(w io.Writer, edit migrate.DeploymentEdit) {
+	say(w, "")
+	if edit.WorkQueue == "" && !edit.HasBrokerSettings() {
+		say(w, "%s (%s) has no RabbitMQ address that import can recognize, and no ScaledObject.", edit.Deployment, edit.File)
+		return
+	}
+
+	if edit.WorkQueue == "" {
+		say(w, "%s (%s): if it is a worker, write a WorkQueue for it that has this in its spec:", edit.Deployment, edit.File)
+	} else {
+		say(w, "%s (%s): to give it the sidecar, add this to the spec of WorkQueue %q:", edit.Deployment, edit.File, edit.WorkQueue)
+	}
+	say(w, "  workers:")
+	say(w, "    targetRef: {name: %q}", edit.Name)
+	if edit.HasOtherContainers {
+		say(w, "    container: %q", edit.Container)
+	}
+	say(w, "    sidecar: {}")
+	if len(edit.Env) > 0 {
+		say(w, "    env:")
+	}
+	for _, env := range edit.Env {
+		say(w, "    - {name: %s, value: %q}", env.Name, env.Value)
+	}
+	if !edit.HasBrokerSettings() {
+		say(w, "The input does not show where the worker gets the broker's address. In workers.env, "+
+			"set its URL to $(%s), or its host to 127.0.0.1 and its port to %d.", contract.EnvURL, contract.SidecarPort)
+	}
+
+	if edit.Replicas != nil || len(edit.RemoveEnv) > 0 {
+		say(w, "Remove these from the Deployment:")
+	}
+	if edit.Replicas != nil {
+		say(w, "  replicas: %d   (once the WorkQueue scales it)", *edit.Replicas)
+	}
+	for _, name := range edit.RemoveEnv {
+		say(w, "  - name: %s   (with its value, in the env of container %q)", name, edit.Container)
+	}
+	if edit.HasURLArgument {
+		say(w, "Replace the broker's URL with $(%s) in the command or args of container %q.", contract.EnvURL, edit.Container)
+	}
 }
 
 func printYAML[T any](w io.Writer, objects []T) error {

@@ -42,6 +42,25 @@ func TestImportPrintsATrialThatTheClusterTakes(t *testing.T) {
 	}
 }
 
+func TestImportPrintsTheEditsForADeploymentThatHasNoScaledObject(t *testing.T) {
+	const deployment = `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: mailer}
+spec:
+  replicas: 3
+  template:
+    spec:
+      containers:
+      - {name: app, env: [{name: RABBITMQ_HOST, value: mq}, {name: RABBITMQ_PASSWORD, value: ` + password + `}]}
+`
+	out := newUser(t).start(strings.NewReader(deployment), "import", "-f", "-").ends(exitOK,
+		"mailer (standard input)", "sidecar: {}", `- {name: RABBITMQ_HOST, value: "127.0.0.1"}`, `- {name: RABBITMQ_PASSWORD, value: "unused"}`,
+		"Remove these", "replicas: 3", "- name: RABBITMQ_HOST", "- name: RABBITMQ_PASSWORD")
+	if out != "" {
+		t.Errorf("standard output is for objects to apply, but has %q", out)
+	}
+}
+
 func TestImportSkipsWhatIsNoManifestUnlessItIsNamed(t *testing.T) {
 	u, dir := newUser(t), t.TempDir()
 	chart, link := filepath.Join(dir, "Chart.yaml"), filepath.Join(t.TempDir(), "link")
