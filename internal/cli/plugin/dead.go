@@ -36,6 +36,7 @@ func newDeadCommand(p *plugin) *cobra.Command {
 		RunE:              d.run,
 	}
 	d.flags.addFlags(cmd, fmt.Sprintf("How many messages to show at most (default %d), or to count with --group-by", defaultDeadShown))
+	d.flags.addLeaderTimeoutFlag(cmd)
 	cmd.Flags().Func("group-by", "Count the messages by this `key`: "+groupByKeys, d.groupBy.setKey)
 	cmd.Flags().StringVarP(&d.format, "output", "o", "", "json, for one object a line")
 	return cmd

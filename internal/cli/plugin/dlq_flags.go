@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +18,8 @@ const (
 	// minRate keeps a redrive's pauses well within the broker's ack timeout.
 	minRate = 0.01
 	maxRate = math.MaxInt32
+	// defaultLeaderTimeout is far longer than an election takes.
+	defaultLeaderTimeout = time.Minute
 )
 
 // dlqFlags are the flags that dead, redrive and purge share.
@@ -27,6 +30,13 @@ type dlqFlags struct {
 	limit  int
 	// rate is a flag of redrive only.
 	rate float64
+	// leaderTimeout is a flag of dead and purge only. Redrive has a timeout for all that it waits for.
+	leaderTimeout time.Duration
+}
+
+func (f *dlqFlags) addLeaderTimeoutFlag(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&f.leaderTimeout, "leader-timeout", defaultLeaderTimeout,
+		"Give up if a quorum queue has no working leader for this long; 0 is no limit")
 }
 
 func (f *dlqFlags) addFlags(cmd *cobra.Command, limitUsage string) {
@@ -47,6 +57,8 @@ func (f *dlqFlags) complete(cmd *cobra.Command) error {
 	switch {
 	case f.limit < 1:
 		return usageError(cmd, fmt.Errorf("--limit is %d, but must be at least 1", f.limit))
+	case f.leaderTimeout < 0:
+		return usageError(cmd, fmt.Errorf("--leader-timeout is %s, but must not be negative", f.leaderTimeout))
 	case given("queue") && f.queue == "":
 		return usageError(cmd, errors.New("--queue is empty"))
 	case given("rate") && !rateInRange:

@@ -126,13 +126,17 @@ func (s *dlqSession) countAll(ctx context.Context) (int, error) {
 // newScanner returns a scanner for one queue, with no Limit yet.
 func (s *dlqSession) newScanner(q deadLetterQueue, verb string) deadletter.Scanner {
 	progress := &progressPrinter{out: s.errOut, queue: q.name, verb: verb, lastPrinted: time.Now()}
+	wait := &waitLimit{timeout: s.flags.leaderTimeout}
 	scanner := deadletter.Scanner{
 		Queue:            q.name,
 		Rate:             s.flags.rate,
 		Classic:          q.classic,
 		HasDeliveryLimit: q.hasDeliveryLimit,
 		ConfirmEmpty:     s.confirmEmpty,
-		Report:           progress.report,
+		Report: func(p deadletter.Progress) error {
+			progress.report(p)
+			return wait.check(p.Waiting, time.Now())
+		},
 	}
 	if s.flags.filter.isSet() {
 		scanner.Match = s.flags.filter.matches
@@ -189,7 +193,7 @@ type progressPrinter struct {
 	lastLine    string
 }
 
-func (p *progressPrinter) report(progress deadletter.Progress) error {
+func (p *progressPrinter) report(progress deadletter.Progress) {
 	line := fmt.Sprintf("%s: read %d of %d, %s %d", p.queue, progress.Seen, progress.Total, p.verb, progress.Done)
 	switch {
 	case progress.Waiting != nil && progress.Total == 0: // The queue has not been counted yet.
@@ -201,6 +205,26 @@ func (p *progressPrinter) report(progress deadletter.Progress) error {
 		say(p.out, "%s", line)
 		p.lastPrinted = time.Now()
 		p.lastLine = line
+	}
+}
+
+// A waitLimit ends a scan that has been held up for too long without a break.
+type waitLimit struct {
+	// timeout is 0 for no limit.
+	timeout time.Duration
+	// waitingSince is zero while the scan is not held up.
+	waitingSince time.Time
+}
+
+// check takes what holds the scan up, or nil if nothing does.
+func (w *waitLimit) check(obstacle error, now time.Time) error {
+	switch {
+	case obstacle == nil:
+		w.waitingSince = time.Time{}
+	case w.waitingSince.IsZero():
+		w.waitingSince = now
+	case w.timeout > 0 && now.Sub(w.waitingSince) >= w.timeout:
+		return fmt.Errorf("gave up after the --leader-timeout of %s, as %w", w.timeout, obstacle)
 	}
 	return nil
 }

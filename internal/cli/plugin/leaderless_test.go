@@ -25,6 +25,20 @@ func TestCommandsWaitWhileTheDeadQueueHasNoLeader(t *testing.T) {
 	}
 }
 
+func TestDeadAndPurgeGiveUpOnADeadQueueThatStaysWithoutALeader(t *testing.T) {
+	u := newUser(t)
+	v := u.withDeadQueue()
+	u.report("tasks", "declared: {broker: mq, vhost: v, queues: [a b, a b.dead]}")
+	v.Publish("a b.dead", "1", "2")
+	restart := v.StopLeader("a b.dead")
+
+	for _, line := range []string{"dead tasks", "purge tasks --yes"} {
+		u.run(line+" --leader-timeout 1s").ends(exitFailed, "gave up after the --leader-timeout of 1s", "has no working leader")
+	}
+	restart()
+	u.awaitStored(v, "a b.dead", 2)
+}
+
 func TestWithoutTheManagementAPIAnEmptyQuorumQueueComesWithAWarning(t *testing.T) {
 	u := newUser(t)
 	u.withDeadQueue()

@@ -38,6 +38,7 @@ func newPurgeCommand(p *plugin) *cobra.Command {
 		RunE:              pc.run,
 	}
 	pc.flags.addFlags(cmd, "Remove at most this many, oldest first")
+	pc.flags.addLeaderTimeoutFlag(cmd)
 	cmd.Flags().StringVar(&pc.savePath, "save", "", "First write each message to this new `file`, as a JSON line that publish reads back")
 	cmd.Flags().BoolVarP(&pc.yes, "yes", "y", false, "Do not ask")
 	return cmd
