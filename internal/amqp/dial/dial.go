@@ -22,13 +22,18 @@ const defaultTimeout = 10 * time.Second
 // ErrInvalid is wrapped by the error for a login that is wrong whatever the broker does.
 var ErrInvalid = errors.New("invalid broker login")
 
+// A Dialer opens the TCP connection, below any TLS. A *net.Dialer is one.
+type Dialer interface {
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+}
+
 // Options are all optional.
 type Options struct {
 	// Name is what the broker shows as the connection's name.
 	Name string
 	// Properties are added to the client properties.
 	Properties amqp.Table
-	Dialer     *net.Dialer
+	Dialer     Dialer
 	// Filter wraps the connection's bytes, above any TLS.
 	Filter func(net.Conn) net.Conn
 }
@@ -44,7 +49,7 @@ func AMQP(ctx context.Context, login contract.Login, o Options) (*amqp.Connectio
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s: %w", timeout, context.DeadlineExceeded))
 	defer cancel()
 
-	socket, err := cmp.Or(o.Dialer, &net.Dialer{}).DialContext(ctx, "tcp", target.Address)
+	socket, err := cmp.Or[Dialer](o.Dialer, &net.Dialer{}).DialContext(ctx, "tcp", target.Address)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", target.Address, err)
 	}

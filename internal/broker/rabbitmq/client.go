@@ -34,15 +34,15 @@ const (
 // A Client reaches one endpoint. It is safe for concurrent use.
 type Client struct {
 	Endpoint Endpoint
-	guard    Guard
+	dialer   dial.Dialer
 	api      *managementAPI
 	// lastAccess is nil unless the last check of access succeeded.
 	lastAccess atomic.Pointer[Access]
 }
 
-// NewClient makes no connection yet. Close it when done.
-func NewClient(endpoint Endpoint, guard Guard) *Client {
-	return &Client{Endpoint: endpoint, guard: guard, api: newManagementAPI(endpoint, guard)}
+// NewClient makes no connection yet. Close it when done. The dialer is usually a [Guard].
+func NewClient(endpoint Endpoint, dialer dial.Dialer) *Client {
+	return &Client{Endpoint: endpoint, dialer: dialer, api: newManagementAPI(endpoint, dialer)}
 }
 
 // Close ends the idle connections to the management API.
@@ -64,8 +64,7 @@ func (c *Client) Dial(ctx context.Context, purpose string) (*amqp.Connection, er
 func (c *Client) DialFiltered(ctx context.Context, purpose string, filter func(net.Conn) net.Conn) (*amqp.Connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	host, _, _ := net.SplitHostPort(c.Endpoint.Address)
-	options := dial.Options{Name: "workqueue-operator " + purpose, Dialer: c.guard.dialer(host), Filter: filter}
+	options := dial.Options{Name: "workqueue-operator " + purpose, Dialer: c.dialer, Filter: filter}
 	conn, err := dial.AMQP(ctx, c.Endpoint.Login, options)
 	if err != nil {
 		return nil, dialError(c.Endpoint, err)

@@ -1,6 +1,7 @@
 package rabbitmq
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/netip"
@@ -71,6 +72,15 @@ func (g Guard) allowsName(host string) bool {
 
 func (g Guard) allowsAddress(addr netip.Addr) bool {
 	return slices.ContainsFunc(g.networks, func(network netip.Prefix) bool { return network.Contains(addr) })
+}
+
+// DialContext connects to an address, unless Check refuses it.
+func (g Guard) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	return g.dialer(host).DialContext(ctx, network, address)
 }
 
 // dialer checks each address as it is dialled, so that DNS cannot change its answer in between.

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"workqueue.dev/operator/internal/amqp/dial"
 )
 
 const (
@@ -29,12 +31,11 @@ type managementAPI struct {
 	http     *http.Client
 }
 
-func newManagementAPI(endpoint Endpoint, guard Guard) *managementAPI {
-	// ParseSecret has checked both.
+func newManagementAPI(endpoint Endpoint, dialer dial.Dialer) *managementAPI {
+	// ParseSecret has checked this.
 	tlsConfig, _ := endpoint.Login.TLSConfig()
-	address, _ := url.Parse(endpoint.ManagementURL)
 	transport := &http.Transport{
-		DialContext:            guard.dialer(address.Hostname()).DialContext,
+		DialContext:            dialer.DialContext,
 		TLSClientConfig:        tlsConfig,
 		TLSHandshakeTimeout:    connectTimeout,
 		IdleConnTimeout:        idleTimeout,

@@ -26,7 +26,7 @@ func connectToBroker(ctx context.Context, c cluster, wq *v1alpha1.WorkQueue, fla
 	if err != nil {
 		return brokerConn{}, err
 	}
-	management := rabbitmq.NewClient(endpoint, rabbitmq.Guard{})
+	management := newBrokerClient(ctx, c, endpoint)
 	conn, err := client.Open(func(filter client.Filter) (*amqp.Connection, error) {
 		return management.DialFiltered(ctx, "plugin: "+command, filter)
 	})
@@ -51,6 +51,6 @@ func explainDialError(err error, endpoint rabbitmq.Endpoint, flags brokerFlags) 
 	}
 	scheme, _, _ := strings.Cut(endpoint.Login.URL, ":")
 	_, port, _ := net.SplitHostPort(endpoint.Address)
-	return fmt.Errorf("%w\nFrom outside the cluster, run kubectl port-forward to the broker, and add --url %s://localhost:%s",
+	return fmt.Errorf("%w\nIf it can be reached only inside the cluster, run kubectl port-forward to it, and add --url %s://localhost:%s",
 		err, scheme, port)
 }

@@ -9,7 +9,8 @@
 //   - A [cluster] is the API server and the namespace. Top, why, the toggles and a plain redrive need
 //     nothing else: they read a WorkQueue's status or patch it, and the operator does the work.
 //   - A [brokerConn] is a connection to a WorkQueue's vhost. Its address and credentials come from the
-//     WorkQueue's Secret, and [brokerFlags] override them for a port-forward.
+//     WorkQueue's Secret, and [brokerFlags] override them. If the address is that of a Service
+//     which cannot be reached from here, a [brokerDialer] forwards to it through the API server.
 //   - A [sidecarReader] reads the job records of a WorkQueue's pods through the API server, for jobs,
 //     record and why. A [jobFollower] goes on doing so while pods come and go.
 //   - A [dlqSession] is dead, purge or a selective redrive at work on a WorkQueue's dead-letter queues.

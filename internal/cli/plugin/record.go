@@ -70,7 +70,7 @@ func (r *recordCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	broker := rabbitmq.NewClient(endpoint, rabbitmq.Guard{})
+	broker := newBrokerClient(ctx, c, endpoint)
 	defer broker.Close()
 	conn := broker.NewConnection("plugin: record", sampleTimeout)
 	defer conn.Close()

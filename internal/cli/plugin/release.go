@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/broker/rabbitmq"
 	"workqueue.dev/operator/internal/operator/workload"
 )
 
@@ -223,7 +222,7 @@ func (r *releaseCommand) removeFromPolicy(ctx context.Context, wq *v1alpha1.Work
 	if err != nil {
 		return err
 	}
-	management := rabbitmq.NewClient(endpoint, rabbitmq.Guard{})
+	management := newBrokerClient(ctx, r.cluster, endpoint)
 	defer management.Close()
 
 	// Some queues may have been released before an error.
