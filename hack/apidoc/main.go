@@ -37,19 +37,26 @@ func main() {
 	fmt.Printf("`apiVersion: %s/%s`, `kind: %s`. `kubectl explain %s.spec` shows the same text.\n\n%s\n",
 		crd.Spec.Group, version.Name, crd.Spec.Names.Kind, crd.Spec.Names.Singular, prose(root.Description))
 	fmt.Print("\nA duration is written as `90s` or `1h30m`, with the units ms, s, m and h.\n")
-	printRules(*root)
-	sections := sections{}
-	sections.print("spec", root.Properties["spec"])
-	sections.print("status", root.Properties["status"])
+	s := sections{paths: map[string]string{}, rules: collectRules("", *root)}
+	// The object as a whole, and its spec, have no row for their rules.
+	for _, sentence := range slices.Concat(s.rules.about("", false), s.rules.about("spec", false)) {
+		fmt.Printf("\n%s\n", sentence)
+	}
+	s.print("spec", root.Properties["spec"])
+	s.print("status", root.Properties["status"])
 }
 
-// sections has the path at which each shape of object is described, so that none is described twice.
-type sections map[string]string
+// sections prints a table for each object.
+type sections struct {
+	// paths has the path at which each shape of object is described, so that none is described twice.
+	paths map[string]string
+	rules rules
+}
 
 func (s sections) pathOf(object schema, path string) string {
-	shape, _ := json.Marshal(object.Properties) // it came from JSON
-	s[string(shape)] = cmp.Or(s[string(shape)], path)
-	return s[string(shape)]
+	shape, _ := json.Marshal(object.Properties) // It came from JSON.
+	s.paths[string(shape)] = cmp.Or(s.paths[string(shape)], path)
+	return s.paths[string(shape)]
 }
 
 func (s sections) print(path string, object schema) {
@@ -70,11 +77,11 @@ func (s sections) print(path string, object schema) {
 			if slices.Contains(object.Required, name) {
 				kind += ", required"
 			}
-			notes = slices.Concat(notes, limits(field), rulesOn(name, object))
+			hasRowsBelow := slices.Contains(below, name)
+			notes = slices.Concat(notes, limits(name, field), s.rules.about(path+"."+name, !hasRowsBelow))
 		}
 		fmt.Printf("| %s | %s | %s |\n", label, kind, strings.ReplaceAll(strings.Join(notes, " "), "|", `\|`))
 	}
-	printRules(object)
 	for _, name := range below {
 		s.print(path+"."+name, element(object.Properties[name]))
 	}
@@ -101,7 +108,7 @@ func typeOf(field schema) string {
 	switch {
 	case field.Items != nil:
 		return "list of " + typeOf(element(field)) + "s"
-	case durationRule.MatchString(ruleText(field)):
+	case isDuration(field):
 		return "duration"
 	case isReference(field):
 		return "`{name}`"
