@@ -37,6 +37,7 @@ help: ## List the targets
 
 demo: ## Watch a backlog, a retry and a rollout on a throwaway cluster
 	@hack/tool.sh kubectl helm
+	@hack/cluster.sh check
 	@$(MAKE) --no-print-directory image test-images
 	@NODE_DIR= hack/cluster.sh with hack/demo.sh
 
@@ -142,8 +143,10 @@ test-images:
 		$(foreach program,worker producer service command once,$(program)=./examples/$(program))
 	@hack/image.sh localhost/replay:local $(PLATFORM) dist/replay.tar replay=./test/replay
 
-cluster: image test-images ## Start the cluster in NODE_DIR, or bring the operator in it up to date
+cluster: ## Start the cluster in NODE_DIR, or bring the operator in it up to date
 	$(if $(NODE_DIR),,$(error Say where the cluster is kept, as in NODE_DIR=/var/tmp/workqueue))
+	@hack/cluster.sh check
+	@$(MAKE) --no-print-directory image test-images
 	hack/cluster.sh with hack/install.sh
 
 cluster-down: ## Remove the cluster in NODE_DIR

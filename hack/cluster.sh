@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
 # A throwaway cluster with the images in dist/. It never touches the user's kubeconfig.
 #
+#   cluster.sh check         fail at once if this machine cannot start a cluster
 #   cluster.sh with CMD...   start the cluster if need be, load the images, run CMD beside it
 #   cluster.sh exec CMD...   run CMD beside the cluster in NODE_DIR
+#   cluster.sh shell         open a shell there, with the plugin of `make build` on its PATH
 #   cluster.sh down          remove the cluster in NODE_DIR
 #
 # NODE_DIR is the cluster's folder. Without it, `with` makes one and removes the cluster at the end.
@@ -26,9 +28,15 @@ remove() {
   "$driver" down
 }
 
+check() {
+  [ "$CLUSTER_DRIVER" != kind ] || "$driver" check
+}
+
 case ${1:-} in
+check) check ;;
 with)
   shift
+  check
   if [ -z "${NODE_DIR:-}" ]; then
     export NODE_DIR=/var/tmp/workqueue-$$-$RANDOM
     trap remove EXIT
@@ -41,9 +49,14 @@ with)
   for image in "$root"/dist/{image,example,replay}.tar ${LOAD:+"$LOAD"}; do "$driver" load "$image" >/dev/null; done
   "$driver" exec "$@"
   ;;
+shell)
+  : "${NODE_DIR:?must name the folder of the cluster}"
+  # The user's ~/.bashrc is not read, because it may point KUBECONFIG at a real cluster.
+  "$driver" exec env -u PROMPT_COMMAND -u BASH_ENV PATH="$root/bin:$PATH" PS1='(workqueue) \w \$ ' bash --norc
+  ;;
 exec | down)
   : "${NODE_DIR:?must name the folder of the cluster}"
   "$driver" "$@"
   ;;
-*) sed -n '2,10s/^# *//p' "$0"; exit 2 ;;
+*) sed -n '2,12s/^# *//p' "$0"; exit 2 ;;
 esac

@@ -1,7 +1,13 @@
 #!/usr/bin/env bash
-# The kind driver of cluster.sh: up, exec CMD..., load TAR, broker, down.
+# The kind driver of cluster.sh: check, up, exec CMD..., load TAR, broker, down.
 set -euo pipefail
 hack=$(dirname "$0")
+
+if [ "$1" = check ]; then
+  docker info >/dev/null 2>&1 || { echo "Docker must be running, unless you are root on Linux with cgroup v1." >&2; exit 1; }
+  exit
+fi
+
 name=workqueue-$(echo "$NODE_DIR" | cksum | cut -d' ' -f1)
 # The version of Kubernetes in tool.sh.
 node_image=kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48
@@ -9,8 +15,8 @@ export KUBECONFIG=$NODE_DIR/kubeconfig
 
 case $1 in
 up)
-  docker info >/dev/null 2>&1 || { echo "Docker must be running, unless you are root on Linux with cgroup v1." >&2; exit 1; }
   "$hack/tool.sh" kind kubectl helm
+  "$0" down # This removes what a failed start has left, and nothing else.
   mkdir "$NODE_DIR"
   touch "$NODE_DIR/kind"
   kind create cluster --name "$name" --image "$node_image" --wait 3m
