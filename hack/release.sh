@@ -2,6 +2,8 @@
 # Writes a release to dist/release. With `push`, also pushes the image.
 #
 #   release.sh vX.Y.Z REPOSITORY [push]
+#
+# DOWNLOAD_URL is where the files will be served, for the krew manifest. On GitHub it is the release's page.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export VERSION=$1
@@ -30,6 +32,11 @@ for platform in ${plugin_platforms//,/ }; do
   cp LICENSE "$folder"
   (cd "$folder" && tar -czf "$out/kubectl-workqueue_${VERSION}_${platform/\//_}.tar.gz" -- *)
 done
+
+download_url=file://$out
+[ -z "${GITHUB_REPOSITORY:-}" ] || download_url=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$VERSION
+hack/krew.sh "$VERSION" "${DOWNLOAD_URL:-$download_url}" "$out"/kubectl-workqueue_*.tar.gz >"$out/workqueue.yaml"
+cp examples/k9s-plugins.yaml "$out"
 
 chart=charts/workqueue-operator
 cp -R $chart config "$work"

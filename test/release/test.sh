@@ -44,6 +44,8 @@ trap 'rm -rf "$work"' EXIT
 cp "$root"/dist/release/* "$work"
 cd "$work"
 shasum -a 256 --check checksums.txt
+archive=$(echo kubectl-workqueue_*_"$(go env GOHOSTOS)_$(go env GOHOSTARCH)".tar.gz)
+grep -q "sha256: \"$(shasum -a 256 "$archive" | cut -d' ' -f1)\"" workqueue.yaml || fail "the krew manifest lacks $archive"
 (build_worker)
 LOAD=$(echo "$work"/image_*.tar) "$root/hack/cluster.sh" with "$root/test/release/test.sh" "$version" on-cluster
 echo "The release works."
