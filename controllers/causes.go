@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,7 +20,7 @@ import (
 func (r *reconciler) listenToSidecars(mgr ctrl.Manager) {
 	r.causes = causes.NewStore(causes.Sources{
 		LastExit:      func(pod types.NamespacedName) (causes.Exit, bool) { return lastExit(mgr.GetCache(), pod) },
-		ExpectRecords: func(key session.Key) bool { return r.reports.ExpectRecords(key) },
+		ExpectRecords: func(key session.Key) time.Duration { return r.reports.ExpectRecords(key) },
 	})
 	r.reports = reports.NewListener(rabbitmq.PodDialer().DialContext, mgr.GetLogger(), reports.Events{
 		Changed: func(key session.Key) { r.notify(key, false) },

@@ -18,6 +18,8 @@ type Evidence struct {
 	Alone   int `json:"alone,omitempty"`
 	Returns int `json:"returns,omitempty"`
 	Trials  int `json:"trials,omitempty"`
+	// IsSuspect is true once there is enough against it to withhold it.
+	IsSuspect bool `json:"suspect,omitempty"`
 	// Contrast is true once another message has succeeded since this one first went wrong.
 	Contrast bool `json:"contrast,omitempty"`
 	// Overtaken is true once one has since it last went wrong, which makes it due for a trial.
@@ -30,10 +32,6 @@ type Evidence struct {
 	Blamed       FailureReason `json:"blamed,omitempty"`
 	BlamedBefore FailureReason `json:"blamedBefore,omitempty"`
 }
-
-// IsSuspect reports whether there is enough to withhold the message: two mishaps, of which one was its alone.
-// Three in company will do too, since where each crash ends the pod, only a trial gets the message to run alone.
-func (e Evidence) IsSuspect() bool { return e.Mishaps >= 2 && e.Alone >= 1 || e.Mishaps >= 3 }
 
 // Merge joins what two pods know against one message. Each may have built on the other's, so it takes the
 // one that has got further, and does not add them up.
@@ -51,6 +49,7 @@ func (e Evidence) Merge(other Evidence) Evidence {
 	if other.Mishaps == e.Mishaps {
 		merged.Overtaken = e.Overtaken || other.Overtaken
 	}
+	merged.IsSuspect = e.IsSuspect || other.IsSuspect
 	merged.Contrast = e.Contrast || other.Contrast
 	return merged
 }

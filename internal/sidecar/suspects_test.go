@@ -271,7 +271,7 @@ func TestAWorkerThatPollsGetsTheMessagesBehindASuspect(t *testing.T) {
 	f := startKeeping(t, "classic", sidecartest.RejectPoison)
 	f.vhost.Publish(tasks, poison, "good")
 	_, ch := f.Connect()
-	for _, want := range []string{poison, poison, "good"} {
+	for _, want := range []string{poison, "good"} {
 		d, _, err := ch.Get(tasks, false)
 		if string(d.Body) != want {
 			t.Fatalf("got %q (%v), want %q", d.Body, err, want)

@@ -23,7 +23,7 @@ var owner = types.NamespacedName{Namespace: "team", Name: "tasks"}
 
 // moveWithCauses starts a mover that waits for records.
 func (f *fixture) moveWithCauses() *causes.Store {
-	store := causes.NewStore(causes.Sources{ExpectRecords: func(types.NamespacedName) bool { return true }})
+	store := causes.NewStore(causes.Sources{ExpectRecords: func(types.NamespacedName) time.Duration { return 2 * time.Second }})
 	f.background(func(ctx context.Context) error { return retry.Move(ctx, f.conn, f.Route, store.Of(owner), f.count) })
 	return store
 }

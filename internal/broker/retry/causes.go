@@ -8,9 +8,6 @@ import (
 )
 
 const (
-	// recordTimeout is the longest that a message waits for its record. Most records come before their
-	// messages, but Kubernetes takes a second or so to report a container's exit.
-	recordTimeout = 2 * time.Second
 	// The pause between two looks for a record doubles from firstPause to longestPause.
 	firstPause   = 2 * time.Millisecond
 	longestPause = 100 * time.Millisecond
@@ -21,8 +18,8 @@ type Causes interface {
 	// Take removes the record of a message's failure in a work queue, or gives nil. Unless this is the last
 	// chance, it leaves a record if a better one may be on its way.
 	Take(queue string, m failure.Message, lastChance bool) *Match
-	// Expect says that a record is missing, and reports whether any may still come.
-	Expect() bool
+	// Expect says that a record is missing, and gives the longest that it is worth waiting for, which may be 0.
+	Expect() time.Duration
 }
 
 // A Match is the record that was found for a message.
@@ -64,7 +61,7 @@ func (m *matcher) match(ctx context.Context, messages []failure.Message, countBa
 	if foundAll := m.take(newMessages, newMatches, false); foundAll {
 		return matches
 	}
-	if m.causes.Expect() {
+	if m.causes.Expect() > 0 {
 		backlog := countBacklog()
 		if foundAll := m.await(ctx, newMessages, newMatches); !foundAll {
 			m.alreadyWaited = backlog
@@ -75,9 +72,8 @@ func (m *matcher) match(ctx context.Context, messages []failure.Message, countBa
 }
 
 func (m *matcher) await(ctx context.Context, messages []failure.Message, matches []*Match) (foundAll bool) {
-	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
-	defer cancel()
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	began := time.Now()
+	for pause := firstPause; time.Since(began) < m.causes.Expect(); pause = min(2*pause, longestPause) {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
@@ -87,6 +83,7 @@ func (m *matcher) await(ctx context.Context, messages []failure.Message, matches
 			return true
 		}
 	}
+	return false
 }
 
 // take fills in the matches that are missing, as far as it can.

@@ -17,7 +17,14 @@ type lateCauses struct {
 	expected bool
 }
 
-func (c lateCauses) Expect() bool { return c.expected }
+const recordTimeout = 2 * time.Second
+
+func (c lateCauses) Expect() time.Duration {
+	if c.expected {
+		return recordTimeout
+	}
+	return 0
+}
 
 func (c lateCauses) Take(string, failure.Message, bool) *Match {
 	if time.Now().Before(c.from) {
@@ -37,7 +44,7 @@ func TestHowLongAThousandFailuresWaitForTheirRecords(t *testing.T) {
 	}{
 		"records are there":    {reason: failure.Rejected, expected: true, matched: true},
 		"records come late":    {reason: failure.Rejected, recordsIn: time.Second, expected: true, waits: time.Second + longestPause, matched: true},
-		"records never come":   {reason: failure.Rejected, recordsIn: never, expected: true, waits: recordTimeout},
+		"records never come":   {reason: failure.Rejected, recordsIn: never, expected: true, waits: recordTimeout + longestPause},
 		"there is no sidecar":  {reason: failure.Rejected, recordsIn: never},
 		"the messages expired": {reason: failure.Expired, recordsIn: never, expected: true},
 	} {

@@ -36,8 +36,8 @@ const (
 type Sources struct {
 	// LastExit says how a container of a pod last ended, if one has.
 	LastExit func(pod types.NamespacedName) (Exit, bool)
-	// ExpectRecords says that a record of a WorkQueue is missing, and reports whether it has a pod that could send one.
-	ExpectRecords func(owner types.NamespacedName) bool
+	// ExpectRecords says that a record of a WorkQueue is missing, and gives the longest that it may take to come.
+	ExpectRecords func(owner types.NamespacedName) time.Duration
 }
 
 // A Store has the records of all WorkQueues. It is safe for concurrent use.
@@ -153,7 +153,7 @@ type ownerCauses struct {
 	owner types.NamespacedName
 }
 
-func (o ownerCauses) Expect() bool { return o.store.sources.ExpectRecords(o.owner) }
+func (o ownerCauses) Expect() time.Duration { return o.store.sources.ExpectRecords(o.owner) }
 
 func (o ownerCauses) Take(queue string, m failure.Message, lastChance bool) *retry.Match {
 	s := o.store

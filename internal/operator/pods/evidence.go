@@ -73,10 +73,12 @@ func (e evidenceEntry) validIn(list List) contract.Evidence {
 }
 
 // needsOtherPods tells whether the evidence is of use to them. A pod that sees other jobs succeed finds a
-// poison message by itself, and one that sees them all go wrong has nothing to tell.
+// poison message by itself, though each pod that has to do so for one that crashes pays with restarts. A
+// pod that sees all jobs go wrong has nothing to tell.
 func needsOtherPods(pod *Pod, evidence contract.Evidence) bool {
-	lacksContrast := evidence.IsSuspect() && !evidence.Contrast && evidence.BlamedBefore == "" && pod.Gate != contract.GateBackoff
-	return pod.Terminating || evidence.Blamed != "" || lacksContrast
+	isUnsettled := evidence.IsSuspect && evidence.BlamedBefore == "" && pod.Gate != contract.GateBackoff
+	needsHelp := isUnsettled && (evidence.Isolate || !evidence.Contrast)
+	return pod.Terminating || evidence.Blamed != "" || needsHelp
 }
 
 // add brings a message's entry up to date. It makes a new entry only with mayCreate.

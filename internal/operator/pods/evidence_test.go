@@ -8,7 +8,7 @@ import (
 )
 
 func TestEvidenceIsSharedOnlyWhereOtherPodsCanUseIt(t *testing.T) {
-	suspect := contract.Evidence{Fingerprint: 1, Mishaps: 2, Alone: 2}
+	suspect := contract.Evidence{Fingerprint: 1, Mishaps: 2, Alone: 2, IsSuspect: true}
 	contrasted := suspect
 	contrasted.Contrast = true
 	for name, c := range map[string]struct {

@@ -86,17 +86,32 @@ func (l *Listener) IsFailing(owner types.NamespacedName) bool {
 
 func (w *workQueue) isFailing() bool { return time.Since(w.failedAt) < failureMemory }
 
-// ExpectRecords reports whether a WorkQueue has any pod with a sidecar. Those that are not connected are
-// tried again at once, since a missing record may be from one that has only just started.
-func (l *Listener) ExpectRecords(owner types.NamespacedName) bool {
+const (
+	// recordTimeout is how long a record may take. Most come before their messages, but Kubernetes takes a
+	// second or so to report a container's exit.
+	recordTimeout = 2 * time.Second
+	// A new pod can fail a job before the kubelet has published its address, which on a busy node takes many
+	// seconds. So while a pod is younger than newPodAge and has not been heard from, a record may take longer.
+	newPodRecordTimeout = 30 * time.Second
+	newPodAge           = time.Minute
+)
+
+// ExpectRecords gives the longest that a missing record of a WorkQueue may take to come, or 0 if it has no
+// pod with a sidecar. Those that are not connected are tried again at once.
+func (l *Listener) ExpectRecords(owner types.NamespacedName) time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	w := l.workQueues[owner]
 	if w == nil {
-		return false
+		return 0
 	}
+	var timeout time.Duration
 	for _, s := range w.streams {
 		s.hurry()
+		timeout = max(timeout, recordTimeout)
+		if s.latest.Load() == nil && time.Since(s.startedAt) < newPodAge {
+			timeout = newPodRecordTimeout
+		}
 	}
-	return len(w.streams) > 0
+	return timeout
 }

@@ -102,11 +102,25 @@ func TestAMissingRecordHasASlowStarterDialedAtOnce(t *testing.T) {
 		l, pod := listenToFailingPod(t, logr.Discard())
 		time.Sleep(time.Minute + 4*time.Second)
 		pod.sendFrom("1", `{"messageID":"a"}`)
-		if !l.ExpectRecords(owner) {
+		if l.ExpectRecords(owner) != recordTimeout {
 			t.Error("no record is expected")
 		}
 		time.Sleep(2 * firstPause)
 		pod.wantHeard(t, "a")
+	})
+}
+
+func TestARecordMayTakeLongerWhileANewPodHasNoAddress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := NewListener(nil, logr.Discard(), Events{})
+		l.Follow(owner, []Source{{Name: "a"}})
+		if got := l.ExpectRecords(owner); got != newPodRecordTimeout {
+			t.Errorf("at first it may take %s", got)
+		}
+		time.Sleep(newPodAge)
+		if got := l.ExpectRecords(owner); got != recordTimeout {
+			t.Errorf("for a pod that stays pending it may take %s", got)
+		}
 	})
 }
 

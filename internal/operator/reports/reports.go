@@ -79,7 +79,8 @@ type workQueue struct {
 }
 
 type stream struct {
-	latest atomic.Pointer[contract.Report]
+	startedAt time.Time
+	latest    atomic.Pointer[contract.Report]
 	// refusal is why the pod's last report was refused, or nil.
 	refusal atomic.Pointer[refusal]
 	// hurried cuts the pause before the next dial short.
@@ -170,7 +171,7 @@ func (l *Listener) tokenOf(owner types.NamespacedName) string {
 
 func (l *Listener) startStream(owner types.NamespacedName, source Source) *stream {
 	ctx, end := context.WithCancel(context.Background())
-	s := &stream{hurried: make(chan struct{}, 1), end: end}
+	s := &stream{startedAt: time.Now(), hurried: make(chan struct{}, 1), end: end}
 	if source.IP.IsValid() {
 		go l.listen(ctx, owner, source, s)
 	}

@@ -43,6 +43,19 @@ func (j *jobs) markOverdue() {
 		}
 	}
 	j.onlyOverdueRun = j.overdue > 0 && !someMayFinish
+	if p.gate.Draining() {
+		j.recordOverdue()
+	}
+}
+
+// recordOverdue is for a terminating pod. If its worker has to be killed, the sidecar goes in the same moment,
+// and a record that was made only then would never be read.
+func (j *jobs) recordOverdue() {
+	for _, d := range j.slots.running {
+		if d.overdue && !d.autoAck {
+			j.rejectedForWorker(d)
+		}
+	}
 }
 
 // timedOut fails a job that the worker still holds, unless it has failed already.

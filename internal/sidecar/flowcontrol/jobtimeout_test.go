@@ -112,3 +112,17 @@ func TestAJobWhoseConnectionIsLostCountsUntilItMustHaveEnded(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOverdueJobIsRecordedOnceAndBeforeItsPodIsKilled(t *testing.T) {
+	s := newScript(t, jobTimeout(time.Minute))
+	var records []contract.Job
+	s.pod.OnJobEnd(func(job contract.Job) { records = append(records, job) })
+	s.takesOne(0)
+	s.wait(time.Minute).pod.Drain()
+	if len(records) != 1 || records[0].Outcome != contract.OutcomeFailed || records[0].Reason != contract.ReasonTimeout {
+		t.Fatalf("the records are %+v", records)
+	}
+	if s.WorkerGone(errors.New("killed")); len(records) != 1 {
+		t.Errorf("in the end they are %+v", records)
+	}
+}

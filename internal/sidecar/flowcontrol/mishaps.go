@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/gate"
 	"workqueue.dev/operator/internal/sidecar/suspect"
 )
 
@@ -118,7 +119,8 @@ func (m *mishaps) restrainPod(event mishapEvent) {
 		p.gate.Failed(p.now)
 	}
 	isSameMessage := event.alone && d.message.Redelivered && d.message.Fingerprint == m.lastAlone
-	p.gate.WentWrong(p.now, d.deliveredAt, !isSameMessage || !canWithholdSuspect(d))
+	isAnotherMessage := !isSameMessage || !canWithholdSuspect(d)
+	p.gate.WentWrong(gate.Mishap{DeliveredAt: d.deliveredAt, IsCrash: event.isCrash(), IsAnotherMessage: isAnotherMessage}, p.now)
 	if event.alone {
 		m.lastAlone = d.message.Fingerprint
 	}

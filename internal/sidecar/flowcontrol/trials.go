@@ -45,8 +45,7 @@ func (t *trials) admit(d *delivery, standing suspect.Standing) bool {
 		return true
 	}
 	hasItsPlace := !standing.Isolate || t.podIsEmpty() && t.workerIsAtRest()
-	isDue := standing.HasWaited && standing.Overtaken && hasItsPlace
-	if !isDue && !standing.Released {
+	if !standing.Released && (!standing.IsDue || !hasItsPlace) {
 		return false
 	}
 	if standing.Isolate {
@@ -66,8 +65,8 @@ func (t *trials) review(m *withheldMessage) (goesBack bool) {
 	}
 
 	// New messages go first, since only they can show whether anything works.
-	hasItsTurn := standing.Overtaken || (t.hasNoOtherMessage(m.queue) && t.hasWaitedLongest(m.queue, standing))
-	if m.dueAt == 0 && standing.HasWaited && hasItsTurn {
+	hasItsTurn := standing.HasWaited && t.hasNoOtherMessage(m.queue) && t.hasWaitedLongest(m.queue, standing)
+	if m.dueAt == 0 && (standing.IsDue || hasItsTurn) {
 		m.dueAt = p.now
 		t.lastTrialAt = p.now
 	}
@@ -94,7 +93,7 @@ func (t *trials) review(m *withheldMessage) (goesBack bool) {
 // the head of its queue, so the worker's next channel begins with one message.
 func (t *trials) interrupted(m withheldMessage) {
 	standing := m.queue.suspects.Standing(m.fingerprint, t.pod.now)
-	if m.why == isSuspect && standing.Isolate && standing.Overtaken {
+	if m.why == isSuspect && standing.Isolate && standing.IsDue {
 		t.pod.gate.BeCautious(standing.Took, false)
 	}
 }

@@ -5,11 +5,21 @@ import "time"
 const (
 	// mishapsForOutage is how many different messages must go wrong in a row before a pod backs off.
 	mishapsForOutage = 3
-	// The pause between tries doubles from firstPause to longestPause. The first is short, since a worker that
-	// requeues routinely gets there by chance. The longest is how soon work resumes after an outage.
-	firstPause   = 100 * time.Millisecond
-	longestPause = 20 * time.Second
+	// The pause between tries doubles from firstPause, which is short, since a worker that requeues routinely
+	// gets there by chance. The longest is how soon work resumes after an outage, and what each of a run of
+	// poison messages costs. A try that crashes the worker is dearer than one that is requeued.
+	firstPause             = 100 * time.Millisecond
+	longestPause           = 5 * time.Second
+	longestPauseAfterCrash = 20 * time.Second
 )
+
+// A Mishap is a job that has gone wrong without a verdict.
+type Mishap struct {
+	DeliveredAt time.Duration
+	IsCrash     bool
+	// IsAnotherMessage is false if the last one was the same message's. One message that keeps going wrong is no outage.
+	IsAnotherMessage bool
+}
 
 // A backoff slows a pod down while every job goes wrong. The pod then tries one message after each pause,
 // until one succeeds or runs for so long that it has evidently got past the trouble.
@@ -62,19 +72,23 @@ func (b *backoff) tryProvedNothing(now time.Duration) {
 	}
 }
 
-func (b *backoff) wentWrong(now, deliveredAt time.Duration, isAnotherMessage bool) {
-	if isAnotherMessage {
+func (b *backoff) wentWrong(m Mishap, now time.Duration) {
+	if m.IsAnotherMessage {
 		b.mishaps++
 	}
 	if b.mishaps < mishapsForOutage {
 		return
 	}
+	longest := longestPause
+	if m.IsCrash {
+		longest = longestPauseAfterCrash
+	}
 	// Jobs that go wrong together lengthen the pause only once.
-	if b.pause == 0 || deliveredAt > b.pausedAt {
-		b.pause = min(max(2*b.pause, firstPause), longestPause)
+	if b.pause == 0 || m.DeliveredAt > b.pausedAt {
+		b.pause = min(max(2*b.pause, firstPause), longest)
 	}
 	b.pausedAt = now
 	b.nextTryAt = now + b.pause
-	b.patience = patienceFor(now - deliveredAt)
+	b.patience = patienceFor(now - m.DeliveredAt)
 	b.endsAt = Never
 }

@@ -151,11 +151,8 @@ func (g *Gate) Failed(now time.Duration) {
 	}
 }
 
-// WentWrong counts a mishap toward a back-off. isAnotherMessage is false if the last one was the same
-// message's, since one message that keeps going wrong is no outage.
-func (g *Gate) WentWrong(now, deliveredAt time.Duration, isAnotherMessage bool) {
-	g.backoff.wentWrong(now, deliveredAt, isAnotherMessage)
-}
+// WentWrong counts a mishap toward a back-off.
+func (g *Gate) WentWrong(m Mishap, now time.Duration) { g.backoff.wentWrong(m, now) }
 
 // BeCautious has the pod take one message at a time, after a job that went wrong in this time. With
 // forLonger, that goes on even when new messages come.

@@ -160,11 +160,11 @@ func TestInAnOutageAPodTriesOneMessageNowAndThen(t *testing.T) {
 	for ; now < 10*time.Minute; now += 10 * time.Millisecond {
 		if room, _ := g.Room(now, 0); room > 0 {
 			g.Took(now, false)
-			g.WentWrong(now, now, true)
+			g.WentWrong(Mishap{DeliveredAt: now, IsCrash: true, IsAnotherMessage: true}, now)
 			tries++
 		}
 	}
-	if tries > 40 || g.Next(now) > now+longestPause {
+	if tries > 40 || g.Next(now) > now+longestPauseAfterCrash {
 		t.Errorf("%d tries, and the next is at %s", tries, g.Next(now))
 	}
 
@@ -179,7 +179,7 @@ func TestInAnOutageAPodTriesOneMessageNowAndThen(t *testing.T) {
 func TestOneMessageThatKeepsGoingWrongIsNoOutage(t *testing.T) {
 	var g Gate
 	for i := range 100 {
-		g.WentWrong(0, 0, i == 0)
+		g.WentWrong(Mishap{IsAnotherMessage: i == 0}, 0)
 	}
 	expect(t, &g, 0, 0, Unlimited, contract.GateOpen)
 }

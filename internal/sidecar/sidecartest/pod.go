@@ -24,7 +24,7 @@ import (
 
 const (
 	// Patience is how long a test waits for what should happen.
-	Patience = 45 * time.Second
+	Patience = time.Minute
 	// Glance is how long a test watches for what should not.
 	Glance = 300 * time.Millisecond
 )

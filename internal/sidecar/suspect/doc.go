@@ -4,11 +4,11 @@
 // crash, a closed channel, a requeue, a handler's "not now". One mishap looks the same whether the message
 // is bad, the worker is, or its database is down. What tells them apart is how other messages fare.
 //
-//  1. After its first mishap a message just goes back to its queue.
-//  2. After its second it is a suspect, if one of the two can be laid to it alone, and otherwise after
-//     its third. The sidecar then withholds it, so that other messages pass.
-//  3. It gets a trial once another message has succeeded, or when there is no other. If it succeeds, it is
-//     forgotten.
+//  1. A message that goes wrong just after another has succeeded simply goes back to its queue.
+//  2. After any other mishap that can be laid to it alone, or three in company, it is a suspect. The sidecar
+//     then withholds it, so that other messages pass.
+//  3. It gets a trial when there is no other message, or some time after another has succeeded. If it
+//     succeeds, it is forgotten.
 //  4. A trial that goes wrong counts against it only if there is a contrast: other messages have succeeded
 //     since its first mishap, and none has gone wrong since the last of those.
 //  5. It is blamed after so many such trials that bad luck is no explanation. That is more, the more

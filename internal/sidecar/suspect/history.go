@@ -38,6 +38,8 @@ func (h *history) addSuccess() {
 	h.inARow = h.inARow[:0]
 }
 
+func (h *history) endsInSuccess() bool { return h.successes > 0 && len(h.inARow) == 0 }
+
 // noteInARow is for every mishap that is one message's alone.
 func (h *history) noteInARow(fingerprint uint64) {
 	if len(h.inARow) < suspectsForOutage && !slices.Contains(h.inARow, fingerprint) {

@@ -13,6 +13,9 @@ const (
 	// The wait before a suspect's next trial doubles from firstTrialDelay to longestTrialDelay.
 	firstTrialDelay   = time.Second
 	longestTrialDelay = 20 * time.Second
+	// crashTrialDelay is how long a suspect that may crash the worker lets other messages go first. Each
+	// crash costs them a restart, and the kubelet makes each restart slower than the last.
+	crashTrialDelay = time.Minute
 )
 
 // A List has what one pod knows against the messages of one queue. Its zero value is ready for use.
@@ -36,6 +39,8 @@ type record struct {
 	newsAt          int
 	successesBefore int
 
+	// wentWrongAt is when it last did, or when this pod heard so.
+	wentWrongAt time.Duration
 	// turn is its last mishap's place among all that the list has heard of.
 	turn int
 	// trialAt is the earliest time for its next trial, and released whether it has been sent back for that.
@@ -94,6 +99,7 @@ func (l *List) WentWrong(m Mishap, rules Rules, now time.Duration) contract.Fail
 	if !m.Alone || endsOtherJobs(m.Kind) {
 		r.Isolate = true
 	}
+	r.IsSuspect = r.IsSuspect || l.makesSuspect(r, m)
 	if !m.Alone {
 		return ""
 	}
@@ -117,8 +123,20 @@ func (l *List) WentWrong(m Mishap, rules Rules, now time.Duration) contract.Fail
 	return r.Blamed
 }
 
+// makesSuspect reports whether a mishap is enough to have other messages pass this one.
+func (l *List) makesSuspect(r *record, m Mishap) bool {
+	if !m.Alone {
+		// Where each crash ends the pod, only a trial gets the message to run alone.
+		return r.Alone > 0 || r.Mishaps >= minMishaps
+	}
+	// A first mishap that follows a success is often nothing, as when a worker exits after its last job. So
+	// the message gets another go at once. Without that success, trying another message tells more.
+	return r.Mishaps > 1 || !l.history.endsInSuccess()
+}
+
 // sendToBack has a message that has just had its turn wait for the others.
 func (l *List) sendToBack(r *record) {
+	r.wentWrongAt = r.touchedAt
 	l.lastTurn++
 	r.turn = l.lastTurn
 }
@@ -169,6 +187,7 @@ func (r *record) noteEarlierBlame(reason contract.FailureReason) {
 	}
 	r.Mishaps = minMishaps
 	r.Alone = 1
+	r.IsSuspect = true
 	r.Isolate = r.Isolate || reason == contract.ReasonCrashed
 	r.Overtaken = true
 	r.trialAt = 0
@@ -202,7 +221,7 @@ func (l *List) Succeeded(fingerprint uint64, startedAt time.Duration) {
 func (l *List) acquit(acquitted *record) {
 	l.forgetWhere(func(r *record) bool {
 		wentWrongWithIt := r.successesBefore == acquitted.successesBefore && r.Trials == 0 && r.BlamedBefore == ""
-		return r == acquitted || (acquitted.IsSuspect() && wentWrongWithIt)
+		return r == acquitted || (acquitted.IsSuspect && wentWrongWithIt)
 	})
 }
 
@@ -219,7 +238,7 @@ func (l *List) Knows(fingerprint uint64) bool { return l.byFingerprint[fingerpri
 // IsSuspect is described at Knows.
 func (l *List) IsSuspect(fingerprint uint64) bool {
 	r := l.byFingerprint[fingerprint]
-	return r != nil && r.IsSuspect()
+	return r != nil && r.IsSuspect
 }
 
 // touch gives a message's record, which it makes the newest.

@@ -57,7 +57,7 @@ func TestBlameNeedsAContrast(t *testing.T) {
 	}{
 		"no other message":          {func(*pod) {}, contract.MishapCrashed, 0},
 		"another succeeds":          {func(p *pod) { p.succeeds(p.fresh()) }, contract.MishapCrashed, 1},
-		"a requeue takes more":      {func(p *pod) { p.succeeds(p.fresh()) }, contract.MishapRequeued, 3},
+		"a requeue takes more":      {func(p *pod) { p.succeeds(p.fresh()) }, contract.MishapRequeued, 5},
 		"a job from before it ends": {func(p *pod) { p.Succeeded(p.fresh(), 0) }, contract.MishapCrashed, 0},
 		"an outage begins": {func(p *pod) {
 			p.succeeds(p.fresh())
@@ -187,13 +187,13 @@ func TestAMishapInAnotherPodPutsNoSuspectAheadOfOtherMessages(t *testing.T) {
 	evidence.Contrast = true
 	evidence.Overtaken = true
 	p.Inherit(evidence, p.now)
-	if !p.Standing(1, p.now).Overtaken {
+	if !p.Standing(1, p.now).IsDue {
 		t.Error("a success in another pod earns it no trial")
 	}
 	evidence.Mishaps++
 	evidence.Overtaken = false
 	p.Inherit(evidence, p.now)
-	if p.Standing(1, p.now).Overtaken {
+	if p.Standing(1, p.now).IsDue {
 		t.Error("it has had that trial, and is due for another")
 	}
 }
@@ -205,5 +205,28 @@ func TestAMessageThatNeverGoesWrongAloneBecomesASuspect(t *testing.T) {
 	}
 	if standing := p.Standing(1, p.now); !standing.IsSuspect || !standing.Isolate {
 		t.Errorf("its standing is %+v", standing)
+	}
+}
+
+func TestOnlyAMishapThatFollowsASuccessGetsAnotherGoAtOnce(t *testing.T) {
+	p := newPod()
+	p.succeeds(p.fresh())
+	p.goesWrong(1, contract.MishapRequeued)
+	p.goesWrong(2, contract.MishapRequeued)
+	if p.IsSuspect(1) || !p.IsSuspect(2) {
+		t.Errorf("the first is a suspect: %t; the second: %t", p.IsSuspect(1), p.IsSuspect(2))
+	}
+}
+
+func TestASuspectThatCrashesTheWorkerLetsABacklogGoFirst(t *testing.T) {
+	p := newPod()
+	p.goesWrong(1, contract.MishapCrashed)
+	crashedAt := p.now
+	p.succeeds(p.fresh())
+	if standing := p.Standing(1, crashedAt+crashTrialDelay-1); !standing.HasWaited || standing.IsDue {
+		t.Errorf("within the delay it stands at %+v", standing)
+	}
+	if standing := p.Standing(1, crashedAt+crashTrialDelay); !standing.IsDue {
+		t.Errorf("after the delay it stands at %+v", standing)
 	}
 }

@@ -25,7 +25,8 @@ var (
 	// A crash costs a restart, so it gets few trials.
 	crashStandard = standard{reason: contract.ReasonCrashed, minTrials: 1, doubt: 1e-3}
 	// A requeue costs next to nothing, and some workers do it routinely, as when they cannot get a lock.
-	requeueStandard = standard{reason: contract.ReasonRequeued, minTrials: 3, doubt: 1e-6}
+	// Its trials last long enough that a blip which only one message meets is over by then.
+	requeueStandard = standard{reason: contract.ReasonRequeued, minTrials: 5, doubt: 1e-6}
 )
 
 // isForMishaps reports whether a message has failed by one of the two standards.

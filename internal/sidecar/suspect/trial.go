@@ -16,10 +16,10 @@ type Standing struct {
 	Isolate bool
 	// Released is true if it has been sent back to its queue for a trial, which it is to get when it comes.
 	Released bool
-	// HasWaited is true once the delay after its last mishap is over, and Overtaken once another message
-	// has succeeded since then.
+	// HasWaited is true once the delay after its last mishap is over, so that it may be tried if no other
+	// message waits. IsDue is true once it is to be tried even ahead of others, since some have succeeded.
 	HasWaited bool
-	Overtaken bool
+	IsDue     bool
 	// Turn is lowest for the suspect whose last mishap is the longest ago. Took is how long its job had run by then.
 	Turn int
 	Took time.Duration
@@ -35,7 +35,9 @@ func (l *List) Arrived(m Message, now time.Duration) Standing {
 	case r != nil && r.Blamed != "" && !m.Redelivered:
 		r.noteEarlierBlame(r.Blamed) // another pod has failed it, and this is its retry
 	case m.IsRetry && isForMishaps(m.LastFailure) && (r == nil || r.BlamedBefore != m.LastFailure):
-		l.touch(m.Fingerprint, now).noteEarlierBlame(m.LastFailure)
+		r = l.touch(m.Fingerprint, now)
+		r.noteEarlierBlame(m.LastFailure)
+		l.sendToBack(r)
 	}
 	return l.Standing(m.Fingerprint, now)
 }
@@ -46,13 +48,17 @@ func (l *List) Standing(fingerprint uint64, now time.Duration) Standing {
 	if r == nil {
 		return Standing{}
 	}
+	dueAt := r.trialAt
+	if r.Isolate {
+		dueAt = r.wentWrongAt + crashTrialDelay
+	}
 	return Standing{
 		Blamed:    r.Blamed,
-		IsSuspect: r.IsSuspect(),
+		IsSuspect: r.IsSuspect,
 		Isolate:   r.Isolate,
 		Released:  r.released,
 		HasWaited: now >= r.trialAt,
-		Overtaken: r.Overtaken,
+		IsDue:     r.Overtaken && now >= dueAt,
 		Turn:      r.turn,
 		Took:      r.Took,
 	}
