@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"slices"
 	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
@@ -76,7 +75,7 @@ func (j *judge) hasJobTimeout() bool {
 // longestStandstill is how long good messages may wait with none being worked on, while there is no fault.
 func (j *judge) longestStandstill() time.Duration {
 	resuming := reactionTime + 2*j.timeToStartAPod() + j.scenario.worker.reconnectDelay + j.gapBetweenJobs() + j.timeForOneTry()
-	if j.hasReplacedAPod && slices.ContainsFunc(j.deployment.pods, j.hasGivenUp) {
+	if j.hasReplacedAPod && j.scenario.worker.onDisconnect == neverReconnects {
 		resuming += grownPatience
 	}
 	return resuming + time.Duration(triesPerAttempt*j.scenario.traffic.poison)*j.timeForOneTry()
