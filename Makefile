@@ -48,9 +48,9 @@ test-unit: ## The tests that need no server, and nothing but Go (RUN=pattern, RA
 test: ## Those, and the tests on a real API server and broker (RUN=pattern, RACE=1; see docs/install.md for your own servers)
 	@hack/tool.sh control-plane oldest-api-server kubectl helm rabbitmq rabbitmq-older
 ifdef RACE
-	@# The simulator starts no goroutine, and its tests compute for half a minute even without the detector.
-	$(GO_TEST) -timeout 20m -tags integration $$(go list -tags integration ./... | grep -v '/simulate$$')
-	go test -vet=off -run '$(RUN)' $(TESTFLAGS) ./internal/cli/simulate
+	@# The simulators share nothing between goroutines, and compute for long enough even without the detector.
+	$(GO_TEST) -timeout 20m -tags integration $$(go list -tags integration ./... | grep -v -e '/simulate$$' -e '/simulation$$')
+	go test -vet=off -run '$(RUN)' $(TESTFLAGS) ./internal/cli/simulate ./test/simulation
 else
 	$(GO_TEST) -timeout 20m -tags integration ./...
 endif
