@@ -27,13 +27,16 @@ const (
 var (
 	namesBroker       = regexp.MustCompile(`RABBIT|AMQP|BROKER|(^|_)R?MQ(_|$)`)
 	namesOtherService = regexp.MustCompile(`KAFKA|MQTT|STOMP|REDIS|ACTIVE_?MQ|MANAGEMENT|MGMT|HTTP|(^|_)API(_|$)`)
-	namesURL          = regexp.MustCompile(`(URL|URI|DSN|CONNECTION_?STRING|BROKER)$|^CONNECTIONSTRINGS_`)
+	namesURL          = regexp.MustCompile(`(URL|URI|DSN|CONNECTION_?STRING|BROKER)$|^RABBIT(MQ)?$|^CONNECTIONSTRINGS_`)
 	namesHost         = regexp.MustCompile(`(HOSTS?|HOST_?NAME|SERVER|ADDR|ADDRESS|ADDRESSES)$`)
 	namesVhost        = regexp.MustCompile(`(VIRTUAL|(^|_|MQ|AMQP)V)_?HOST(_?NAME)?$`)
 	namesPort         = regexp.MustCompile(`(_|MQ|AMQP)PORT$`)
 	namesCredential   = regexp.MustCompile(`(USER|USER_?NAME|LOGIN|PASS|PASSWORD|PASSWD|PWD)$`)
 	namesTLSSwitch    = regexp.MustCompile(`(SSL|TLS)(_+ENABLED?)?$`)
 )
+
+// plainAddress is a host, perhaps with a port.
+var plainAddress = regexp.MustCompile(`^[\w.-]+(:\d+)?$`)
 
 // A DeploymentEdit is what the user has to change so that a Deployment's worker connects to the sidecar.
 // It has the names of environment variables, but never their present values, which may be passwords.
@@ -220,14 +223,17 @@ func sidecarValue(conn *connection, name string, setting parameter) (value strin
 		return "", false
 	}
 	port := strconv.Itoa(contract.SidecarPort)
+	// A variable such as RABBITMQ_URL often holds only a host.
+	hasHostForURL := namesURL.MatchString(name) && plainAddress.MatchString(setting.value)
+	isHost := namesHost.MatchString(name) || hasHostForURL
 	switch {
 	case namesVhost.MatchString(name):
 		return "", false // The sidecar accepts the worker's own vhost.
 	case namesURL.MatchString(name) && setting.value == "":
 		return sidecarURL, true
-	case namesHost.MatchString(name) && strings.Contains(setting.value, ":"):
+	case isHost && strings.Contains(setting.value, ":"):
 		return net.JoinHostPort(sidecarHost, port), true
-	case namesHost.MatchString(name):
+	case isHost:
 		return sidecarHost, true
 	case namesPort.MatchString(name):
 		return port, true

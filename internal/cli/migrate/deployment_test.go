@@ -27,6 +27,8 @@ func TestADeploymentsBrokerSettingsArePointedAtTheSidecar(t *testing.T) {
 		{"CELERY_BROKER_URL", hidden, "$(WORKQUEUE_URL)"},
 		{"CELERY_BROKER_URL", "value: 'redis://cache'", ""},
 		{"RABBITMQ_HOST", "value: mq", "127.0.0.1"},
+		{"RABBIT", "value: mq", "127.0.0.1"},
+		{"RABBITMQ_URL", "value: 'mq:5672'", "127.0.0.1:5672"},
 		{"RabbitMq__HostName", hidden, "127.0.0.1"},
 		{"SPRING_RABBITMQ_ADDRESSES", "value: 'mq:5671'", "127.0.0.1:5672"},
 		{"MQ_PORT", "value: '5671'", "5672"},
