@@ -207,6 +207,9 @@ func (j *judge) weigh(canaries pods.List) ruling {
 	if doubt := j.doubtAcks(canaries); doubt.verdict != "" {
 		return doubt
 	}
+	if j.ended.Done == 0 {
+		return rule(v1alpha1.VerdictUnjudged, "All its %.0f jobs failed, but so do those of the old pods, as in an outage.", all.jobs)
+	}
 	if all.failed == 0 {
 		return rule(v1alpha1.VerdictPassed, "None of its first %.0f jobs failed.", all.jobs)
 	}

@@ -148,6 +148,10 @@ func TestARolloutGoesOnInTime(t *testing.T) {
 			},
 			v1alpha1.DefaultRolloutMaxWait, v1alpha1.VerdictUnjudged, "Only 0 of its jobs",
 		},
+		"in an outage": {
+			func(w *world) { w.fails = failsAtRandom(w, 1) },
+			10 * time.Second, v1alpha1.VerdictUnjudged, "as in an outage",
+		},
 		"with Celery": {
 			func(w *world) { w.podsOf(newTemplate)[0].report.Client = contract.CeleryClient },
 			5 * time.Second, v1alpha1.VerdictUnjudged, "task_acks_late=True",
