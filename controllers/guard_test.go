@@ -183,13 +183,21 @@ func TestTheGuardHaltsABadReleaseUntilAFixComes(t *testing.T) {
 	w.awaitCondition(tasks, v1alpha1.ConditionWorkersConfigured, metav1.ConditionTrue, v1alpha1.ReasonConfigured)
 }
 
-func TestAReleaseThatCrashesIsHaltedAndAnAnnotationLetsItThrough(t *testing.T) {
+func TestAReleaseThatCrashesIsHaltedUntilItIsUndoneOrLetThrough(t *testing.T) {
 	w := newWorld(t)
 	r := w.runReleases()
 	w.apply(tasks, steered(2, "rolloutGuard: {}"))
 	w.awaitPods(2, v1alpha1.PodIdle, v1alpha1.SourceReport)
 	r.publishDistinct(3000)
 	bad := r.releaseImage(crashingImage)
+	w.awaitTrouble(tasks, v1alpha1.ReasonRolloutHalted)
+	w.kubectl("", "rollout", "undo", "deployment/worker")
+	r.awaitImages(map[string]int{"app": 2})
+	w.awaitCondition(tasks, v1alpha1.ConditionWorkersConfigured, metav1.ConditionTrue, v1alpha1.ReasonConfigured)
+
+	r.publishDistinct(3000)
+	r.releaseImage(crashingImage)
+	bad += 2 // the undo has taken a number too
 	accept := fmt.Sprint(v1alpha1.AcceptRevisionAnnotation, "=", bad)
 	w.awaitTrouble(tasks, v1alpha1.ReasonRolloutHalted, accept)
 
