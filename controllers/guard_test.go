@@ -58,7 +58,8 @@ func (p *sidecarPod) followProbe(ctx context.Context, pod *corev1.Pod, ip string
 // releases runs pods whose worker depends on their image.
 type releases struct {
 	*node
-	failed atomic.Int64
+	failed    atomic.Int64
+	published int
 }
 
 func (w *world) runReleases() *releases {
@@ -111,6 +112,20 @@ func (r *releases) publishDistinct(count int) {
 		bodies = append(bodies, fmt.Sprint(time.Now().UnixNano(), i))
 	}
 	r.Publish(tasks, bodies...)
+	r.published += count
+}
+
+// awaitVerdict keeps up a backlog until the revision has the verdict, however slowly its pods start.
+func (r *releases) awaitVerdict(revision int64, want v1alpha1.Verdict) {
+	r.t.Helper()
+	const backlog = 200
+	r.until(func() error {
+		if r.published-r.read(&r.acked) < backlog {
+			r.publishDistinct(backlog)
+		}
+		newest := r.wq(tasks).Status.Revisions[0]
+		return errors.Join(equal("the revision", newest.Revision, revision), equal("its verdict", newest.Verdict, want))
+	})
 }
 
 // awaitImages waits for just so many pods of each image.
@@ -135,9 +150,9 @@ func TestTheGuardHaltsABadReleaseUntilAFixComes(t *testing.T) {
 	w.apply(tasks, fmt.Sprintf(spec, 4, 4))
 	w.awaitPods(4, v1alpha1.PodIdle, v1alpha1.SourceReport)
 
-	const backlog = 1200
-	r.publishDistinct(backlog)
+	r.publishDistinct(200)
 	bad := r.releaseImage(rejectingImage)
+	r.awaitVerdict(bad, v1alpha1.VerdictHalted)
 	undo := fmt.Sprintf("kubectl rollout undo deployment/worker -n %s --to-revision=%d", w.ns, bad-1)
 	w.awaitTrouble(tasks, v1alpha1.ReasonRolloutHalted, fmt.Sprintf("Revision %d is halted", bad), undo)
 	w.awaitEvent(corev1.EventTypeWarning, string(v1alpha1.ReasonRolloutHalted), undo)
@@ -147,7 +162,7 @@ func TestTheGuardHaltsABadReleaseUntilAFixComes(t *testing.T) {
 			equal("the failures", w.operator.metric("workqueue_operator_revision_failure_ratio", fmt.Sprintf(`revision="%d"`, bad)), 1),
 		)
 	})
-	r.awaitCount(&r.acked, backlog)
+	r.awaitCount(&r.acked, r.published)
 	r.awaitImages(map[string]int{"app": 3, rejectingImage: 2})
 	failed := r.failed.Load()
 	if failed > 20 {
@@ -161,7 +176,7 @@ func TestTheGuardHaltsABadReleaseUntilAFixComes(t *testing.T) {
 	w.apply(tasks, fmt.Sprintf(spec, 6, 6))
 	r.awaitImages(map[string]int{"app": 5, rejectingImage: 3})
 	r.publishDistinct(50)
-	r.awaitCount(&r.acked, backlog+50)
+	r.awaitCount(&r.acked, r.published)
 	w.awaitTrouble(tasks, v1alpha1.ReasonRolloutHalted, undo)
 	must(t, equal("the failed attempts", r.failed.Load(), failed))
 
@@ -176,8 +191,8 @@ func TestTheGuardHaltsABadReleaseUntilAFixComes(t *testing.T) {
 	r.awaitImages(map[string]int{"app": 2, rejectingImage: 1})
 
 	w.apply(tasks, fmt.Sprintf(spec, 2, 2))
-	r.publishDistinct(400)
-	r.releaseImage("fixed")
+	r.publishDistinct(200)
+	r.awaitVerdict(r.releaseImage("fixed"), v1alpha1.VerdictPassed)
 	r.awaitImages(map[string]int{"fixed": 2})
 	w.awaitEvent(corev1.EventTypeNormal, "RolloutContinued", "Passed")
 	w.awaitCondition(tasks, v1alpha1.ConditionWorkersConfigured, metav1.ConditionTrue, v1alpha1.ReasonConfigured)
@@ -188,16 +203,17 @@ func TestAReleaseThatCrashesIsHaltedUntilItIsUndoneOrLetThrough(t *testing.T) {
 	r := w.runReleases()
 	w.apply(tasks, steered(2, "rolloutGuard: {}"))
 	w.awaitPods(2, v1alpha1.PodIdle, v1alpha1.SourceReport)
-	r.publishDistinct(3000)
+	r.publishDistinct(200)
 	bad := r.releaseImage(crashingImage)
-	w.awaitTrouble(tasks, v1alpha1.ReasonRolloutHalted)
+	r.awaitVerdict(bad, v1alpha1.VerdictHalted)
 	w.kubectl("", "rollout", "undo", "deployment/worker")
 	r.awaitImages(map[string]int{"app": 2})
 	w.awaitCondition(tasks, v1alpha1.ConditionWorkersConfigured, metav1.ConditionTrue, v1alpha1.ReasonConfigured)
 
-	r.publishDistinct(3000)
+	r.publishDistinct(200)
 	r.releaseImage(crashingImage)
 	bad += 2 // the undo has taken a number too
+	r.awaitVerdict(bad, v1alpha1.VerdictHalted)
 	accept := fmt.Sprint(v1alpha1.AcceptRevisionAnnotation, "=", bad)
 	w.awaitTrouble(tasks, v1alpha1.ReasonRolloutHalted, accept)
 
