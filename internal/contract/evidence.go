@@ -5,6 +5,10 @@ import "time"
 // MaxEvidence is the most messages that a Report or the Settings have Evidence of.
 const MaxEvidence = 32
 
+// CrashTrialDelay is how long a suspect that may crash the worker lets other messages go first. Each
+// crash costs them a restart, and the kubelet makes each restart slower than the last.
+const CrashTrialDelay = time.Minute
+
 // Evidence is what a sidecar knows against one message. Package suspect explains it. It holds nothing
 // of the message but a checksum.
 type Evidence struct {
@@ -24,6 +28,8 @@ type Evidence struct {
 	Contrast bool `json:"contrast,omitempty"`
 	// Overtaken is true once one has since it last went wrong, which makes it due for a trial.
 	Overtaken bool `json:"overtaken,omitempty"`
+	// LongAgo is set by the operator once that was CrashTrialDelay ago, since a pod may not live that long.
+	LongAgo bool `json:"longAgo,omitempty"`
 	// Isolate is true if it must run alone, since it takes other jobs with it.
 	Isolate bool `json:"isolate,omitempty"`
 	// Took is how long its job last ran before it went wrong.
@@ -48,7 +54,9 @@ func (e Evidence) Merge(other Evidence) Evidence {
 	}
 	if other.Mishaps == e.Mishaps {
 		merged.Overtaken = e.Overtaken || other.Overtaken
+		merged.LongAgo = e.LongAgo || other.LongAgo
 	}
+	merged.Trials = max(e.Trials, other.Trials)
 	merged.IsSuspect = e.IsSuspect || other.IsSuspect
 	merged.Contrast = e.Contrast || other.Contrast
 	return merged

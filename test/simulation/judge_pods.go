@@ -105,7 +105,9 @@ func (j *judge) checkScaling() {
 	replicas := j.deployment.replicas()
 	couldGrow := replicas < int(spec.Scaling.MaxReplicas) && replicas <= j.replicas
 	// A pod that backs off, or has just been in a crash loop, is a sign that more of them would not help.
-	isTroubled := func(p *pod) bool { return p.backsOff() || p.backoff > minRestartBackoff && j.now-p.programStarted < time.Minute }
+	isTroubled := func(p *pod) bool {
+		return p.backsOff() || p.backoff > minRestartBackoff && j.now-p.programStarted < time.Minute
+	}
 	isCalm := j.now > j.faultsUntil && !slices.ContainsFunc(j.deployment.pods, isTroubled)
 	if waiting < 2 || !couldGrow || !isCalm || !j.runsAGoodJob() {
 		j.keptUpAt = j.now

@@ -29,8 +29,9 @@ type sharedEvidence struct {
 type evidenceEntry struct {
 	contract.Evidence
 	// template is that of the pods that it comes from.
-	template  string
-	changedAt time.Time
+	template string
+	// wentWrongAt is when its mishaps last grew.
+	changedAt, wentWrongAt time.Time
 }
 
 // update takes the pods' evidence, and returns what the settings are to have.
@@ -40,7 +41,7 @@ func (s *sharedEvidence) update(list List, now time.Time) []contract.Evidence {
 			continue
 		}
 		for _, evidence := range pod.Report.Evidence {
-			s.add(evidenceEntry{Evidence: evidence, template: pod.Template, changedAt: now}, needsOtherPods(pod, evidence))
+			s.add(evidenceEntry{Evidence: evidence, template: pod.Template, changedAt: now, wentWrongAt: now}, needsOtherPods(pod, evidence))
 		}
 	}
 	s.entries = slices.DeleteFunc(s.entries, func(e evidenceEntry) bool {
@@ -49,7 +50,11 @@ func (s *sharedEvidence) update(list List, now time.Time) []contract.Evidence {
 	s.entries = s.entries[max(len(s.entries)-contract.MaxEvidence, 0):]
 
 	var latest []contract.Evidence
-	for _, entry := range s.entries {
+	for i := range s.entries {
+		entry := &s.entries[i]
+		if entry.Isolate && entry.IsSuspect && entry.Overtaken && now.Sub(entry.wentWrongAt) >= contract.CrashTrialDelay {
+			entry.LongAgo = true
+		}
 		latest = append(latest, entry.validIn(list))
 	}
 	mayChange := now.Sub(s.publishedAt) >= time.Duration(len(list)-1)*evidenceIntervalPerPod
@@ -92,6 +97,9 @@ func (s *sharedEvidence) add(latest evidenceEntry, mayCreate bool) {
 	if i >= 0 {
 		known := &s.entries[i]
 		latest.Evidence = known.Merge(latest.Evidence)
+		if latest.Mishaps == known.Mishaps {
+			latest.wentWrongAt = known.wentWrongAt
+		}
 		if latest.Evidence == known.Evidence {
 			if known.Blamed != "" {
 				known.changedAt = latest.changedAt // it must outlast the pod that reports it

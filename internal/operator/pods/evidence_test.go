@@ -50,3 +50,16 @@ func TestAContrastInOneReleaseIsNoneInAnother(t *testing.T) {
 		}
 	}
 }
+
+func TestPodsThatDoNotLastAreToldWhenASuspectHasWaitedLongEnough(t *testing.T) {
+	evidence := contract.Evidence{Fingerprint: 1, Mishaps: 1, Alone: 1, IsSuspect: true, Isolate: true, Overtaken: true}
+	list := List{{Terminating: true, Report: &contract.Report{Evidence: []contract.Evidence{evidence}}}}
+	var shared sharedEvidence
+	now := time.Unix(1e9, 0)
+	if got := shared.update(list, now); got[0].LongAgo {
+		t.Error("it is due at once")
+	}
+	if got := shared.update(list, now.Add(contract.CrashTrialDelay)); !got[0].LongAgo {
+		t.Error("it is not due after the delay")
+	}
+}

@@ -97,6 +97,7 @@ func (j *jobs) succeeded(d *delivery) {
 	p := j.pod
 	p.gate.Succeeded()
 	p.trials.jobSucceeded()
+	p.mishaps.troubledQueues = nil
 	p.report.Mishap = ""
 	d.work.report.Acked++
 	d.work.suspects.Succeeded(d.message.Fingerprint, d.startedAt)

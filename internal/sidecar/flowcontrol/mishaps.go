@@ -1,6 +1,7 @@
 package flowcontrol
 
 import (
+	"slices"
 	"time"
 
 	"workqueue.dev/operator/internal/contract"
@@ -16,6 +17,8 @@ type mishaps struct {
 	lastCrashAt time.Duration
 	// lastAlone is the fingerprint of the last message that went wrong alone.
 	lastAlone uint64
+	// troubledQueues are those in which a message that was no suspect has gone wrong since the pod's last success.
+	troubledQueues []*workQueue
 }
 
 // requeued is for the deliveries that one settlement of the worker's sends back.
@@ -64,8 +67,12 @@ func (m *mishaps) wentWrong(c *channel, deliveries []*delivery, kind contract.Mi
 	for _, d := range jobs {
 		if d.comesBack() {
 			mishap := suspect.Mishap{Message: d.message, Kind: kind, Alone: event.alone, StartedAt: d.startedAt}
+			mishap.OtherQueuesGoWrong = slices.ContainsFunc(m.troubledQueues, func(q *workQueue) bool { return q != d.work })
 			d.failure = d.work.suspects.WentWrong(mishap, d.work.blameRules(), p.now)
 		}
+	}
+	if event.alone && !event.wasSuspect && !slices.Contains(m.troubledQueues, event.oldest.work) {
+		m.troubledQueues = append(m.troubledQueues, event.oldest.work)
 	}
 	m.restrainPod(event)
 }

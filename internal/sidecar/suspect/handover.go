@@ -50,6 +50,11 @@ func (l *List) Inherit(evidence contract.Evidence, now time.Duration) {
 	if evidence.Mishaps > r.Mishaps {
 		l.sendToBack(r)
 	}
+	if known != nil && evidence.Overtaken && !r.Overtaken {
+		// Work succeeds elsewhere, so what this pod remembers of an outage is out of date. If it gets
+		// nothing but this message, it would never learn that by itself.
+		l.history.endRow()
+	}
 	r.Evidence = evidence
 	r.isOnlyInherited = isOnlyInherited
 	r.Overtaken = evidence.Overtaken || evidence.BlamedBefore != ""
@@ -58,6 +63,7 @@ func (l *List) Inherit(evidence contract.Evidence, now time.Duration) {
 	case !isNews:
 	case evidence.Contrast || evidence.BlamedBefore != "":
 		r.newsAt = l.history.addEarlierMishap()
+		l.history.addEarlierSuccess()
 	default:
 		r.newsAt = l.history.addMishap(r.Fingerprint)
 	}

@@ -31,9 +31,19 @@ type history struct {
 }
 
 func (h *history) addSuccess() {
+	h.addEarlierSuccess()
+	h.successes++
+	h.endRow()
+}
+
+// addEarlierSuccess is for one that another pod's evidence implies.
+func (h *history) addEarlierSuccess() {
 	h.wentWrong <<= 1
 	h.entries++
-	h.successes++
+}
+
+// endRow forgets which messages have gone wrong since the last success.
+func (h *history) endRow() {
 	h.mishapsInARow = 0
 	h.inARow = h.inARow[:0]
 }

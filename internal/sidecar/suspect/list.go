@@ -13,9 +13,6 @@ const (
 	// The wait before a suspect's next trial doubles from firstTrialDelay to longestTrialDelay.
 	firstTrialDelay   = time.Second
 	longestTrialDelay = 20 * time.Second
-	// crashTrialDelay is how long a suspect that may crash the worker lets other messages go first. Each
-	// crash costs them a restart, and the kubelet makes each restart slower than the last.
-	crashTrialDelay = time.Minute
 )
 
 // A List has what one pod knows against the messages of one queue. Its zero value is ready for use.
@@ -78,8 +75,10 @@ type Mishap struct {
 	Message Message
 	Kind    contract.Mishap
 	// Alone is true if no other message can have caused it.
-	Alone     bool
-	StartedAt time.Duration
+	Alone bool
+	// OtherQueuesGoWrong is true if a new message of another queue has, since the pod's last success.
+	OtherQueuesGoWrong bool
+	StartedAt          time.Duration
 }
 
 // WentWrong records a mishap. It returns why the message is to be failed, or "" if it is not. The
@@ -93,6 +92,7 @@ func (l *List) WentWrong(m Mishap, rules Rules, now time.Duration) contract.Fail
 	l.sendToBack(r)
 	r.Took = now - m.StartedAt
 	r.released = false
+	r.LongAgo = false
 	r.Overtaken = false
 	r.trialAt = now + trialDelay(r.Mishaps)
 	l.awaitsSuccess = true
@@ -110,7 +110,7 @@ func (l *List) WentWrong(m Mishap, rules Rules, now time.Duration) contract.Fail
 	r.Alone++
 	r.successesBefore = l.history.successes
 	l.history.noteInARow(r.Fingerprint)
-	if l.history.othersGoWrong(r.Fingerprint) {
+	if m.OtherQueuesGoWrong || l.history.othersGoWrong(r.Fingerprint) {
 		return ""
 	}
 	r.Returns++
@@ -220,7 +220,9 @@ func (l *List) Succeeded(fingerprint uint64, startedAt time.Duration) {
 // it did for the others that went wrong at the same time.
 func (l *List) acquit(acquitted *record) {
 	l.forgetWhere(func(r *record) bool {
-		wentWrongWithIt := r.successesBefore == acquitted.successesBefore && r.Trials == 0 && r.BlamedBefore == ""
+		// Another pod's mishaps have no place among this one's successes, so the flags must agree too.
+		isOfSameTime := r.successesBefore == acquitted.successesBefore && (r.Overtaken || !r.Contrast || acquitted.Contrast)
+		wentWrongWithIt := isOfSameTime && r.Trials == 0 && r.BlamedBefore == ""
 		return r == acquitted || (acquitted.IsSuspect && wentWrongWithIt)
 	})
 }

@@ -223,10 +223,21 @@ func TestASuspectThatCrashesTheWorkerLetsABacklogGoFirst(t *testing.T) {
 	p.goesWrong(1, contract.MishapCrashed)
 	crashedAt := p.now
 	p.succeeds(p.fresh())
-	if standing := p.Standing(1, crashedAt+crashTrialDelay-1); !standing.HasWaited || standing.IsDue {
+	if standing := p.Standing(1, crashedAt+contract.CrashTrialDelay-1); !standing.HasWaited || standing.IsDue {
 		t.Errorf("within the delay it stands at %+v", standing)
 	}
-	if standing := p.Standing(1, crashedAt+crashTrialDelay); !standing.IsDue {
+	if standing := p.Standing(1, crashedAt+contract.CrashTrialDelay); !standing.IsDue {
 		t.Errorf("after the delay it stands at %+v", standing)
+	}
+}
+
+func TestASuccessInAnotherPodEndsTheOutageThatAPodRemembers(t *testing.T) {
+	p := newPod()
+	for _, message := range []uint64{2, 1, 1} {
+		p.goesWrong(message, contract.MishapCrashed)
+	}
+	p.Inherit(contract.Evidence{Fingerprint: 1, Mishaps: 2, Alone: 2, Contrast: true, Overtaken: true}, p.now)
+	if p.mishapsUntilBlame(1, contract.MishapCrashed) == 0 {
+		t.Error("it is never blamed")
 	}
 }

@@ -49,8 +49,8 @@ func (l *List) Standing(fingerprint uint64, now time.Duration) Standing {
 		return Standing{}
 	}
 	dueAt := r.trialAt
-	if r.Isolate {
-		dueAt = r.wentWrongAt + crashTrialDelay
+	if r.Isolate && !r.LongAgo {
+		dueAt = r.wentWrongAt + contract.CrashTrialDelay
 	}
 	return Standing{
 		Blamed:    r.Blamed,
