@@ -54,6 +54,7 @@ func (p *pass) judgeRevisions(ctx context.Context, f facts, known *revisions) ro
 	result := known.tracker.Observe(rollout.Input{
 		Now:          p.now,
 		WorkQueue:    p.wq,
+		Annotations:  d.Annotations,
 		Pods:         f.workers.Pods,
 		MessagesWait: probe != nil && probe.Ready > 0,
 		Numbers:      known.numbers,

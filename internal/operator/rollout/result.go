@@ -82,7 +82,7 @@ func (r Result) FewestReplicas(d *appsv1.Deployment) int32 {
 	return workload.ReplicasToKeepOldPods(d)
 }
 
-func (t *Tracker) describe(current *revision, wq *v1alpha1.WorkQueue, result *Result) {
+func (t *Tracker) describe(current *revision, in Input, result *Result) {
 	for _, r := range t.revisions[:min(len(t.revisions), v1alpha1.MaxRevisionStatuses)] {
 		result.Revisions = append(result.Revisions, r.status())
 	}
@@ -91,7 +91,7 @@ func (t *Tracker) describe(current *revision, wq *v1alpha1.WorkQueue, result *Re
 	}
 	switch current.verdict {
 	case v1alpha1.VerdictHalted:
-		result.Halted = t.halted(current, wq)
+		result.Halted = t.halted(current, in)
 	case v1alpha1.VerdictJudging:
 		// The guard is about to say more than a hint could.
 	case v1alpha1.VerdictUnsupported:
@@ -99,7 +99,7 @@ func (t *Tracker) describe(current *revision, wq *v1alpha1.WorkQueue, result *Re
 			"The rollout guard could not judge revision %d, and let it through. %s", current.number, current.grounds)
 		fallthrough
 	default:
-		result.Blame = t.blame(current, wq)
+		result.Blame = t.blame(current, in)
 	}
 }
 
@@ -118,7 +118,7 @@ func (r *revision) status() v1alpha1.RevisionStatus {
 	return s
 }
 
-func (t *Tracker) halted(r *revision, wq *v1alpha1.WorkQueue) problem.Problem {
+func (t *Tracker) halted(r *revision, in Input) problem.Problem {
 	// A revision that is not remembered can only be the one before, to which an undo goes by default.
 	var previous *revision
 	if i := slices.IndexFunc(t.revisions, func(other *revision) bool { return !other.verdict.HoldsRollout() }); i >= 0 {
@@ -131,27 +131,20 @@ func (t *Tracker) halted(r *revision, wq *v1alpha1.WorkQueue) problem.Problem {
 	return problem.New(v1alpha1.ReasonRolloutHalted,
 		"Revision %d is halted, and takes no more messages: %s %s Release a fix, or undo it with: %s. "+
 			"To let it through instead: kubectl annotate --overwrite workqueue/%s -n %s %s=%d",
-		r.number, r.grounds, meanwhile, undoCommand(wq, previous), wq.Name, wq.Namespace, v1alpha1.AcceptRevisionAnnotation, r.number)
+		r.number, r.grounds, meanwhile, undoCommand(in, r, previous),
+		in.WorkQueue.Name, in.WorkQueue.Namespace, v1alpha1.AcceptRevisionAnnotation, r.number)
 }
 
 // blame names the latest revision that did clearly better than this one.
-func (t *Tracker) blame(r *revision, wq *v1alpha1.WorkQueue) problem.Problem {
+func (t *Tracker) blame(r *revision, in Input) problem.Problem {
 	for _, earlier := range t.revisions[1:] {
 		didBetter := earlier.failuresInARow < failuresOfAnOutage && r.recent.isWorseThan(earlier.recent)
 		if didBetter && r.recent.chanceOfFailingAsOften(earlier.recent) < chanceToBlame {
 			// The message has no figures, since each change to it would be written at once.
 			return problem.New(v1alpha1.ReasonJobsFailing,
 				"Jobs fail in revision %d, and did not fail like that in revision %d, so the release is the likely cause. "+
-					"See the workers' log, and undo it with: %s", r.number, earlier.number, undoCommand(wq, earlier))
+					"See the workers' log, and undo it with: %s", r.number, earlier.number, undoCommand(in, r, earlier))
 		}
 	}
 	return problem.Problem{}
-}
-
-func undoCommand(wq *v1alpha1.WorkQueue, to *revision) string {
-	command := fmt.Sprintf("kubectl rollout undo deployment/%s -n %s", wq.Spec.Workers.TargetRef.Name, wq.Namespace)
-	if to == nil {
-		return command
-	}
-	return fmt.Sprintf("%s --to-revision=%d", command, to.number)
 }

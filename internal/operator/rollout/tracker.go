@@ -26,6 +26,8 @@ const (
 type Input struct {
 	Now       time.Time
 	WorkQueue *v1alpha1.WorkQueue
+	// Annotations are the Deployment's.
+	Annotations map[string]string
 	// Pods come from the pods.Tracker's observation at Now.
 	Pods pods.List
 	// MessagesWait is true if a queue is known to have ready messages.
@@ -100,7 +102,7 @@ func (t *Tracker) Observe(in Input) Result {
 	if guarded {
 		t.guard(current, in, &result)
 	}
-	t.describe(current, in.WorkQueue, &result)
+	t.describe(current, in, &result)
 	return result
 }
 

@@ -28,6 +28,8 @@ type world struct {
 	now    time.Duration
 	wq     *v1alpha1.WorkQueue
 	pods   []*worker
+	// annotations are the Deployment's.
+	annotations map[string]string
 
 	jobTime     time.Duration
 	failureTime time.Duration
@@ -237,6 +239,7 @@ func (w *world) observe() {
 	state := w.podTracker.Observe(sources, now)
 	w.result = w.tracker.Observe(rollout.Input{
 		Now: now, WorkQueue: w.wq, Pods: state.Pods, MessagesWait: w.backlog > 0, Numbers: w.numbers, Latest: w.latest,
+		Annotations: w.annotations,
 	})
 	w.underWay = append(w.underWay, sentSettings{arrivesAt: w.now + w.settingsDelay, settings: w.result.Settings})
 }
