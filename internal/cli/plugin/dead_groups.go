@@ -74,7 +74,7 @@ func (g *grouping) setKey(key string) error {
 
 // presentValue takes an empty value for an absent one.
 func presentValue(value string) (_ string, ok bool) {
-	return strings.Clone(truncateValue(value)), value != ""
+	return strings.Clone(cutMiddle(value, maxValueShown)), value != ""
 }
 
 func (g *grouping) add(m deadMessage) {

@@ -36,19 +36,31 @@ var reasonDescriptions = map[failure.Reason]string{
 	failure.Unknown:       "it has no record of a failure",
 }
 
+// describeFailure claims no more than the record shows. The reason rejected is also that of a handler's
+// failure, and of a crash or a timeout whose record never reached the operator.
+func describeFailure(record failure.Record) string {
+	switch {
+	case record.Reason != failure.Rejected:
+	case record.Cause.Error != "":
+		return "its job failed"
+	case record.Cause.Pod == "":
+		return "its job failed, and no cause was recorded"
+	}
+	return reasonDescriptions[record.Reason]
+}
+
 // bookkeepingPrefixes start the names of the headers that the broker and the operator add. They are
 // not shown, because the description of the failure sums them up.
 var bookkeepingPrefixes = []string{"x-death", "x-first-death-", "x-last-death-", "x-delivery-count", "x-acquired-count", "x-workqueue-"}
 
 func printDeadMessages(w io.Writer, messages []deadMessage, showQueue bool, now time.Time) {
 	for i, m := range messages {
-		reason := m.Failure.Reason
 		from := m.Failure.Origin
 		age := ""
 		if !m.Failure.Time.IsZero() {
 			age = ", " + formatAge(m.Failure.Time, now)
 		}
-		say(w, "%d. %s on attempt %d%s: %s", i+1, reason, from.Attempt, age, reasonDescriptions[reason])
+		say(w, "%d. %s on attempt %d%s: %s", i+1, m.Failure.Reason, from.Attempt, age, describeFailure(m.Failure))
 
 		var rows [][]string
 		// A row with no label continues the one before.
@@ -77,7 +89,7 @@ func printDeadMessages(w io.Writer, messages []deadMessage, showQueue bool, now 
 func addCauseRows(addRow func(label, value string), record failure.Record) {
 	cause := record.Cause
 	label := "Error"
-	for line := range strings.Lines(truncateValue(cause.Error)) {
+	for line := range strings.Lines(cutMiddle(cause.Error, maxValueShown)) {
 		addRow(label, strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    "))
 		label = ""
 	}

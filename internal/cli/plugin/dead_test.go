@@ -52,7 +52,7 @@ func TestDeadShowsAnyMessageAsTextAndLeavesItInPlace(t *testing.T) {
 	u.fail(v, "a b",
 		amqp.Publishing{Body: []byte(codes), MessageId: codes, ContentType: codes, Headers: amqp.Table{codes: []byte(codes)}},
 		amqp.Publishing{Body: []byte("\x9b\xff")}, amqp.Publishing{Body: []byte(large)})
-	u.run("dead tasks").ends(exitOK, "1. rejected on attempt 1", "a worker rejected it", `routing key "a b"`, `Header: é\x1b`,
+	u.run("dead tasks").ends(exitOK, "1. rejected on attempt 1", "no cause was recorded", `routing key "a b"`, `Header: é\x1b`,
 		`Body: é\x1b[2J\u009b\u202e\r\n`, `Body: \x9b\xff`, "102400 bytes", "x...\n")
 	u.run("dead tasks --limit 1").ends(exitOK, "the oldest 1 of 3")
 

@@ -43,7 +43,7 @@ func printLongJobs(ctx context.Context, w io.Writer, c cluster, wq *v1alpha1.Wor
 			say(w, "")
 		}
 		if count <= maxLongJobsShown {
-			say(w, "Job %s of queue %q has run for %s in pod %s, %s.", jobID(job), job.Queue, formatElapsed(job.Duration), job.pod, comparison)
+			say(w, "%s of queue %q has run for %s in pod %s, %s.", jobAsSubject(job), job.Queue, formatElapsed(job.Duration), job.pod, comparison)
 		}
 	}
 	if count > maxLongJobsShown {
@@ -55,6 +55,13 @@ func printLongJobs(ctx context.Context, w io.Writer, c cluster, wq *v1alpha1.Wor
 	if count > 0 && wq.Spec.Workers.EffectiveJobTimeout() == 0 {
 		say(w, "To fail a job that hangs, set spec.workers.jobTimeout.")
 	}
+}
+
+func jobAsSubject(job podJob) string {
+	if job.MessageID == "" {
+		return "A job"
+	}
+	return "Job " + job.MessageID
 }
 
 func compareWithUsual(job contract.Job, status *v1alpha1.WorkQueueStatus) (comparison string, isLong bool) {

@@ -23,7 +23,7 @@ const (
 	// columnGap is kubectl's.
 	columnGap = 3
 	// maxCellRunes is the most of an error or another long value that a table shows.
-	maxCellRunes = 160
+	maxCellRunes = 180
 )
 
 // say prints one line, with anything that a terminal would act on shown as an escape.
@@ -82,12 +82,20 @@ func writeJSONLine(w io.Writer, value any) error {
 	return err
 }
 
-// shorten cuts text to what suits a column of a table.
+// shorten makes text into one line that suits a column of a table.
 func shorten(text string) string {
-	if utf8.RuneCountInString(text) <= maxCellRunes {
+	return cutMiddle(strings.Join(strings.Fields(text), " "), maxCellRunes)
+}
+
+// cutMiddle keeps so many runes of the text. Most are from its end, where a traceback names the error.
+func cutMiddle(text string, keep int) string {
+	if utf8.RuneCountInString(text) <= keep {
 		return text
 	}
-	return fmt.Sprintf("%.*s...", maxCellRunes, text)
+	runes := []rune(text)
+	head := keep / 3
+	tail := keep - head
+	return string(runes[:head]) + " ... " + string(runes[len(runes)-tail:])
 }
 
 // formatElapsed has about three digits.

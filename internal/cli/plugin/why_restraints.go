@@ -27,7 +27,8 @@ var restraints = map[v1alpha1.PodRestraint]restraintText{
 	v1alpha1.RestraintLostJobs: {
 		label: "may run jobs whose connection was lost",
 		explanation: "The messages of those jobs have gone back to the queue, but the worker may still be running them. " +
-			"Their slots stay taken, and a drain waits for them, until the worker asks for work again.",
+			"A scale-down spares the pod, and a drain waits for them. " +
+			"Once the worker has reconnected, that lasts for twice its longest job, and at least a minute.",
 	},
 	v1alpha1.RestraintTimedOut:  {label: "a job has timed out"},
 	v1alpha1.RestraintBreaker:   {label: "breaker open"},
