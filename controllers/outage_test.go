@@ -81,7 +81,7 @@ func TestPodsThatTakeThirtySecondsToReconnectAreNotReplaced(t *testing.T) {
 	before := w.pods()
 	w.closeWorkersConnections(2)
 	w.publish(3, "1ms")
-	w.awaitTrouble(tasks, v1alpha1.ReasonWorkerRefused, "has lost its connection")
+	w.awaitTrouble(tasks, v1alpha1.ReasonConnectionLost, "has lost its connection")
 	f.awaitCount(&f.acked, 3)
 	must(t, equal("the pods", fmt.Sprint(w.pods()), fmt.Sprint(before)))
 }

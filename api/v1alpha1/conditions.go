@@ -99,6 +99,7 @@ const (
 	ReasonFlowing            Reason = "Flowing"
 	ReasonPaused             Reason = "Paused"
 	ReasonWorkerRefused      Reason = "WorkerRefused"
+	ReasonConnectionLost     Reason = "ConnectionLost"
 	ReasonWorkerCrashing     Reason = "WorkerCrashing"
 	ReasonStalled            Reason = "Stalled"
 	ReasonBreakerOpen        Reason = "BreakerOpen"

@@ -19,7 +19,7 @@ import (
 
 // podFacts state outright what the tracker would have concluded about a pod.
 type podFacts struct {
-	Name                                 string
+	Name, SidecarImage                   string
 	Ready, Terminating                   bool
 	Protected, Known, TakesWork, AutoAck bool
 	Unacked                              int64
@@ -55,7 +55,7 @@ func (d deploymentFacts) input(tracker *pods.Tracker, counts queuestats.Counts, 
 	for _, facts := range d.Pods {
 		pod := &pods.Pod{
 			Name: facts.Name, UID: types.UID(facts.Name), CreatedAt: facts.CreatedAt,
-			Terminating: facts.Terminating, GracePeriod: facts.GracePeriod,
+			Terminating: facts.Terminating, GracePeriod: facts.GracePeriod, SidecarImage: facts.SidecarImage,
 		}
 		if facts.Ready {
 			pod.ReadySince = now

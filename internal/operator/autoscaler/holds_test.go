@@ -58,7 +58,7 @@ func (s *scene) holdingRejects(pod int, messages int64) *scene {
 func TestHeldRejectsKeepTheirPodAndNoOther(t *testing.T) {
 	s := newScene(0, 0, 0, 0).reporting(0, 1).holdingRejects(0, 30)
 	s.expect(t, 1, time.Hour)
-	d := s.says(t, 1, "nothing waiting or running: 0 pods; pods that hold rejected messages stay")
+	d := s.says(t, 1, "only held-back messages are unacked: 0 pods; pods that hold rejected messages stay")
 	if !slices.Equal(d.Remove, []string{"p1", "p2"}) {
 		t.Errorf("it removes %v", d.Remove)
 	}

@@ -82,7 +82,7 @@ func TestALostJobKeepsItsSlot(t *testing.T) {
 func TestSuspectsKeepTheirPodAndAddNone(t *testing.T) {
 	s := newScene(0, 0, 0, 0).reporting().withSuspects(0, 5)
 	s.expect(t, 1, time.Hour)
-	d := s.says(t, 1, "nothing waiting or running: 0 pods; pods that hold suspected poison messages stay")
+	d := s.says(t, 1, "only held-back messages are unacked: 0 pods; pods that hold suspected poison messages stay")
 	if !slices.Equal(d.Remove, []string{"p1", "p2"}) {
 		t.Errorf("it removes %v", d.Remove)
 	}

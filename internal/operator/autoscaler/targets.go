@@ -113,8 +113,10 @@ func (b *blame) move(from, to decision.Cause) {
 func (b *blame) mainCause(queue *metrics.Queue, present decision.Cause) (cause decision.Cause, known bool) {
 	most := slices.Max(b.seconds[:])
 	cause = decision.Cause(slices.Index(b.seconds[:], most))
-	// A fault is named from when it begins until it is fixed, and no longer.
-	if queue.Waiting > 0 && (cause.IsFault() || present.IsFault()) {
+	// A fault is named from when it begins until it is fixed, and no longer. Crashes are named at once too,
+	// but keep their blame afterwards, since no condition is left to tell of them.
+	isBroken := present.IsFault() || present == decision.CauseCrashes
+	if queue.Waiting > 0 && (cause.IsFault() || isBroken) {
 		cause = present
 	}
 	return cause, most > 0

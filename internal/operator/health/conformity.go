@@ -21,7 +21,7 @@ const maxNamedPods = 10
 // A problem with the reason ConsumersUnknown means that it cannot be said.
 func CheckConsumers(staying pods.List, broker pods.BrokerView, spec *v1alpha1.WorkQueueSpec, now time.Time) problem.Problem {
 	gated := GatedFields(spec) != ""
-	var differing, cutOff, idle, hidden []string
+	var differing, cutOff, crashed, starting, idle, hidden []string
 	for _, pod := range staying.Live() {
 		gateMayHideConsumers := gated && pod.HasSidecar() && !pod.ActivityKnown
 		if gateMayHideConsumers {
@@ -35,10 +35,14 @@ func CheckConsumers(staying pods.List, broker pods.BrokerView, spec *v1alpha1.Wo
 			// It conforms, or may yet connect.
 		case pod.Report != nil && isLostConnection(pod.Report.Refusal):
 			cutOff = append(cutOff, pod.Name)
-		case pod.UsesSidecar || !broker.Unmatched.Any():
-			idle = append(idle, pod.Name)
-		default:
+		case pod.WorkerHasCrashed():
+			crashed = append(crashed, pod.Name)
+		case !pod.UsesSidecar && broker.Unmatched.Any():
 			hidden = append(hidden, pod.Name)
+		case pod.YetToAskForWork():
+			starting = append(starting, pod.Name)
+		default:
+			idle = append(idle, pod.Name)
 		}
 	}
 
@@ -50,6 +54,15 @@ func CheckConsumers(staying pods.List, broker pods.BrokerView, spec *v1alpha1.Wo
 	if len(cutOff) > 0 {
 		found = found.And(problem.New(v1alpha1.ReasonNotConsuming,
 			"%s has lost its connection to the broker, and has yet to consume again.", asSubject(cutOff)))
+	}
+	if len(crashed) > 0 {
+		found = found.And(problem.New(v1alpha1.ReasonNotConsuming,
+			"%s has a worker that crashed during a job, and has not come back. See kubectl logs --previous.", asSubject(crashed)))
+	}
+	if len(starting) > 0 {
+		found = found.And(problem.New(v1alpha1.ReasonNotConsuming,
+			"%s has yet to ask for a message. If its worker is only slow to load, give it a readiness probe. Otherwise check its log.",
+			asSubject(starting)))
 	}
 	if len(idle) > 0 {
 		found = found.And(problem.New(v1alpha1.ReasonNotConsuming,

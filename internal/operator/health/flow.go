@@ -82,6 +82,11 @@ func manyJobsFail(in Input) problem.Problem {
 	if !in.State.Outcomes.HighRecentFailureRate {
 		return problem.Problem{}
 	}
+	if recent := in.State.Outcomes.Recent; recent.Requeued == recent.Failed {
+		return problem.New(v1alpha1.ReasonJobsFailing,
+			"Most of the last minute's jobs went wrong, and their messages went back to the queue, which spends no attempt. "+
+				"See the workers' log, and check what the jobs depend on.")
+	}
 	return problem.New(v1alpha1.ReasonJobsFailing, "Most of the last minute's jobs failed. See the workers' log.%s", breakerAdvice(in))
 }
 
@@ -167,6 +172,8 @@ func whyNotConsuming(in Input, live pods.List) string {
 		return "The Deployment has no replicas. Give it some, or set spec.scaling."
 	case in.CannotGrow != "":
 		return fmt.Sprintf("The Deployment's %s: see the condition WorkersConfigured.", in.CannotGrow)
+	case live.Majority((*pods.Pod).WorkerHasCrashed) != nil:
+		return "The workers crashed during a job, and have not come back. See kubectl logs --previous."
 	case !live.Any((*pods.Pod).Ready):
 		return "No pod is ready. See kubectl describe pod."
 	case live.Any(func(p *pods.Pod) bool { return p.HeldRejects > 0 }):

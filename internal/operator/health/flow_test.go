@@ -108,7 +108,7 @@ func TestAPodThatCannotReachTheBrokerIsNotSaidToBeRefusedByIt(t *testing.T) {
 	s.Reports["a"].Refusal = "cannot reach the broker: dial tcp: i/o timeout"
 	s.Queue("a").Consumers = 0
 	s.pass(time.Minute)
-	s.want(s.stuck, v1alpha1.ReasonWorkerRefused, "Pod a cannot reach the broker: dial tcp: i/o timeout.", "network")
+	s.want(s.stuck, v1alpha1.ReasonConnectionLost, "Pod a cannot reach the broker: dial tcp: i/o timeout.", "network")
 }
 
 func TestMessagesThatExpireBehindAHungWorkerAreNoProgress(t *testing.T) {
@@ -156,7 +156,11 @@ func TestOnlyAnObjectionOfTheBrokersIsBlamedOnTheWorker(t *testing.T) {
 		s.Reports["a"].Refusal = refusal
 		s.Queue("a").Consumers = 0
 		s.pass(30 * time.Second)
-		s.want(s.stuck, v1alpha1.ReasonWorkerRefused, words)
+		reason := v1alpha1.ReasonWorkerRefused
+		if words == "has lost its connection" {
+			reason = v1alpha1.ReasonConnectionLost
+		}
+		s.want(s.stuck, reason, words)
 	}
 }
 

@@ -63,7 +63,7 @@ type Monitor struct {
 
 // CheckFlow advances the timers, and says whether work gets done.
 func (m *Monitor) CheckFlow(in Input) Flow {
-	in.Counts = in.State.Pods.WithoutHeldRejects(in.Counts)
+	in.Counts = in.State.Pods.WithoutWithheld(in.Counts)
 	m.replacer.patience.observe(in)
 	m.progress.observe(in)
 	m.progress.longestPause = m.replacer.patience.longestPause

@@ -64,11 +64,11 @@ func describeRefusal(pod *pods.Pod) problem.Problem {
 				"Have it connect that way, or remove spec.workers.sidecar.", pod.Name, protocol)
 	}
 	if _, why, unreachable := strings.Cut(refusal, contract.BrokerUnreachable+": "); unreachable {
-		return problem.New(v1alpha1.ReasonWorkerRefused,
+		return problem.New(v1alpha1.ReasonConnectionLost,
 			"Pod %s cannot reach the broker: %s. Check that the broker is up, and that the network lets the pods reach it.", pod.Name, why)
 	}
 	if isLostConnection(refusal) {
-		return problem.New(v1alpha1.ReasonWorkerRefused,
+		return problem.New(v1alpha1.ReasonConnectionLost,
 			"Pod %s has lost its connection to the broker (%s), and has yet to consume again. "+
 				"Check that the broker is up, and that the worker reconnects.", pod.Name, strings.TrimPrefix(refusal, brokerPrefix))
 	}

@@ -112,13 +112,13 @@ func outage(in Input, _ pods.List, timers *progress) problem.Problem {
 	if s.detail != "" {
 		how += " (" + asClause(s.detail) + ")"
 	}
-	found := problem.New(reason, "Jobs keep going wrong, and none succeeds: %s. See %s, and check what the jobs depend on.", how, log)
+	found := problem.New(reason, "The latest jobs have all gone wrong: %s. See %s, and check what the jobs depend on.", how, log)
 	if !s.sawRestraint {
 		return found
 	}
 	return found.And(problem.New(reason,
 		"The pods back off and try one message now and then, and no attempt is spent. They go on by themselves once a job succeeds. "+
-			"If only one message is left, it may be a poison message, which fails once others succeed."))
+			"If only a few messages are left, they may be poison messages, which fail once others succeed."))
 }
 
 func allJobsFail(in Input, live pods.List, timers *progress) problem.Problem {

@@ -45,13 +45,14 @@ func (j *Jobs) add(more Jobs) {
 
 func (j *Jobs) wentWrong() bool { return j.Failed > 0 || j.Crashed > 0 }
 
-// FailurePercent is nil if no job has ended.
+// FailurePercent counts each crash as one failed job. It is nil if no job has ended.
 func (j *Jobs) FailurePercent() *int32 {
-	ended := j.Done + j.Failed
+	failed := j.Failed + j.Crashed
+	ended := j.Done + failed
 	if ended == 0 {
 		return nil
 	}
-	return new(int32((100*j.Failed + ended/2) / ended))
+	return new(int32((100*failed + ended/2) / ended))
 }
 
 // A QueueDelta is what happened to the messages of one queue, or of one pattern, between two observations.

@@ -46,9 +46,9 @@ func (l List) String() string {
 	return fmt.Sprintf("pod %s (and %d more)", l[0].Name, len(l)-1)
 }
 
-// WithoutHeldRejects returns the counts without the messages that sidecars withhold: rejects and suspects.
+// WithoutWithheld returns the counts without the messages that sidecars withhold: rejects and suspects.
 // The broker counts those as unacked, but they are nobody's work.
-func (l List) WithoutHeldRejects(counts queuestats.Counts) queuestats.Counts {
+func (l List) WithoutWithheld(counts queuestats.Counts) queuestats.Counts {
 	holders := l.Where(func(p *Pod) bool { return p.HeldRejects+p.Suspects > 0 })
 	if len(holders) == 0 {
 		return counts

@@ -125,13 +125,31 @@ func (p *Pod) Ready() bool { return !p.ReadySince.IsZero() }
 // WorkerIsDown tells whether its worker has ended, and waits for the kubelet to start it again.
 func (p *Pod) WorkerIsDown() bool { return !p.RestartsAt.IsZero() }
 
+// WorkerHasCrashed tells whether its sidecar has seen the worker go away during a job, and none connect
+// since. Kubernetes may go on showing such a pod as ready for a long time.
+func (p *Pod) WorkerHasCrashed() bool {
+	if p.Report == nil || p.TakesWork {
+		return false
+	}
+	// With a refusal, a worker has come back since, and it is the broker that keeps it away.
+	isAbsent := p.Report.Connections == 0 && p.Report.Refusal == ""
+	return isAbsent && p.Report.Mishap == contract.MishapCrashed
+}
+
+// YetToAskForWork tells whether its sidecar runs, but has never seen the worker consume or poll.
+func (p *Pod) YetToAskForWork() bool { return p.Report != nil && p.WorkedAt.IsZero() && !p.TakesWork }
+
 // Advice is a sentence, with a space before it, on what to do about Failing. It is "" if the logs must tell.
 func (p *Pod) Advice() string {
 	if !p.KeepsFinishing {
 		return ""
 	}
-	return " If the worker is meant to exit after a number of jobs, set spec.workers.jobsPerPod to that number, " +
-		"so that its pod is replaced without a back-off. That needs spec.workers.sidecar."
+	advice := " If the worker is meant to exit after a number of jobs, set spec.workers.jobsPerPod to that number, " +
+		"so that its pod is replaced without a back-off."
+	if !p.HasSidecar() {
+		advice += " That needs spec.workers.sidecar."
+	}
+	return advice
 }
 
 // HasSidecar tells whether the pod can follow the settings and send reports.
@@ -170,7 +188,6 @@ func (p *Pod) Status(queueUnacked *int64) v1alpha1.PodStatus {
 	}
 	status.Restraint = p.restraint()
 	status.Suspects = p.Suspects
-	yetToConnect := p.Report != nil && p.WorkedAt.IsZero() && !p.TakesWork
 	switch {
 	case p.Terminating:
 		status.State = v1alpha1.PodDraining
@@ -178,9 +195,9 @@ func (p *Pod) Status(queueUnacked *int64) v1alpha1.PodStatus {
 		status.State = v1alpha1.PodBusy
 	case p.Gate == contract.GateHalted:
 		status.State = v1alpha1.PodHalted
-	case p.Failing != "" && !p.TakesWork:
+	case p.Failing != "" && !p.TakesWork, p.WorkerHasCrashed():
 		status.State = v1alpha1.PodFailing
-	case !p.Ready() || yetToConnect:
+	case !p.Ready() || p.YetToAskForWork():
 		status.State = v1alpha1.PodStarting
 	case !p.JobsUntracked && (p.ActivityKnown || nothingHeld):
 		status.State = v1alpha1.PodIdle

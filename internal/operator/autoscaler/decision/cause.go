@@ -7,6 +7,7 @@ import (
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/operator/autoscaler/config"
 	"workqueue.dev/operator/internal/operator/autoscaler/metrics"
+	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/problem"
 )
 
@@ -25,6 +26,7 @@ const (
 	CausePodsCannotRun
 	CauseFailures
 	CauseNoJobEnds
+	CauseCrashes
 	CauseCount
 )
 
@@ -39,6 +41,8 @@ func waitCause(p *config.Policy, s *metrics.Snapshot, limit limit) Cause {
 	podsAreComing := replicas == 0 || replicas > c.TakingPods+c.NotConsumingPods
 	jobsEnd := s.Now.Sub(s.History.JobEndedAt) < config.QuietJobTimes*max(s.JobTime, config.CounterPeriod)
 	switch {
+	case !p.Paused && s.Pods.Live().Majority(awaitsWorker) != nil:
+		return CauseCrashes
 	case limit.stopsGrowth():
 		return limit.cause
 	case s.Deployment.CannotGrow != "" || c.NotConsumingPods > 0:
@@ -57,6 +61,11 @@ func waitCause(p *config.Policy, s *metrics.Snapshot, limit limit) Cause {
 		return CauseNoJobEnds
 	}
 	return CauseMaxReplicas
+}
+
+// awaitsWorker tells whether the pod's worker has ended although it was meant to go on, and is not back yet.
+func awaitsWorker(pod *pods.Pod) bool {
+	return !pod.Exited && (pod.WorkerIsDown() || pod.WorkerHasCrashed())
 }
 
 // TargetMissed says that a queue's wait, which must be known, is beyond its target, and what would help.
@@ -95,6 +104,9 @@ func explain(p *config.Policy, s *metrics.Snapshot, cause Cause) string {
 		return "pods cannot run (" + why + "). Look at the conditions WorkersConfigured and Flowing."
 	case CauseFailures:
 		return "most jobs fail, and so no pod is added. Look at the workers' logs."
+	case CauseCrashes:
+		return "workers crashed or exited, and messages waited for their restart. " +
+			"Look at kubectl logs --previous, and in the dead-letter queue for a poison message."
 	case CauseNoJobEnds:
 		return "no job has ended lately. Look at the condition Flowing, and at the workers' logs."
 	}

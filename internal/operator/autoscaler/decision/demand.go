@@ -42,12 +42,15 @@ func slotsToMakeUpFor(c *metrics.Capacity) int64 {
 	return c.UnusableSlots + c.KeptSlots
 }
 
-func describeIdleness(c *metrics.Capacity) string {
+func describeIdleness(s *metrics.Snapshot) string {
+	c := &s.Capacity
 	switch {
 	case c.Stranded > 0:
 		return "nothing waiting, and only jobs that have timed out or lost their message"
 	case c.Draining > 0:
 		return "nothing waiting, and only draining pods hold work"
+	case len(onlyWithholding(s.Pods)) > 0:
+		return "nothing waiting, and only held-back messages are unacked"
 	}
 	return "nothing waiting or running"
 }
@@ -56,7 +59,7 @@ func describeIdleness(c *metrics.Capacity) string {
 func demand(p *config.Policy, s *metrics.Snapshot) step {
 	c := &s.Capacity
 	if c.Waiting+c.Unacked+c.Running == 0 && s.Counts.Listing != nil {
-		return step{pods: 0, why: describeIdleness(c)}
+		return step{pods: 0, why: describeIdleness(s)}
 	}
 	if p.MessagesPerPod > 0 {
 		return demandByMessages(p, s)

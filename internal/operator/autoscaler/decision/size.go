@@ -70,7 +70,7 @@ func podsThatStartInTime(p *config.Policy, s *metrics.Snapshot) step {
 	doneByStarting := float64(c.SlotsPerPod) * max(c.StartProgress.Seconds()-longestJob*float64(c.StartingPods), 0)
 	jobsLeft := max(backlog+growth-doneByStarting, 0) / longestJob
 	inTime := podsFor(jobsLeft, c.SlotsPerPod)
-	if inTime > p.Max-s.Deployment.Replicas {
+	if inTime >= p.Max-s.Deployment.Replicas {
 		return noCeiling // it is maxReplicas that stands in the way
 	}
 	return step{pods: s.Deployment.Replicas + inTime, why: "more would start after the backlog has gone"}

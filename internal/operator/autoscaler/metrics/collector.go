@@ -110,7 +110,7 @@ func (c *Collector) Collect(policy *config.Policy, in Input) *Snapshot {
 		Now:          in.Now,
 		Deployment:   in.Deployment,
 		Pods:         in.State.Pods,
-		Counts:       in.State.Pods.WithoutHeldRejects(in.Counts),
+		Counts:       in.State.Pods.WithoutWithheld(in.Counts),
 		MostJobsFail: in.State.Outcomes.TooManyFailuresToScale,
 	}
 	c.unknownSince = pods.Since(c.unknownSince, s.Counts.Probe == nil || s.Counts.Listing == nil, s.Now)
@@ -152,7 +152,7 @@ func (c *Collector) isOutage(s *Snapshot, succeededAt time.Time) bool {
 
 // loseTrack drops what is measured from one count to the next.
 func (c *Collector) loseTrack(now time.Time) {
-	c.podStarts.loseTrack()
+	c.podStarts.loseTrack(now)
 	c.bottleneck.Interrupt()
 	for _, queue := range c.queues {
 		queue.loseTrack(now)

@@ -17,6 +17,8 @@ type podStartTimer struct {
 	// byPod is by the pod's name. spare is the map before it, kept to save allocating one for each snapshot.
 	byPod map[string]podStart
 	spare map[string]podStart
+	// lostTrackAt is when the broker last could not be read.
+	lostTrackAt time.Time
 }
 
 type podStart struct {
@@ -43,7 +45,10 @@ func (t *podStartTimer) lead() time.Duration {
 	return min(slices.Max(t.starts), 2*t.usual) + config.DecisionPeriod
 }
 
-func (t *podStartTimer) loseTrack() { t.byPod = nil }
+func (t *podStartTimer) loseTrack(now time.Time) {
+	t.byPod = nil
+	t.lostTrackAt = now
+}
 
 // observe times the starts that have just ended, and counts into s.Capacity the pods that are starting
 // and those that are not consuming.
@@ -67,7 +72,7 @@ func (t *podStartTimer) observe(s *Snapshot, scalingSince time.Time) {
 			seenStarting := seenBefore && start.workingAt.IsZero() && !pod.CreatedAt.IsZero()
 			// One that was there long before the operator may have worked and stopped.
 			predatesOperator := start.createdAt.Before(scalingSince.Add(-config.UnknownPodStart))
-			if seenStarting && !predatesOperator {
+			if seenStarting && !predatesOperator && !t.wasInterrupted(pod, start) {
 				t.add(age)
 			}
 			start.workingAt = s.Now
@@ -81,6 +86,13 @@ func (t *podStartTimer) observe(s *Snapshot, scalingSince time.Time) {
 	}
 	t.spare = t.byPod
 	t.byPod = next
+}
+
+// wasInterrupted tells whether the pod's age includes the broker's absence, or a restart after a crash
+// during a job. Neither is part of a start.
+func (t *podStartTimer) wasInterrupted(pod *pods.Pod, start podStart) bool {
+	hasCrashed := pod.Report != nil && pod.Report.Crashes > 0
+	return hasCrashed || start.createdAt.Before(t.lostTrackAt)
 }
 
 // isOverdue tells whether a pod that takes no work has had time enough to show that it does.

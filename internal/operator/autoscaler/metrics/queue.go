@@ -5,6 +5,7 @@ import (
 
 	"workqueue.dev/operator/internal/operator/autoscaler/config"
 	"workqueue.dev/operator/internal/operator/autoscaler/forecast"
+	"workqueue.dev/operator/internal/operator/pods"
 )
 
 // A queueMeter has the estimators of one named queue, or of one pattern.
@@ -95,10 +96,19 @@ func (m *queueMeter) timeByBroker(s *Snapshot, queue *Queue, busySeconds float64
 	jobsDoNotShow := capacity.Waiting == 0 && (capacity.HasHiddenJobs || s.Counts.Listing == nil)
 	// The counter includes the jobs of the pods that report.
 	incomplete := jobsDoNotShow || capacity.GuessMayBeDeferred || capacity.ReportingPods > 0
+	// The guess takes every slot to be busy, which is far off for a pod that runs one job at a time
+	// after a crash. The first report will have the true times of these jobs.
+	reportsAreComing := len(s.Pods) > 0 && !s.Pods.Any(hasHadChanceToReport)
+	incomplete = incomplete || reportsAreComing
 	if capacity.GuessMayBeDeferred {
 		busySeconds = 0
 	}
 	return m.jobs.observeCounter(s.Now, queue.Counts.Finished, busySeconds, queue.Running, incomplete)
+}
+
+// hasHadChanceToReport is false for a pod with a sidecar whose address the kubelet has yet to publish.
+func hasHadChanceToReport(pod *pods.Pod) bool {
+	return !pod.HasSidecar() || pod.Ready() || len(pod.IPs) > 0
 }
 
 func (m *queueMeter) estimateLoad(policy *config.Policy, s *Snapshot, queue *Queue) {
