@@ -53,6 +53,8 @@ type evidence struct {
 	worseRounds int
 	// oldSuccesses are the jobs that the old pods have done since the first failure of a canary.
 	oldSuccesses int64
+	// crashLoop is the last Failing of a canary that kept crashing, which has the exit code, or "".
+	crashLoop string
 	// sample is nil while no failure awaits one.
 	sample *sample
 }
@@ -106,6 +108,10 @@ func (j *judge) observe(canaries, old pods.List, in Input) ruling {
 	if j.waitingSince.IsZero() {
 		return rule(v1alpha1.VerdictJudging, "Its pods have not asked for work yet.")
 	}
+	if j.outcomes().isWorseThan(j.old) {
+		return rule(v1alpha1.VerdictJudging,
+			"Some of its jobs have failed. Its pods are not ready until more jobs of both revisions show whether it is the worse one.")
+	}
 	return rule(v1alpha1.VerdictJudging, "Its pods are not ready until they have done %d jobs about as well as the old ones.", jobsToPass)
 }
 
@@ -126,6 +132,9 @@ func (j *judge) count(canaries, old pods.List, now time.Time) {
 		j.ended.FirstMishaps += pod.Ended.FirstMishaps
 		j.ended.Timed += pod.Ended.Timed
 		j.ended.Time += pod.Ended.Time
+		if pod.Crashing {
+			j.crashLoop = pod.Failing
+		}
 	}
 	round := j.outcomes().minus(j.compared)
 	if j.sample == nil {
@@ -194,8 +203,8 @@ func (j *judge) weigh(canaries pods.List) ruling {
 	all := j.outcomes()
 	isWorse := all.isWorseThan(j.old)
 	if isWorse && j.isClearlyWorse() {
-		return rule(v1alpha1.VerdictHalted, "%.0f of its %.0f jobs failed, while the old pods failed %d%% of theirs.",
-			all.failed, all.jobs, j.old.percent())
+		return rule(v1alpha1.VerdictHalted, "%.0f of its %.0f jobs failed, while the old pods failed %d%% of theirs.%s",
+			all.failed, all.jobs, j.old.percent(), j.describeCrashes())
 	}
 	hasDoneEnough := all.jobs >= jobsToPass
 	if isWorse {
@@ -214,6 +223,19 @@ func (j *judge) weigh(canaries pods.List) ruling {
 		return rule(v1alpha1.VerdictPassed, "None of its first %.0f jobs failed.", all.jobs)
 	}
 	return rule(v1alpha1.VerdictPassed, "%.0f of its first %.0f jobs failed, which is not clearly worse than the old pods.", all.failed, all.jobs)
+}
+
+// describeCrashes is sentences with a space before each, or "". The logs cannot tell of the crashes
+// if their pods have been replaced.
+func (j *judge) describeCrashes() string {
+	if j.ended.Crashed == 0 {
+		return ""
+	}
+	text := fmt.Sprintf(" The worker crashed in %d of its jobs.", j.ended.Crashed)
+	if j.crashLoop != "" {
+		text += " It " + j.crashLoop + "."
+	}
+	return text
 }
 
 func (j *judge) isClearlyWorse() bool {

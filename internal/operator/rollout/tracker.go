@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -112,7 +113,7 @@ func (t *Tracker) renumber(numbers map[string]int64, guarded bool) {
 		i := slices.IndexFunc(t.revisions, func(r *revision) bool { return r.template == template })
 		switch {
 		case i >= 0 && (number == t.revisions[i].number || !t.revisions[i].verdict.HoldsRollout()):
-			t.revisions[i].number = number
+			t.revisions[i].renumber(number)
 		case i >= 0:
 			// It has been released again, perhaps because what it lacked is there now.
 			t.revisions[i] = newRevision(template, number, guarded)
@@ -124,6 +125,15 @@ func (t *Tracker) renumber(numbers map[string]int64, guarded bool) {
 	slices.SortFunc(t.revisions, func(a, b *revision) int {
 		return cmp.Or(cmp.Compare(b.number, a.number), cmp.Compare(a.template, b.template))
 	})
+}
+
+// renumber keeps the verdict. The grounds of an unsupported revision still hold, but any others tell
+// of a rollout that is long past.
+func (r *revision) renumber(number int64) {
+	if number != r.number && r.verdict != "" && r.verdict != v1alpha1.VerdictUnsupported {
+		r.grounds = fmt.Sprintf("It is revision %d again, and keeps that one's verdict.", r.number)
+	}
+	r.number = number
 }
 
 func newRevision(template string, number int64, guarded bool) *revision {

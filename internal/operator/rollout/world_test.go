@@ -69,6 +69,8 @@ type worker struct {
 	// isSilent sends no report, and isAsleep takes no message.
 	isSilent bool
 	isAsleep bool
+	// crashLoop is what Kubernetes says of a pod that keeps crashing.
+	crashLoop string
 }
 
 type job struct {
@@ -223,6 +225,8 @@ func (w *world) observe() {
 	sources := pods.Sources{Reports: map[string]*contract.Report{}}
 	for _, pod := range w.pods {
 		seen := &pods.Pod{Name: pod.name, UID: types.UID(pod.name), Template: pod.template, SidecarImage: "sidecar"}
+		seen.Failing = pod.crashLoop
+		seen.Crashing = pod.crashLoop != ""
 		if !pod.gate.HoldsRollout(w.now) {
 			seen.ReadySince = now
 		}
