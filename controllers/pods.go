@@ -31,6 +31,7 @@ func (p *pass) trackPods(t target, observed poller.Observation, tracker *pods.Tr
 		ReportErrors: p.reports.Errors(p.key),
 		Broker:       pods.BrokerView{Known: observed.ChannelsKnown},
 		Gated:        health.GatedFields(&p.wq.Spec) != "",
+		HasHandler:   p.wq.Spec.Workers.Handler != nil,
 		WasNoAck:     wasNoAck,
 	}
 	if observed.ChannelsKnown && len(t.pods) > 0 {

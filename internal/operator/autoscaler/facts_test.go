@@ -46,12 +46,13 @@ type deploymentFacts struct {
 	Replicas                                          int32
 	Pods                                              []podFacts
 	RollingOut, MixedTemplates, Crashing, AckTimeouts bool
+	HasHandler                                        bool
 	CannotGrow                                        string
 }
 
 // input has the real tracker read the reports, and then puts the stated facts in place of its conclusions.
 func (d deploymentFacts) input(tracker *pods.Tracker, counts queuestats.Counts, now time.Time) metrics.Input {
-	sources := pods.Sources{Reports: map[string]*contract.Report{}}
+	sources := pods.Sources{Reports: map[string]*contract.Report{}, HasHandler: d.HasHandler}
 	for _, facts := range d.Pods {
 		pod := &pods.Pod{
 			Name: facts.Name, UID: types.UID(facts.Name), CreatedAt: facts.CreatedAt,

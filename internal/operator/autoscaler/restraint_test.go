@@ -75,8 +75,11 @@ func TestAPodWithLostJobsIsBusy(t *testing.T) {
 	s.says(t, 3, "would be the first to go")
 }
 
-func TestALostJobKeepsItsSlot(t *testing.T) {
-	newScene(1, 0).byWait(time.Minute).reporting().withLostJobs(0, 1).says(t, 2, "1 pod cannot use 1 slot")
+func TestOnlyAHandlersLostJobKeepsItsSlot(t *testing.T) {
+	s := newScene(1, 0).byWait(time.Minute).reporting().withLostJobs(0, 1)
+	s.says(t, 1, "1 waiting and 0 running")
+	s.deployment.HasHandler = true
+	s.says(t, 2, "1 pod cannot use 1 slot")
 }
 
 func TestSuspectsKeepTheirPodAndAddNone(t *testing.T) {

@@ -31,7 +31,7 @@ type Cause string
 const (
 	CauseExhausted    Cause = "it has done its jobsPerPod"
 	CauseTimedOut     Cause = "a job has passed its timeout there, and no other job is left to finish"
-	CauseRestartDelay Cause = "its worker has stopped, and messages would wait for the kubelet's restart back-off"
+	CauseRestartDelay Cause = "its worker has stopped, messages wait, and a new pod starts sooner than the kubelet's restart back-off ends"
 	CauseTakesNoWork  Cause = "it held no message and took none while messages waited"
 )
 

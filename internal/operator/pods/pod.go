@@ -49,7 +49,12 @@ type Pod struct {
 	// CredentialsStamp says which change of the workers' user the pod was made after, or is "".
 	CredentialsStamp string
 
-	// The tracker fills in the rest. These are what the sidecar says, and are zero without a fresh report.
+	// The tracker fills in the rest.
+
+	// RunsHandler is Sources.HasHandler.
+	RunsHandler bool
+
+	// These are what the sidecar says, and are zero without a fresh report.
 
 	// Report must not be changed.
 	Report *contract.Report
@@ -164,7 +169,11 @@ func (p *Pod) Exhausted() bool { return p.JudgedFromReport && p.Gate == contract
 // Slots is how many jobs the pod can really run at once at present, where an unrestrained pod runs
 // concurrency. A pause and a rate limit are not counted, since they are the spec's and apply to all pods.
 func (p *Pod) Slots(concurrency int64) int64 {
-	free := max(concurrency-p.LostJobs, 0)
+	free := concurrency
+	if p.RunsHandler {
+		// Only a handler's lost jobs are certain to run, so the sidecar keeps no slot for any others.
+		free = max(concurrency-p.LostJobs, 0)
+	}
 	switch p.Gate {
 	case contract.GateCanary, contract.GateHalted:
 		return min(free, p.Held-p.Deferred)
@@ -188,6 +197,8 @@ func (p *Pod) Status(queueUnacked *int64) v1alpha1.PodStatus {
 	}
 	status.Restraint = p.restraint()
 	status.Suspects = p.Suspects
+	// The rollout guard keeps a pod unready long after it has started.
+	hasStarted := p.Ready() || p.TakesWork && p.Report != nil && p.Report.HoldsRollout
 	switch {
 	case p.Terminating:
 		status.State = v1alpha1.PodDraining
@@ -197,7 +208,7 @@ func (p *Pod) Status(queueUnacked *int64) v1alpha1.PodStatus {
 		status.State = v1alpha1.PodHalted
 	case p.Failing != "" && !p.TakesWork, p.WorkerHasCrashed():
 		status.State = v1alpha1.PodFailing
-	case !p.Ready() || p.YetToAskForWork():
+	case !hasStarted || p.YetToAskForWork():
 		status.State = v1alpha1.PodStarting
 	case !p.JobsUntracked && (p.ActivityKnown || nothingHeld):
 		status.State = v1alpha1.PodIdle

@@ -28,6 +28,8 @@ type Sources struct {
 	Broker       BrokerView
 	// Gated is true if the spec may make a sidecar cancel a willing worker's consumers, as a pause does.
 	Gated bool
+	// HasHandler is true if the spec has a handler, and not an AMQP worker.
+	HasHandler bool
 	// WasNoAck is the last State.NoAckWorker. It is an input so that the status can carry it over a restart.
 	WasNoAck bool
 }
@@ -90,6 +92,7 @@ func (t *Tracker) Observe(sources Sources, now time.Time) State {
 
 	var news changes
 	for _, pod := range sources.Pods {
+		pod.RunsHandler = sources.HasHandler
 		pod.Report = sources.Reports[pod.Name]
 		pod.ReportError = sources.ReportErrors[pod.Name]
 		past := t.historyOf(pod)

@@ -89,7 +89,7 @@ func podsForLoad(s *metrics.Snapshot, usedLately int32) step {
 	if usedLately >= replicas && replicas <= podsFor(s.Load+wholeSwing, perPod) {
 		keep = replicas
 	}
-	return step{pods: min(keep, replicas), why: fmt.Sprintf("load %.1f, and %.1f spare", s.Load, s.Spare)}
+	return step{pods: min(keep, replicas), why: fmt.Sprintf("running pods stay for load %.1f, and %.1f spare", s.Load, s.Spare)}
 }
 
 // withinScaleDownDelay tells whether idle pods stay for the recent work. The forecast may let them go
