@@ -291,3 +291,31 @@ func TestALivenessProbeCountsTheConsumersThatAPauseHoldsBack(t *testing.T) {
 		t.Errorf("the probe saw %+v (%v)", q, err)
 	}
 }
+
+func TestARunOfPoisonMessagesGetsOneTrialForEachSuccess(t *testing.T) {
+	t.Parallel()
+	f := startKeeping(t, "classic", sidecartest.Prefetch(1), sidecartest.RejectPoison)
+	const bad, good = 5, 60
+	for i := range bad {
+		f.vhost.PublishMessages(tasks, amqp.Publishing{MessageId: fmt.Sprint(i), Body: []byte(poison)})
+	}
+	sidecartest.Fill(f.vhost, tasks, good)
+	var done, inARow, mostInARow atomic.Int32
+	f.supervise(func(l *life, d amqp.Delivery) bool {
+		if !isPoison(d) {
+			done.Add(1)
+			inARow.Store(0)
+			time.Sleep(2 * jobTime)
+			return d.Ack(false) != nil
+		}
+		if othersWait := done.Load() > 0 && done.Load() < good; othersWait {
+			mostInARow.Store(max(mostInARow.Load(), inARow.Add(1)))
+		}
+		return nack(l, d)
+	})
+	f.counts(func(q contract.QueueReport) bool { return q.Acked == good })
+	// A trial that has been sent back can be overtaken by one good message, and so meet the next.
+	if most := mostInARow.Load(); most < 1 || most > 2 {
+		t.Errorf("%d poison messages were tried in a row while good ones waited", most)
+	}
+}

@@ -48,6 +48,7 @@ func (t *trials) admit(d *delivery, standing suspect.Standing) bool {
 	if !standing.Released && (!standing.IsDue || !hasItsPlace) {
 		return false
 	}
+	d.work.suspects.BeginTrial()
 	if standing.Isolate {
 		t.pod.gate.BeCautious(standing.Took, false)
 		t.pod.allocator.invalidate()
@@ -67,6 +68,7 @@ func (t *trials) review(m *withheldMessage) (goesBack bool) {
 	// New messages go first, since only they can show whether anything works.
 	hasItsTurn := standing.HasWaited && t.hasNoOtherMessage(m.queue) && t.hasWaitedLongest(m.queue, standing)
 	if m.dueAt == 0 && (standing.IsDue || hasItsTurn) {
+		m.queue.suspects.BeginTrial()
 		m.dueAt = p.now
 		t.lastTrialAt = p.now
 	}
@@ -93,7 +95,9 @@ func (t *trials) review(m *withheldMessage) (goesBack bool) {
 // the head of its queue, so the worker's next channel begins with one message.
 func (t *trials) interrupted(m withheldMessage) {
 	standing := m.queue.suspects.Standing(m.fingerprint, t.pod.now)
-	if m.why == isSuspect && standing.Isolate && standing.IsDue {
+	if m.dueAt != 0 && standing.Isolate {
+		// It keeps the turn that it had been given.
+		m.queue.suspects.Release(m.fingerprint)
 		t.pod.gate.BeCautious(standing.Took, false)
 	}
 }
@@ -110,7 +114,8 @@ func (t *trials) hasNoOtherMessage(queue *workQueue) bool {
 		return false
 	}
 	for u := range t.pod.allocator.openWorkUpstreams {
-		if u.consumer.work == queue && u.credit > 0 && u.creditUnusedFor(emptyAfter) {
+		hasSentCredit := u.credit > 0 && u.unsentCredit == 0
+		if u.consumer.work == queue && hasSentCredit && u.creditUnusedFor(emptyAfter) {
 			return true
 		}
 	}

@@ -23,7 +23,9 @@ type List struct {
 	history       history
 	// awaitsSuccess is true while some record has not been overtaken since its last mishap.
 	awaitsSuccess bool
-	lastTurn      int
+	// hasHadTrial is true from a suspect's trial until the next success.
+	hasHadTrial bool
+	lastTurn    int
 }
 
 // A record is of a message that has had a mishap.
@@ -196,6 +198,7 @@ func (r *record) noteEarlierBlame(reason contract.FailureReason) {
 // Succeeded records a job that was acked.
 func (l *List) Succeeded(fingerprint uint64, startedAt time.Duration) {
 	l.history.addSuccess()
+	l.hasHadTrial = false
 	if r := l.byFingerprint[fingerprint]; r != nil {
 		l.acquit(r)
 	}

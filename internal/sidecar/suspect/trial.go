@@ -58,11 +58,15 @@ func (l *List) Standing(fingerprint uint64, now time.Duration) Standing {
 		Isolate:   r.Isolate,
 		Released:  r.released,
 		HasWaited: now >= r.trialAt,
-		IsDue:     r.Overtaken && now >= dueAt,
+		IsDue:     r.Overtaken && now >= dueAt && !l.hasHadTrial,
 		Turn:      r.turn,
 		Took:      r.Took,
 	}
 }
+
+// BeginTrial says that a suspect is about to be tried. No other is due before the next success, since several
+// trials in a row would look like an outage, and would keep the good messages waiting.
+func (l *List) BeginTrial() { l.hasHadTrial = true }
 
 // Release says that a suspect has been sent back to its queue for a trial.
 func (l *List) Release(fingerprint uint64) {
