@@ -2,6 +2,7 @@ import os
 import time
 
 from celery import Celery
+from celery.exceptions import Reject
 
 app = Celery("tasks", broker=os.environ["WORKQUEUE_URL"])
 app.conf.update(
@@ -16,5 +17,13 @@ app.conf.update(
 
 @app.task
 def work(job):
-    time.sleep(job.count("."))
-    print(f"done {job}")
+    try:
+        if job == "bad":
+            raise ValueError("the job is invalid")
+        if job == "down":
+            raise ConnectionError("the database is down")
+        time.sleep(job.count("."))
+        print(f"done {job}")
+    except ConnectionError as error:
+        print(f"failed: {error}")
+        raise Reject(str(error), requeue=True)

@@ -1,13 +1,28 @@
 package main
 
 import (
-	"bytes"
+	"errors"
 	"log"
 	"os"
+	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
+
+var errDatabaseDown = errors.New("the database is down")
+
+func work(job string) error {
+	switch job {
+	case "bad":
+		return errors.New("the job is invalid")
+	case "down":
+		return errDatabaseDown
+	}
+	time.Sleep(time.Duration(strings.Count(job, ".")) * time.Second)
+	log.Printf("done %s", job)
+	return nil
+}
 
 func main() {
 	conn, err := amqp.Dial(os.Getenv("WORKQUEUE_URL"))
@@ -15,12 +30,16 @@ func main() {
 	ch, err := conn.Channel()
 	check(err)
 	check(ch.Qos(10, 0, false))
-	jobs, err := ch.Consume(os.Getenv("WORKQUEUE_QUEUE"), "", false, false, false, false, nil)
+	messages, err := ch.Consume(os.Getenv("WORKQUEUE_QUEUE"), "", false, false, false, false, nil)
 	check(err)
-	for job := range jobs {
-		time.Sleep(time.Duration(bytes.Count(job.Body, []byte("."))) * time.Second)
-		log.Printf("done %s", job.Body)
-		check(job.Ack(false))
+	for message := range messages {
+		if err := work(string(message.Body)); err != nil {
+			log.Printf("failed: %v", err)
+			requeue := errors.Is(err, errDatabaseDown)
+			check(message.Reject(requeue))
+			continue
+		}
+		check(message.Ack(false))
 	}
 	log.Fatal("the connection has closed")
 }

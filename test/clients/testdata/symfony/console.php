@@ -18,6 +18,9 @@ class Handler
     public function __invoke(Job $job): void
     {
         echo "began $job->text\n";
+        if ($job->text === 'bad') {
+            throw new RuntimeException('the job is invalid');
+        }
         sleep(substr_count($job->text, '.'));
         echo "done $job->text\n";
     }
