@@ -156,6 +156,6 @@ func IgnoresSIGTERM(list pods.List, now time.Time) problem.Problem {
 	}
 	return problem.New(v1alpha1.ReasonIgnoresSIGTERM,
 		"Nothing is held in %s, but it does not exit, and stays until its grace period ends. "+
-			"A process that is PID 1 ignores SIGTERM unless it handles it: "+
-			"handle the signal, or set shareProcessNamespace: true in the pod template.", lingering)
+			"A process that is PID 1 ignores SIGTERM unless it has a handler for it by then, which one that was still loading may not. "+
+			"Handle the signal from the very start, or set shareProcessNamespace: true in the pod template.", lingering)
 }
