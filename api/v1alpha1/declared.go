@@ -24,10 +24,10 @@ type Declared struct {
 	// The vhost.
 	// +kubebuilder:validation:MaxLength=255
 	Vhost string `json:"vhost"`
-	// The queue's actual type.
+	// The type that the queue has on the broker.
 	// +optional
 	Type QueueType `json:"type,omitempty"`
-	// The work queue, and then its dead, failed and retry queues, 128 at most.
+	// The names of the work queue and then of its dead-letter, failed and retry queues, 128 at most.
 	// +kubebuilder:validation:MaxItems=128
 	// +kubebuilder:validation:items:MaxLength=255
 	// +listType=atomic
@@ -41,7 +41,7 @@ type Declared struct {
 	// +kubebuilder:validation:MaxLength=255
 	// +optional
 	Policy string `json:"policy,omitempty"`
-	// What the broker last showed to be in force on the queue.
+	// The settings that the broker last showed to be in force on the queue.
 	// +optional
 	InForce InForce `json:"inForce,omitzero"`
 	// The extraQueues that were declared.
@@ -56,16 +56,16 @@ type DeclaredQueue struct {
 	// The queue's name.
 	// +kubebuilder:validation:MaxLength=255
 	Name string `json:"name"`
-	// Its actual type.
+	// The type that the queue has on the broker.
 	// +optional
 	Type QueueType `json:"type,omitempty"`
-	// Its dead, failed and retry queues.
+	// The names of its dead-letter, failed and retry queues.
 	// +kubebuilder:validation:MaxItems=127
 	// +kubebuilder:validation:items:MaxLength=255
 	// +listType=atomic
 	// +optional
 	Helpers []string `json:"helpers,omitempty"`
-	// What the broker last showed to be in force on it.
+	// The settings that the broker last showed to be in force on the queue.
 	// +optional
 	InForce InForce `json:"inForce,omitzero"`
 }
@@ -73,13 +73,16 @@ type DeclaredQueue struct {
 // InForce is what the broker showed of a queue when it was last asked. It does not change while the
 // broker is away.
 type InForce struct {
-	// Whether a rejected message is kept: Kept, NoLongerKept or NeverKept. Absent until it has been checked.
+	// Whether the broker keeps rejected messages: Kept, NoLongerKept or NeverKept. It is absent until the
+	// operator has checked.
 	// +optional
 	Failures FailureKeeping `json:"failures,omitempty"`
-	// The ack timeout that the queue's policy or arguments set. Absent where the broker's own applies, or none.
+	// The ack timeout that the queue's policy or arguments set. It is absent if the broker's own timeout
+	// applies, or if there is none.
 	// +optional
 	AckTimeout Duration `json:"ackTimeout,omitempty"`
-	// When the ack timeout last changed, on a broker whose consumers keep the one that they started with.
+	// When the ack timeout last changed. It is set only on brokers where a running consumer keeps the timeout
+	// that it started with.
 	// +optional
 	AckTimeoutChangeTime *metav1.Time `json:"ackTimeoutChangeTime,omitempty"`
 }
@@ -126,7 +129,7 @@ func (d *Declared) WorkQueues() []string {
 	return names
 }
 
-// HelpersOf are a work queue's dead, failed and retry queues.
+// HelpersOf are a work queue's dead-letter, failed and retry queues.
 func (d *Declared) HelpersOf(work string) []string { return d.Queue(work).Helpers }
 
 // DeclaredQueues are the work queue and the extra queues that the spec declares, each once.
@@ -160,7 +163,7 @@ type QueueStatus struct {
 	// +optional
 	Name string `json:"name,omitempty"`
 
-	// Instead of name, the pattern.
+	// The pattern, for an entry that has no name.
 	// +kubebuilder:validation:MaxLength=255
 	// +optional
 	Pattern string `json:"pattern,omitempty"`
@@ -169,27 +172,28 @@ type QueueStatus struct {
 	// +optional
 	Matches *int32 `json:"matches,omitempty"`
 
-	// Messages that wait for a worker.
+	// The number of messages that are waiting for a worker.
 	// +optional
 	MessagesReady *int64 `json:"messagesReady,omitempty"`
 
-	// Messages that workers hold.
+	// The number of messages that workers hold and have not acked yet.
 	// +optional
 	MessagesUnacked *int64 `json:"messagesUnacked,omitempty"`
 
-	// Messages that wait out a retry delay.
+	// The number of messages that are waiting for a retry.
 	// +optional
 	MessagesRetrying *int64 `json:"messagesRetrying,omitempty"`
 
-	// Messages in its dead queue.
+	// The number of messages in the queue's dead-letter queue.
 	// +optional
 	MessagesDead *int64 `json:"messagesDead,omitempty"`
 
-	// How long its jobs take, as learned.
+	// How long the queue's jobs take, as the operator has measured it.
 	// +optional
 	JobDuration Duration `json:"jobDuration,omitempty"`
 
-	// The 95th percentile of its messages' wait, over five minutes. Absent while that is unknown.
+	// The 95th percentile of the time that the queue's messages waited, over five minutes. It is absent while
+	// that is unknown.
 	// +optional
 	WaitP95 Duration `json:"waitP95,omitempty"`
 }

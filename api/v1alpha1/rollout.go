@@ -25,8 +25,8 @@ const (
 // RolloutGuard keeps a new revision's pods unready until they have done some jobs about as well as the
 // old ones do. A revision that is clearly worse gets no more messages, and its rollout does not go on.
 type RolloutGuard struct {
-	// How long a rollout waits for jobs to end, before it goes on unjudged. A revision whose jobs fail
-	// is held for longer. Default: 2m.
+	// How long a rollout waits for jobs to end before it continues without a verdict. A revision whose jobs
+	// fail is held for longer. Default: 2m.
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('10s') && duration(self) <= duration('24h')",message="must be a duration from 10s to 24h, such as 5m (the units are ms, s, m and h)"
 	// +optional
 	MaxWait Duration `json:"maxWait,omitempty"`
@@ -34,25 +34,25 @@ type RolloutGuard struct {
 
 // RevisionStatus is one revision of the Deployment.
 type RevisionStatus struct {
-	// Its number, as kubectl rollout history shows it.
+	// The revision's number, as kubectl rollout history shows it.
 	Revision int64 `json:"revision"`
-	// Its pods' pod-template-hash label.
+	// The pod-template-hash label of the revision's pods.
 	// +kubebuilder:validation:MaxLength=63
 	Template string `json:"template"`
-	// Its pods, without those that drain.
+	// The number of its pods, not counting those that are draining.
 	// +optional
 	Pods int32 `json:"pods,omitempty"`
-	// How many of its latest jobs failurePercent is of, up to 100.
+	// The number of recent jobs that failurePercent is based on, up to 100.
 	// +optional
 	Jobs int32 `json:"jobs,omitempty"`
-	// The percentage of those that failed, crashed or timed out.
+	// The percentage of those jobs that failed, crashed or timed out.
 	// +optional
 	FailurePercent *int32 `json:"failurePercent,omitempty"`
-	// What the rollout guard made of it: Judging, Passed, Halted, Unjudged (there was nothing to judge
-	// by), Unsupported (the worker's failures cannot be seen) or Accepted (by annotation).
+	// The rollout guard's verdict: Judging, Passed, Halted, Unjudged (there was too little to judge it by),
+	// Unsupported (the worker's failures cannot be seen) or Accepted (by annotation).
 	// +optional
 	Verdict Verdict `json:"verdict,omitempty"`
-	// The grounds for the verdict.
+	// The reason for the verdict.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Message string `json:"message,omitempty"`

@@ -7,32 +7,32 @@ type WorkQueueStatus struct {
 	// The generation of the spec that this status is about, or -1 until the operator has seen the WorkQueue.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Messages that wait for a worker, in the queue and its extraQueues.
+	// The number of messages that are waiting for a worker, in the queue and its extraQueues.
 	// +optional
 	MessagesReady *int64 `json:"messagesReady,omitempty"`
-	// Messages that workers hold.
+	// The number of messages that workers hold and have not acked yet.
 	// +optional
 	MessagesUnacked *int64 `json:"messagesUnacked,omitempty"`
-	// Messages that wait out a retry delay.
+	// The number of messages that are waiting for a retry.
 	// +optional
 	MessagesRetrying *int64 `json:"messagesRetrying,omitempty"`
-	// Messages in the dead queue.
+	// The number of messages in the dead-letter queue.
 	// +optional
 	MessagesDead *int64 `json:"messagesDead,omitempty"`
-	// Consumers at the broker.
+	// The number of consumers that the broker shows.
 	// +optional
 	Consumers *int64 `json:"consumers,omitempty"`
-	// The Deployment's pods, without those that drain.
+	// The number of pods in the Deployment, not counting those that are draining.
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
-	// The pods that the last decision asked for.
+	// The number of pods that the last scaling decision asked for.
 	// +optional
 	DesiredReplicas *int32 `json:"desiredReplicas,omitempty"`
-	// Pods that hold a message.
+	// The number of pods that hold a message.
 	// +optional
 	BusyReplicas *int32 `json:"busyReplicas,omitempty"`
 
-	// Pods that are being removed, and may be finishing jobs.
+	// The number of pods that are terminating, and may still be finishing jobs.
 	// +optional
 	DrainingReplicas *int32 `json:"drainingReplicas,omitempty"`
 	// The first 100 pods by name, and what each was doing a few seconds ago.
@@ -44,7 +44,8 @@ type WorkQueueStatus struct {
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Decision string `json:"decision,omitempty"`
-	// How long a job takes, as learned. The operator starts from it after a restart.
+	// How long a job takes, as the operator has measured it. The operator starts from this value after a
+	// restart.
 	// +optional
 	JobDuration Duration `json:"jobDuration,omitempty"`
 	Learned     `json:",inline"`
@@ -53,8 +54,8 @@ type WorkQueueStatus struct {
 	// +optional
 	FailurePercent *int32 `json:"failurePercent,omitempty"`
 
-	// The Deployment's latest revisions, newest first, where there is a sidecar. An earlier one is left out
-	// once it has no pod and the newest does as well.
+	// The Deployment's latest revisions, newest first, if it has the sidecar. An older revision is left out
+	// once it has no pods and the newest performs as well as it did.
 	// +kubebuilder:validation:MaxItems=8
 	// +listType=atomic
 	// +optional
@@ -64,7 +65,7 @@ type WorkQueueStatus struct {
 	// +optional
 	NoAckWorker bool `json:"noAckWorker,omitempty"`
 
-	// Each queue on its own, where there are extraQueues.
+	// The counts for each queue, if there are extraQueues.
 	// +kubebuilder:validation:MaxItems=65
 	// +listType=atomic
 	// +optional
@@ -73,18 +74,19 @@ type WorkQueueStatus struct {
 	// When the operator last changed the replicas.
 	// +optional
 	LastScaleTime *metav1.Time `json:"lastScaleTime,omitempty"`
-	// Tells whether spec.workers has changed since the Deployment got its sidecar.
+	// A hash that tells the operator whether spec.workers has changed since the Deployment got its sidecar.
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	WorkersDigest string `json:"workersDigest,omitempty"`
 
-	// What was made, and where.
+	// What the operator has declared, and on which broker.
 	// +optional
 	Declared *Declared `json:"declared,omitempty"`
-	// The last request to move dead messages back.
+	// The last request to move messages from the dead-letter queue back to the work queue.
 	// +optional
 	Redrive *Redrive `json:"redrive,omitempty"`
-	// Ready, BrokerReachable, QueueDeclared, WorkersConfigured, ScalingActive, Flowing and ConsumersConform.
+	// The conditions Ready, BrokerReachable, QueueDeclared, WorkersConfigured, ScalingActive, Flowing and
+	// ConsumersConform.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=map
 	// +listMapKey=type
@@ -116,18 +118,19 @@ type PodStatus struct {
 	// The pod's name.
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
-	// Busy means that it holds a message, and Failing that it crashes or cannot start. A Halted pod gets
-	// no message because of the rollout guard.
+	// What the pod is doing. A Busy pod holds a message, and a Failing pod crashes or cannot start. A Halted
+	// pod gets no messages because of the rollout guard.
 	State PodState `json:"state"`
 
-	// Where that comes from: the pod's own Report, or the Broker, whose view is seconds old.
+	// Where the state comes from. Report is the pod's own sidecar, and Broker is the broker's statistics,
+	// which are some seconds old.
 	// +optional
 	Source PodSource `json:"source,omitempty"`
 
-	// Why it runs fewer jobs than the spec allows, if it does.
+	// Why the pod runs fewer jobs than the spec allows, if it does.
 	// +optional
 	Restraint PodRestraint `json:"restraint,omitempty"`
-	// Messages that keep going wrong, and that its sidecar holds back so that others can pass.
+	// The number of suspected poison messages that the pod's sidecar holds back so that others can pass.
 	// +optional
 	Suspects int64 `json:"suspects,omitempty"`
 }

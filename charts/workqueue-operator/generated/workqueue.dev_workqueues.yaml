@@ -46,8 +46,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          A WorkQueue declares a durable RabbitMQ queue, keeps its failed messages, sets how its workers
-          consume, and sizes their Deployment.
+          A WorkQueue declares a durable RabbitMQ queue, retries and dead-letters its failed messages, configures
+          the workers that consume it, and scales their Deployment.
         properties:
           apiVersion:
             description: |-
@@ -67,14 +67,15 @@ spec:
           metadata:
             type: object
           spec:
-            description: The queue and its workers, as they should be.
+            description: The desired state of the queue and its workers.
             properties:
               broker:
-                description: The RabbitMQ to use.
+                description: Where RabbitMQ is, and the credentials for it.
                 properties:
                   caRef:
-                    description: A Secret in this namespace with ca.crt, for a login
-                      whose Secret has none.
+                    description: |-
+                      A Secret in this namespace whose ca.crt verifies the broker's TLS certificate. It is used when the
+                      Secret with the credentials has no ca.crt.
                     properties:
                       name:
                         description: The Secret's name.
@@ -89,10 +90,11 @@ spec:
                     type: object
                   secretRef:
                     description: |-
-                      A Secret in this namespace with either uri (amqp or amqps), or host, port, username and
-                      password, which override the URI's parts. It may also have managementUri (default: the same
-                      host at 15672, or 15671 with TLS), ca.crt, tls.crt and tls.key. The user needs the tags
-                      monitoring and policymaker. A change is followed with no restart.
+                      A Secret in this namespace with the broker's address and credentials. It has either the key uri (amqp or
+                      amqps), or the keys host, port, username and password, which override the URI's parts. It may also have
+                      managementUri (default: the same host at port 15672, or 15671 with TLS), ca.crt, tls.crt and tls.key.
+                      The user needs the tags monitoring and policymaker. The operator picks up changes to the Secret without
+                      a restart.
                     properties:
                       name:
                         description: The Secret's name.
@@ -106,8 +108,9 @@ spec:
                     - name
                     type: object
                   vhost:
-                    description: 'The vhost, which must exist. Default: that of the
-                      Secret''s URI, else "/". Immutable.'
+                    description: |-
+                      The virtual host, which must already exist. It cannot be changed later. Default: the vhost in the
+                      Secret's URI, or else "/".
                     maxLength: 255
                     minLength: 1
                     type: string
@@ -125,31 +128,33 @@ spec:
                   rule: has(self.vhost) == has(oldSelf.vhost) && (!has(self.vhost)
                     || self.vhost == oldSelf.vhost)
               failures:
-                description: What happens to a message that is rejected, expires,
-                  or is delivered too often.
+                description: How a message that is rejected, expires or is delivered
+                  too often is retried and dead-lettered.
                 properties:
                   action:
                     description: |-
-                      DeadLetter keeps failed messages in <queue>.dead. Discard drops them. Default: DeadLetter,
-                      unless the queue has a dead-letter exchange already, which then stays in force.
+                      What happens to a message after its last attempt. DeadLetter keeps it in the dead-letter queue (DLQ),
+                      which is named <queue>.dead. Discard drops it. Default: DeadLetter, unless the queue already has a
+                      dead-letter exchange, which then stays in force.
                     enum:
                     - DeadLetter
                     - Discard
                     type: string
                   breaker:
-                    description: When present, even as {}, a pod whose jobs keep failing
-                      takes one only now and then, until one succeeds.
+                    description: |-
+                      A circuit breaker for each pod. When a pod's jobs keep failing, it tries only one now and then, until
+                      one succeeds. Set it to {} for the defaults.
                     properties:
                       consecutiveFailures:
-                        description: 'After so many failed jobs in a row, the breaker
-                          opens. Default: 5.'
+                        description: 'How many jobs must fail in a row for the circuit
+                          breaker to open. Default: 5.'
                         format: int32
                         maximum: 10000
                         minimum: 1
                         type: integer
                       probeInterval:
-                        description: 'How often an open breaker lets one job through.
-                          Default: 30s.'
+                        description: 'How often an open circuit breaker lets one job
+                          through. Default: 30s.'
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -161,17 +166,18 @@ spec:
                     type: object
                   deliveryLimit:
                     description: |-
-                      How often a message may return to a quorum queue, through a crash or a requeue, before it has
-                      failed for good. With the sidecar each pod keeps this count, and an outage adds nothing to it.
-                      Default: with the sidecar, it finds poison messages by itself; without, the broker's limit (20
-                      from RabbitMQ 4.0, none before).
+                      How many times a message may return to a quorum queue, after a crash or a requeue, before it fails with
+                      no further retry. With the sidecar, the pods keep this count, and leave out the times when other
+                      messages were going wrong too. Default: the sidecar finds poison messages by itself. Without the
+                      sidecar, the broker's limit applies, which is 20 from RabbitMQ 4.0 and none before.
                     format: int32
                     maximum: 1000000
                     minimum: 0
                     type: integer
                   retryDelays:
-                    description: A rejected message returns to the queue after each
-                      of these delays in turn, and then has failed.
+                    description: |-
+                      The delay before each retry of a failed message, such as [10s, 1m]. If the last retry fails too, the
+                      message is dead-lettered or discarded, as action says. Default: no retries.
                     items:
                       description: Duration is a time such as 500ms, 90s, 10m or 1h30m.
                       maxLength: 32
@@ -187,12 +193,15 @@ spec:
                 type: object
               queue:
                 default: {}
-                description: The queue. One that exists already is adopted.
+                description: The queue to declare. If it already exists, the operator
+                  adopts it.
                 properties:
                   ackTimeout:
                     description: |-
-                      How long a worker may hold a message before the broker takes it back. Default: the broker's
-                      (30m), raised to workers.drainTimeout if that is longer.
+                      How long a worker may hold a message before the broker takes it back (RabbitMQ's consumer timeout).
+                      Default: the broker's own, usually 30m, which the operator raises if a job may run for longer than both
+                      that and 30m. It raises it to workers.drainTimeout or, with a job timeout or a handler, to the longer of
+                      drainTimeout and the job timeout, plus a minute. From RabbitMQ 4.3, a classic queue has no ack timeout.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -204,14 +213,15 @@ spec:
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
                     description: |-
-                      Declare-time arguments, such as x-single-active-consumer: true. A name has at most 255 bytes.
-                      A value is a boolean, a number, or a string of at most 1024 bytes. RabbitMQ cannot change the
-                      arguments of a queue that exists.
+                      The arguments that the queue is declared with, such as x-single-active-consumer: true. A name has at
+                      most 255 bytes. A value is a boolean, a number, or a string of at most 1024 bytes. RabbitMQ cannot
+                      change the arguments of an existing queue.
                     maxProperties: 32
                     type: object
                   bindings:
-                    description: Bindings to exchanges. One that is removed from this
-                      list is removed from the broker.
+                    description: |-
+                      The bindings from exchanges to the queue. If you remove one from this list, the operator removes it from
+                      the broker.
                     items:
                       description: A Binding routes an exchange's messages to the
                         queue.
@@ -219,8 +229,9 @@ spec:
                         arguments:
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
-                          description: The binding's arguments, such as a headers
-                            exchange matches by. They are limited as the queue's are.
+                          description: |-
+                            The binding's arguments, such as the headers that a headers exchange matches. They have the same limits
+                            as the queue's arguments.
                           maxProperties: 32
                           type: object
                         exchange:
@@ -232,8 +243,9 @@ spec:
                           - message: must have at most 255 bytes
                             rule: size(bytes(self)) <= 255
                         exchangeType:
-                          description: With a type, a missing exchange is declared,
-                            durable. It is never changed or deleted.
+                          description: |-
+                            If this is set and the exchange does not exist, the operator declares a durable exchange of this type.
+                            It never changes or deletes an exchange.
                           enum:
                           - Direct
                           - Fanout
@@ -256,22 +268,23 @@ spec:
                     x-kubernetes-list-type: atomic
                   deletionPolicy:
                     description: |-
-                      Retain (the default) leaves the broker as it is when the WorkQueue is deleted. Delete removes
-                      the queue and its dead and retry queues, with all their messages.
+                      What happens on the broker when the WorkQueue is deleted. Retain (the default) leaves everything as it
+                      is. Delete removes the queue and its dead-letter and retry queues, with all their messages.
                     enum:
                     - Retain
                     - Delete
                     type: string
                   maxLength:
                     description: |-
-                      The most messages that may wait. A full queue keeps what it has and refuses publishes, which
-                      only a publisher that uses confirms learns. Retries wait for room.
+                      The most messages that may wait in the queue. A full queue keeps its messages and refuses new ones,
+                      which a producer notices only if it uses publisher confirms. Retries wait until there is room.
                     format: int64
                     minimum: 1
                     type: integer
                   messageTTL:
-                    description: How long a message may wait. After that it has failed,
-                      and is kept in the dead queue.
+                    description: |-
+                      How long a message may wait in the queue. After that it expires, and goes to the dead-letter queue
+                      unless failures.action is Discard.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -280,8 +293,8 @@ spec:
                       rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                         >= duration('1ms') && duration(self) <= duration('87600h')
                   name:
-                    description: 'The queue''s name, of at most 230 bytes. Default:
-                      metadata.name. Immutable.'
+                    description: 'The queue''s name, of at most 230 bytes. It cannot
+                      be changed later. Default: metadata.name.'
                     maxLength: 255
                     minLength: 1
                     type: string
@@ -295,8 +308,8 @@ spec:
                       rule: '!self.matches(''[[:cntrl:]]'')'
                   type:
                     description: |-
-                      Quorum or Classic. Default: the type of the queue that exists, else the vhost's default.
-                      A queue of another type is reported, and never deleted.
+                      The queue's type, Quorum or Classic. If the queue exists with another type, the operator reports that
+                      and never deletes it. Default: the existing queue's type, or else the vhost's default.
                     enum:
                     - Quorum
                     - Classic
@@ -314,18 +327,18 @@ spec:
                   reason: FieldValueForbidden
                   rule: '!has(dyn(self).arguments) || !dyn(self).arguments[?''x-queue-type''].hasValue()'
               scaling:
-                description: How the workers are scaled. Without it, their replicas
-                  are left alone.
+                description: How the workers are autoscaled. Without it, the operator
+                  does not change their replicas.
                 properties:
                   anticipate:
                     description: |-
-                      When present, even as {}, pods are kept or started ahead of the work, so that targetWait holds
-                      where they start slowly. That costs idle pods.
+                      Turns on predictive scaling. The operator keeps warm pods, or starts pods ahead of the work, so that
+                      targetWait is met even if pods start slowly. That costs idle pods. Set it to {} for the defaults.
                     properties:
                       lookback:
                         description: |-
-                          How far back arrivals count for warm pods at most, and so the longest that those stay without work.
-                          Periodic batches are learned whatever it is. Default: 24h.
+                          How far back the operator looks at arrivals to decide on warm pods. This is also the longest that warm
+                          pods stay without work. Periodic bursts are learned whatever this is set to. Default: 24h.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -336,16 +349,17 @@ spec:
                             <= duration('24h')
                     type: object
                   extraQueues:
-                    description: Further queues of the same vhost that these workers
-                      consume. Their demand adds up.
+                    description: |-
+                      Other queues in the same vhost that these workers consume. The Deployment is scaled for all the queues
+                      together.
                     items:
                       description: QueueReference names one queue of the WorkQueue's
                         vhost, or all that match a pattern.
                       properties:
                         declare:
                           description: |-
-                            When true, it is declared with all of spec.queue but its bindings, and with spec.failures and a
-                            dead queue of its own. Otherwise it is only watched.
+                            When true, the operator declares this queue with the settings of spec.queue (except its bindings) and
+                            spec.failures, and gives it its own dead-letter queue. Otherwise the operator only watches it.
                           type: boolean
                         name:
                           description: The queue's name.
@@ -356,15 +370,15 @@ spec:
                           - message: must have at most 255 bytes, and no control character
                             rule: size(bytes(self)) <= 255 && !self.matches('[[:cntrl:]]')
                         pattern:
-                          description: 'Instead of name: a regular expression (RE2)
-                            for queues that come and go. Dead and retry queues never
-                            match.'
+                          description: |-
+                            A regular expression (RE2) to use instead of name, for queues that come and go. Dead-letter and retry
+                            queues never match.
                           maxLength: 255
                           minLength: 1
                           type: string
                         targetWait:
-                          description: 'How long its messages should wait. Default:
-                            scaling.targetWait.'
+                          description: 'How long this queue''s messages should wait
+                            at most. Default: scaling.targetWait.'
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -392,33 +406,36 @@ spec:
                       rule: self.all(a, !has(a.name) || self.exists_one(b, has(b.name)
                         && b.name == a.name))
                   fallbackReplicas:
-                    description: The fewest pods while the broker cannot be read.
-                      No pod is removed in that time in any case.
+                    description: |-
+                      The minimum number of pods while the operator cannot read the broker. No pod is removed during that
+                      time, whatever this is set to.
                     format: int32
                     maximum: 10000
                     minimum: 0
                     type: integer
                   maxReplicas:
-                    description: The most pods.
+                    description: The maximum number of pods.
                     format: int32
                     maximum: 10000
                     minimum: 1
                     type: integer
                   messagesPerPod:
-                    description: 'Instead of targetWait: one pod for each so many
-                      messages, waiting and unacked.'
+                    description: |-
+                      Scales by queue length instead of targetWait. The Deployment gets one pod for this many messages,
+                      counting both waiting and unacked ones.
                     format: int32
                     minimum: 1
                     type: integer
                   minReplicas:
-                    description: 'The fewest pods. Default: 0.'
+                    description: 'The minimum number of pods. Default: 0, which lets
+                      the workers scale to zero.'
                     format: int32
                     maximum: 10000
                     minimum: 0
                     type: integer
                   scaleDownDelay:
-                    description: 'How long surplus pods are kept at most. Default:
-                      1m.'
+                    description: 'The longest that pods are kept after they are no
+                      longer needed (the cooldown period). Default: 1m.'
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -427,19 +444,21 @@ spec:
                       rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                         >= duration('0s') && duration(self) <= duration('720h')
                   schedules:
-                    description: Times at which more pods are kept. Of those that
-                      overlap, the highest holds.
+                    description: |-
+                      Cron schedules that raise the minimum number of pods at certain times. If several overlap, the highest
+                      minimum applies.
                     items:
                       description: A Schedule raises minReplicas for a while.
                       properties:
                         cron:
-                          description: 'When it begins: minute, hour, day of the month,
-                            month and day of the week, as in "0 8 * * MON-FRI".'
+                          description: |-
+                            When the schedule begins, as a cron expression such as "0 8 * * MON-FRI". Its fields are the minute,
+                            hour, day of the month, month and day of the week.
                           maxLength: 255
                           minLength: 1
                           type: string
                         duration:
-                          description: How long it lasts.
+                          description: How long the schedule lasts each time.
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -449,14 +468,15 @@ spec:
                               && duration(self) >= duration('1m') && duration(self)
                               <= duration('744h')
                         minReplicas:
-                          description: The fewest pods in that time.
+                          description: The minimum number of pods while the schedule
+                            lasts.
                           format: int32
                           maximum: 10000
                           minimum: 1
                           type: integer
                         timeZone:
-                          description: 'An IANA time zone, such as Europe/Berlin.
-                            Default: UTC.'
+                          description: 'The IANA time zone of the cron expression,
+                            such as Europe/Berlin. Default: UTC.'
                           maxLength: 64
                           type: string
                       required:
@@ -469,8 +489,8 @@ spec:
                     x-kubernetes-list-type: atomic
                   targetWait:
                     description: |-
-                      How long a message should wait for a worker. The operator learns how long a job takes, keeps
-                      the pods that the arrivals need, and adds those that clear a backlog in this time. Default: 5s.
+                      How long a message should wait for a worker at most. The operator measures how long a job takes, keeps
+                      enough pods for the messages that arrive, and adds enough to clear a backlog in this time. Default: 5s.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -506,13 +526,14 @@ spec:
                   nothing on the broker or the Deployment.
                 type: boolean
               workers:
-                description: The Deployment that consumes the queue. Without it, the
-                  WorkQueue only declares.
+                description: |-
+                  The Deployment that consumes the queue. Without it, the operator manages only the queue and its failed
+                  messages.
                 properties:
                   ackMode:
                     description: |-
-                      Manual (the default): a message is done when the worker acks it. Auto (RabbitMQ's no-ack): it
-                      is done when it is delivered, so a worker that dies loses it.
+                      When a message counts as done. With Manual (the default), that is when the worker acks it. With Auto
+                      (RabbitMQ's no-ack), it is when the message is delivered, so a worker that crashes loses it.
                     enum:
                     - Manual
                     - Auto
@@ -525,14 +546,15 @@ spec:
                     type: integer
                   container:
                     description: |-
-                      The container that consumes. Default: the one in the pod template's
-                      kubectl.kubernetes.io/default-container annotation, else the first.
+                      The name of the container that runs the worker. Default: the one in the pod template's
+                      kubectl.kubernetes.io/default-container annotation, or else the first.
                     maxLength: 63
                     type: string
                   drainTimeout:
                     description: |-
-                      How long a pod that is being removed may go on with its jobs: its termination grace period.
-                      Default: 30m with the sidecar, else the pod's own.
+                      How long a terminating pod may take to finish its jobs in a graceful shutdown. It sets the pod's
+                      termination grace period. Default: 30m with the sidecar or a handler, or else the pod's own grace
+                      period.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -542,13 +564,13 @@ spec:
                         >= duration('1s') && duration(self) <= duration('720h')
                   env:
                     description: |-
-                      More variables for the container. They follow the WORKQUEUE_ ones, so a value can use
-                      $(WORKQUEUE_URL) and the like.
+                      Extra environment variables for the worker's container. They come after those that start with
+                      WORKQUEUE_, so a value can refer to one, as in $(WORKQUEUE_URL).
                     items:
                       description: EnvVar is an environment variable.
                       properties:
                         name:
-                          description: The variable's name.
+                          description: The environment variable's name.
                           maxLength: 253
                           pattern: ^[-._a-zA-Z][-._a-zA-Z0-9]*$
                           type: string
@@ -557,8 +579,8 @@ spec:
                               choose another
                             rule: '!self.startsWith(''WORKQUEUE_'')'
                         value:
-                          description: The value, in which $(NAME) is replaced by
-                            an earlier variable.
+                          description: The value. $(NAME) in it is replaced by the
+                            value of an earlier environment variable.
                           maxLength: 8192
                           type: string
                       required:
@@ -570,16 +592,18 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   handler:
-                    description: 'For a worker with no AMQP client: the sidecar consumes,
-                      and hands each message to it.'
+                    description: |-
+                      Runs a worker that has no AMQP client. The sidecar consumes the queue, and passes each message to a web
+                      service or a command. A handler always gets the sidecar.
                     properties:
                       exec:
-                        description: A command is run for each message, which is its
-                          standard input. Exit code 0 means done.
+                        description: |-
+                          Runs a command for each message, with the message's body as its standard input. Exit code 0 means that
+                          the job is done.
                         properties:
                           command:
-                            description: The program and its arguments. No shell reads
-                              them.
+                            description: The program and its arguments. It is run
+                              directly, without a shell.
                             items:
                               maxLength: 8192
                               type: string
@@ -594,11 +618,13 @@ spec:
                         - command
                         type: object
                       http:
-                        description: Each message is posted to the pod's loopback.
-                          An answer of 2xx means done.
+                        description: |-
+                          Sends each message as an HTTP POST to a web service in the pod. A 2xx response means that the job is
+                          done.
                         properties:
                           path:
-                            description: 'The path, with any query. Default: /.'
+                            description: 'The path of the request, which may include
+                              a query string. Default: /.'
                             maxLength: 1024
                             type: string
                             x-kubernetes-validations:
@@ -606,7 +632,7 @@ spec:
                                 other special characters percent-encoded'
                               rule: self.matches('^/([!"$&-~]|%[0-9a-fA-F]{2})*$')
                           port:
-                            description: The port that it listens on.
+                            description: The port that the web service listens on.
                             format: int32
                             maximum: 65535
                             minimum: 1
@@ -615,8 +641,8 @@ spec:
                         - port
                         type: object
                       timeout:
-                        description: 'A job that takes longer has failed. Default:
-                          jobTimeout, or else drainTimeout.'
+                        description: 'How long a job may run before it fails. Default:
+                          workers.jobTimeout, or else workers.drainTimeout.'
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -631,9 +657,10 @@ spec:
                       rule: has(self.http) != has(self.exec)
                   jobTimeout:
                     description: |-
-                      A job that runs for longer than this has failed. Its pod takes no more messages, and is replaced
-                      once its other jobs have finished. Only then is the message retried. handler.timeout overrides
-                      it. Default: no limit.
+                      How long a job may run before it fails. Its pod then takes no more messages, and is replaced once its
+                      other jobs have finished. Only then is the message retried. A handler's command is simply killed, and
+                      handler.timeout overrides this field. It needs the sidecar or a handler. Default: no limit, or
+                      drainTimeout with a handler.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -642,35 +669,36 @@ spec:
                       rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                         >= duration('1s') && duration(self) <= duration('720h')
                   jobsPerPod:
-                    description: A pod takes so many jobs, and is then replaced.
+                    description: 'How many jobs a pod takes before the operator replaces
+                      it. Default: no limit.'
                     format: int32
                     minimum: 1
                     type: integer
                   paused:
-                    description: When true, pods take no new message, and running
-                      jobs finish.
+                    description: When true, pods take no new messages, and the jobs
+                      that are running finish.
                     type: boolean
                   prefetch:
                     description: |-
-                      How many unacked messages each consumer may hold; 0 is unlimited. Default: concurrency, which
-                      the sidecar spreads over all of a pod's consumers.
+                      How many unacked messages each consumer may hold, or 0 for no limit. Default: concurrency, which the
+                      sidecar shares among all of a pod's consumers.
                     format: int32
                     maximum: 65535
                     minimum: 0
                     type: integer
                   rateLimit:
-                    description: The most jobs that may start in a time, over all
-                      pods.
+                    description: Limits how many jobs start in a period of time, over
+                      all pods.
                     properties:
                       jobs:
-                        description: How many jobs may start.
+                        description: How many jobs may start in each period.
                         format: int32
                         maximum: 1000000
                         minimum: 1
                         type: integer
                       per:
-                        description: 'In how long. Starts are spread evenly over it.
-                          Default: 1s.'
+                        description: 'The length of the period. The starts are spread
+                          evenly over it. Default: 1s.'
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -684,13 +712,13 @@ spec:
                     type: object
                   rolloutGuard:
                     description: |-
-                      When present, even as {}, a release that is clearly worse than the old one takes no more work, and
-                      its rollout does not go on. Adding or removing it starts a rollout.
+                      Halts the rollout of a release whose jobs do clearly worse than the old one's, and gives its pods no
+                      more messages. Set it to {} for the defaults. Adding or removing it starts a rollout.
                     properties:
                       maxWait:
                         description: |-
-                          How long a rollout waits for jobs to end, before it goes on unjudged. A revision whose jobs fail
-                          is held for longer. Default: 2m.
+                          How long a rollout waits for jobs to end before it continues without a verdict. A revision whose jobs
+                          fail is held for longer. Default: 2m.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -702,8 +730,8 @@ spec:
                     type: object
                   secretRef:
                     description: |-
-                      The workers' own login, in the same form as the broker's Secret. An address that it leaves
-                      out is the broker's. Default: the broker's Secret.
+                      A Secret with separate credentials for the workers, in the same form as the broker's Secret. If it has
+                      no address, the broker's is used. Default: the broker's Secret.
                     properties:
                       name:
                         description: The Secret's name.
@@ -718,19 +746,21 @@ spec:
                     type: object
                   sidecar:
                     description: |-
-                      When present, even as {}, a proxy on the pod's loopback logs the worker in, enforces prefetch
-                      and ack mode, and holds back SIGTERM until the worker has no message.
+                      Adds an AMQP proxy to each pod. The proxy connects to the broker with the workers' credentials, enforces
+                      prefetch and ack mode, finds poison messages, and holds back SIGTERM until the worker's jobs have
+                      finished. Set it to {} for the defaults.
                     properties:
                       mode:
-                        description: Enforce (the default) imposes prefetch and ack
-                          mode. DrainOnly leaves both to the worker.
+                        description: |-
+                          With Enforce (the default), the sidecar imposes the spec's prefetch and ack mode. With DrainOnly, it
+                          leaves both to the worker.
                         enum:
                         - Enforce
                         - DrainOnly
                         type: string
                       port:
-                        description: 'The loopback port that the worker dials. Default:
-                          5672.'
+                        description: 'The port on 127.0.0.1 that the worker connects
+                          to. Default: 5672.'
                         format: int32
                         maximum: 65535
                         minimum: 1024
@@ -741,18 +771,19 @@ spec:
                           rule: self != 15680
                       resources:
                         description: |-
-                          The sidecar's resources. Defaults, each on its own: requests of 10m and 16Mi, limits of 500m and 64Mi.
-                          In a Guaranteed pod both are 100m and 64Mi, and there is no default for what the pod's own resources state.
+                          The sidecar's CPU and memory. Each amount has its own default: the requests are 10m and 16Mi, and the
+                          limits are 500m and 64Mi. In a Guaranteed pod, both are 100m and 64Mi. A resource that is set at the pod
+                          level gets no default.
                         properties:
                           limits:
-                            description: What the container may use at most.
+                            description: The most that the container may use.
                             properties:
                               cpu:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                description: Cores, such as 1 or 50m, in at most 12
-                                  digits.
+                                description: A number of cores, such as 1 or 50m,
+                                  with at most 12 digits.
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
                                 x-kubernetes-validations:
@@ -763,7 +794,8 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                description: Bytes, such as 32Mi, in at most 15 digits.
+                                description: A number of bytes, such as 32Mi, with
+                                  at most 15 digits.
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
                                 x-kubernetes-validations:
@@ -772,14 +804,15 @@ spec:
                                   rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,12}([.][0-9]{1,3})?(k|M|G|Ki|Mi|Gi)?$'')'
                             type: object
                           requests:
-                            description: What the scheduler reserves.
+                            description: The amounts that the scheduler reserves for
+                              the container.
                             properties:
                               cpu:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                description: Cores, such as 1 or 50m, in at most 12
-                                  digits.
+                                description: A number of cores, such as 1 or 50m,
+                                  with at most 12 digits.
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
                                 x-kubernetes-validations:
@@ -790,7 +823,8 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                description: Bytes, such as 32Mi, in at most 15 digits.
+                                description: A number of bytes, such as 32Mi, with
+                                  at most 15 digits.
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
                                 x-kubernetes-validations:
@@ -801,10 +835,12 @@ spec:
                         type: object
                     type: object
                   targetRef:
-                    description: The Deployment, in this namespace.
+                    description: The Deployment that runs the workers. It must be
+                      in this namespace.
                     properties:
                       kind:
-                        description: Deployment, the default and the only kind.
+                        description: The kind of workload. Deployment is the default
+                          and the only kind.
                         enum:
                         - Deployment
                         type: string
@@ -901,17 +937,18 @@ spec:
             description: What the operator last saw and decided.
             properties:
               arrivals:
-                description: 'For anticipate: the latest arrivals and bursts, in a
-                  form that only the operator reads.'
+                description: The recent arrivals and bursts that scaling.anticipate
+                  uses, in a format that only the operator reads.
                 maxLength: 4096
                 type: string
               busyReplicas:
-                description: Pods that hold a message.
+                description: The number of pods that hold a message.
                 format: int32
                 type: integer
               conditions:
-                description: Ready, BrokerReachable, QueueDeclared, WorkersConfigured,
-                  ScalingActive, Flowing and ConsumersConform.
+                description: |-
+                  The conditions Ready, BrokerReachable, QueueDeclared, WorkersConfigured, ScalingActive, Flowing and
+                  ConsumersConform.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -972,7 +1009,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               consumers:
-                description: Consumers at the broker.
+                description: The number of consumers that the broker shows.
                 format: int64
                 type: integer
               decision:
@@ -980,7 +1017,7 @@ spec:
                 maxLength: 1024
                 type: string
               declared:
-                description: What was made, and where.
+                description: What the operator has declared, and on which broker.
                 properties:
                   bindings:
                     description: The bindings that were made from the spec.
@@ -991,8 +1028,9 @@ spec:
                         arguments:
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
-                          description: The binding's arguments, such as a headers
-                            exchange matches by. They are limited as the queue's are.
+                          description: |-
+                            The binding's arguments, such as the headers that a headers exchange matches. They have the same limits
+                            as the queue's arguments.
                           maxProperties: 32
                           type: object
                         exchange:
@@ -1004,8 +1042,9 @@ spec:
                           - message: must have at most 255 bytes
                             rule: size(bytes(self)) <= 255
                         exchangeType:
-                          description: With a type, a missing exchange is declared,
-                            durable. It is never changed or deleted.
+                          description: |-
+                            If this is set and the exchange does not exist, the operator declares a durable exchange of this type.
+                            It never changes or deletes an exchange.
                           enum:
                           - Direct
                           - Fanout
@@ -1042,7 +1081,8 @@ spec:
                         made or adopted.
                       properties:
                         helpers:
-                          description: Its dead, failed and retry queues.
+                          description: The names of its dead-letter, failed and retry
+                            queues.
                           items:
                             maxLength: 255
                             type: string
@@ -1050,25 +1090,25 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         inForce:
-                          description: What the broker last showed to be in force
-                            on it.
+                          description: The settings that the broker last showed to
+                            be in force on the queue.
                           properties:
                             ackTimeout:
-                              description: The ack timeout that the queue's policy
-                                or arguments set. Absent where the broker's own applies,
-                                or none.
+                              description: |-
+                                The ack timeout that the queue's policy or arguments set. It is absent if the broker's own timeout
+                                applies, or if there is none.
                               maxLength: 32
                               type: string
                             ackTimeoutChangeTime:
-                              description: When the ack timeout last changed, on a
-                                broker whose consumers keep the one that they started
-                                with.
+                              description: |-
+                                When the ack timeout last changed. It is set only on brokers where a running consumer keeps the timeout
+                                that it started with.
                               format: date-time
                               type: string
                             failures:
-                              description: 'Whether a rejected message is kept: Kept,
-                                NoLongerKept or NeverKept. Absent until it has been
-                                checked.'
+                              description: |-
+                                Whether the broker keeps rejected messages: Kept, NoLongerKept or NeverKept. It is absent until the
+                                operator has checked.
                               enum:
                               - Kept
                               - NoLongerKept
@@ -1080,7 +1120,7 @@ spec:
                           maxLength: 255
                           type: string
                         type:
-                          description: Its actual type.
+                          description: The type that the queue has on the broker.
                           enum:
                           - Quorum
                           - Classic
@@ -1092,22 +1132,25 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   inForce:
-                    description: What the broker last showed to be in force on the
-                      queue.
+                    description: The settings that the broker last showed to be in
+                      force on the queue.
                     properties:
                       ackTimeout:
-                        description: The ack timeout that the queue's policy or arguments
-                          set. Absent where the broker's own applies, or none.
+                        description: |-
+                          The ack timeout that the queue's policy or arguments set. It is absent if the broker's own timeout
+                          applies, or if there is none.
                         maxLength: 32
                         type: string
                       ackTimeoutChangeTime:
-                        description: When the ack timeout last changed, on a broker
-                          whose consumers keep the one that they started with.
+                        description: |-
+                          When the ack timeout last changed. It is set only on brokers where a running consumer keeps the timeout
+                          that it started with.
                         format: date-time
                         type: string
                       failures:
-                        description: 'Whether a rejected message is kept: Kept, NoLongerKept
-                          or NeverKept. Absent until it has been checked.'
+                        description: |-
+                          Whether the broker keeps rejected messages: Kept, NoLongerKept or NeverKept. It is absent until the
+                          operator has checked.
                         enum:
                         - Kept
                         - NoLongerKept
@@ -1119,8 +1162,8 @@ spec:
                     maxLength: 255
                     type: string
                   queues:
-                    description: The work queue, and then its dead, failed and retry
-                      queues, 128 at most.
+                    description: The names of the work queue and then of its dead-letter,
+                      failed and retry queues, 128 at most.
                     items:
                       maxLength: 255
                       type: string
@@ -1128,7 +1171,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   type:
-                    description: The queue's actual type.
+                    description: The type that the queue has on the broker.
                     enum:
                     - Quorum
                     - Classic
@@ -1143,11 +1186,13 @@ spec:
                 - vhost
                 type: object
               desiredReplicas:
-                description: The pods that the last decision asked for.
+                description: The number of pods that the last scaling decision asked
+                  for.
                 format: int32
                 type: integer
               drainingReplicas:
-                description: Pods that are being removed, and may be finishing jobs.
+                description: The number of pods that are terminating, and may still
+                  be finishing jobs.
                 format: int32
                 type: integer
               failurePercent:
@@ -1156,8 +1201,9 @@ spec:
                 format: int32
                 type: integer
               jobDuration:
-                description: How long a job takes, as learned. The operator starts
-                  from it after a restart.
+                description: |-
+                  How long a job takes, as the operator has measured it. The operator starts from this value after a
+                  restart.
                 maxLength: 32
                 type: string
               lastScaleTime:
@@ -1165,20 +1211,21 @@ spec:
                 format: date-time
                 type: string
               messagesDead:
-                description: Messages in the dead queue.
+                description: The number of messages in the dead-letter queue.
                 format: int64
                 type: integer
               messagesReady:
-                description: Messages that wait for a worker, in the queue and its
-                  extraQueues.
+                description: The number of messages that are waiting for a worker,
+                  in the queue and its extraQueues.
                 format: int64
                 type: integer
               messagesRetrying:
-                description: Messages that wait out a retry delay.
+                description: The number of messages that are waiting for a retry.
                 format: int64
                 type: integer
               messagesUnacked:
-                description: Messages that workers hold.
+                description: The number of messages that workers hold and have not
+                  acked yet.
                 format: int64
                 type: integer
               noAckWorker:
@@ -1205,8 +1252,8 @@ spec:
                       maxLength: 253
                       type: string
                     restraint:
-                      description: Why it runs fewer jobs than the spec allows, if
-                        it does.
+                      description: Why the pod runs fewer jobs than the spec allows,
+                        if it does.
                       enum:
                       - Cautious
                       - Backoff
@@ -1216,16 +1263,17 @@ spec:
                       - LostJobs
                       type: string
                     source:
-                      description: 'Where that comes from: the pod''s own Report,
-                        or the Broker, whose view is seconds old.'
+                      description: |-
+                        Where the state comes from. Report is the pod's own sidecar, and Broker is the broker's statistics,
+                        which are some seconds old.
                       enum:
                       - Report
                       - Broker
                       type: string
                     state:
                       description: |-
-                        Busy means that it holds a message, and Failing that it crashes or cannot start. A Halted pod gets
-                        no message because of the rollout guard.
+                        What the pod is doing. A Busy pod holds a message, and a Failing pod crashes or cannot start. A Halted
+                        pod gets no messages because of the rollout guard.
                       enum:
                       - Starting
                       - Failing
@@ -1236,8 +1284,8 @@ spec:
                       - Unknown
                       type: string
                     suspects:
-                      description: Messages that keep going wrong, and that its sidecar
-                        holds back so that others can pass.
+                      description: The number of suspected poison messages that the
+                        pod's sidecar holds back so that others can pass.
                       format: int64
                       type: integer
                   required:
@@ -1248,13 +1296,14 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               queues:
-                description: Each queue on its own, where there are extraQueues.
+                description: The counts for each queue, if there are extraQueues.
                 items:
                   description: QueueStatus is one consumed queue, or the sum of those
                     that match a pattern.
                   properties:
                     jobDuration:
-                      description: How long its jobs take, as learned.
+                      description: How long the queue's jobs take, as the operator
+                        has measured it.
                       maxLength: 32
                       type: string
                     matches:
@@ -1262,19 +1311,21 @@ spec:
                       format: int32
                       type: integer
                     messagesDead:
-                      description: Messages in its dead queue.
+                      description: The number of messages in the queue's dead-letter
+                        queue.
                       format: int64
                       type: integer
                     messagesReady:
-                      description: Messages that wait for a worker.
+                      description: The number of messages that are waiting for a worker.
                       format: int64
                       type: integer
                     messagesRetrying:
-                      description: Messages that wait out a retry delay.
+                      description: The number of messages that are waiting for a retry.
                       format: int64
                       type: integer
                     messagesUnacked:
-                      description: Messages that workers hold.
+                      description: The number of messages that workers hold and have
+                        not acked yet.
                       format: int64
                       type: integer
                     name:
@@ -1282,12 +1333,13 @@ spec:
                       maxLength: 255
                       type: string
                     pattern:
-                      description: Instead of name, the pattern.
+                      description: The pattern, for an entry that has no name.
                       maxLength: 255
                       type: string
                     waitP95:
-                      description: The 95th percentile of its messages' wait, over
-                        five minutes. Absent while that is unknown.
+                      description: |-
+                        The 95th percentile of the time that the queue's messages waited, over five minutes. It is absent while
+                        that is unknown.
                       maxLength: 32
                       type: string
                   type: object
@@ -1295,35 +1347,39 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               redrive:
-                description: The last request to move dead messages back.
+                description: The last request to move messages from the dead-letter
+                  queue back to the work queue.
                 properties:
                   completionTime:
-                    description: When it ended. Absent while it runs.
+                    description: When the redrive ended. It is absent while the redrive
+                      runs.
                     format: date-time
                     type: string
                   message:
-                    description: Why it is held up, if it is. It goes on by itself.
+                    description: Why the redrive is held up, if it is. It resumes
+                      by itself.
                     maxLength: 1024
                     type: string
                   moved:
-                    description: How many have been moved.
+                    description: How many messages have been moved.
                     format: int64
                     type: integer
                   queues:
-                    description: Both counts for each queue.
+                    description: The same counts for each queue.
                     items:
                       description: RedrivenQueue is one queue's part of a redrive.
                       properties:
                         moved:
-                          description: Those moved.
+                          description: How many of them have been moved.
                           format: int64
                           type: integer
                         name:
-                          description: The work queue.
+                          description: The work queue's name.
                           maxLength: 255
                           type: string
                         total:
-                          description: Its dead messages at the start.
+                          description: How many messages were in its dead-letter queue
+                            when the redrive began.
                           format: int64
                           type: integer
                       required:
@@ -1336,17 +1392,17 @@ spec:
                     x-kubernetes-list-type: atomic
                   request:
                     description: |-
-                      The value of the annotation workqueue.dev/redrive, or its SHA-256 if it is longer than 64 bytes.
-                      Empty once the annotation has been removed.
+                      The value of the annotation workqueue.dev/redrive, or its SHA-256 if it is longer than 64 bytes. It is
+                      empty once the annotation has been removed.
                     maxLength: 64
                     type: string
                   startTime:
-                    description: When it began. Absent until then.
+                    description: When the redrive began. It is absent until then.
                     format: date-time
                     type: string
                   total:
-                    description: How many messages were dead when it began. No more
-                      are moved.
+                    description: How many messages were in the dead-letter queues
+                      when the redrive began. It moves no more than that.
                     format: int64
                     type: integer
                 required:
@@ -1355,46 +1411,49 @@ spec:
                 - total
                 type: object
               replicas:
-                description: The Deployment's pods, without those that drain.
+                description: The number of pods in the Deployment, not counting those
+                  that are draining.
                 format: int32
                 type: integer
               revisions:
                 description: |-
-                  The Deployment's latest revisions, newest first, where there is a sidecar. An earlier one is left out
-                  once it has no pod and the newest does as well.
+                  The Deployment's latest revisions, newest first, if it has the sidecar. An older revision is left out
+                  once it has no pods and the newest performs as well as it did.
                 items:
                   description: RevisionStatus is one revision of the Deployment.
                   properties:
                     failurePercent:
-                      description: The percentage of those that failed, crashed or
-                        timed out.
+                      description: The percentage of those jobs that failed, crashed
+                        or timed out.
                       format: int32
                       type: integer
                     jobs:
-                      description: How many of its latest jobs failurePercent is of,
-                        up to 100.
+                      description: The number of recent jobs that failurePercent is
+                        based on, up to 100.
                       format: int32
                       type: integer
                     message:
-                      description: The grounds for the verdict.
+                      description: The reason for the verdict.
                       maxLength: 1024
                       type: string
                     pods:
-                      description: Its pods, without those that drain.
+                      description: The number of its pods, not counting those that
+                        are draining.
                       format: int32
                       type: integer
                     revision:
-                      description: Its number, as kubectl rollout history shows it.
+                      description: The revision's number, as kubectl rollout history
+                        shows it.
                       format: int64
                       type: integer
                     template:
-                      description: Its pods' pod-template-hash label.
+                      description: The pod-template-hash label of the revision's pods.
                       maxLength: 63
                       type: string
                     verdict:
                       description: |-
-                        What the rollout guard made of it: Judging, Passed, Halted, Unjudged (there was nothing to judge
-                        by), Unsupported (the worker's failures cannot be seen) or Accepted (by annotation).
+                        The rollout guard's verdict: Judging, Passed, Halted, Unjudged (there was too little to judge it by),
+                        Unsupported (the worker's failures cannot be seen) or Accepted (by annotation).
                       enum:
                       - Judging
                       - Passed
@@ -1412,13 +1471,14 @@ spec:
                 x-kubernetes-list-type: atomic
               waitP95:
                 description: |-
-                  The 95th percentile of the time from publish to job start, over five minutes. With extraQueues
-                  it is the longest of any queue. Absent without jobs, and while messages wait inside pods that have no sidecar.
+                  The 95th percentile of the time from a message's publication to the start of its job, over five minutes.
+                  With extraQueues, it is the longest of any queue. It is absent when there were no jobs, and while
+                  messages wait inside pods that have no sidecar.
                 maxLength: 32
                 type: string
               workersDigest:
-                description: Tells whether spec.workers has changed since the Deployment
-                  got its sidecar.
+                description: A hash that tells the operator whether spec.workers has
+                  changed since the Deployment got its sidecar.
                 maxLength: 64
                 type: string
             type: object
