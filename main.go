@@ -43,11 +43,11 @@ func main() {
 }
 
 func bindManagerFlags(manager *ctrl.Options) {
-	flag.StringVar(&manager.Metrics.BindAddress, "metrics-bind-address", ":8080", "Where metrics are served, or 0 for nowhere.")
-	flag.StringVar(&manager.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "Where /healthz and /readyz are served, or 0 for nowhere.")
-	flag.StringVar(&manager.PprofBindAddress, "pprof-bind-address", "", "Where Go's profiles are served, as in 127.0.0.1:6060 (default: nowhere).")
-	flag.BoolVar(&manager.LeaderElection, "leader-elect", false, "Let only one replica act at a time.")
-	flag.StringVar(&manager.LeaderElectionNamespace, "leader-election-namespace", "", "The namespace of the lease (default: the pod's own).")
+	flag.StringVar(&manager.Metrics.BindAddress, "metrics-bind-address", ":8080", "The address that serves Prometheus metrics, or 0 to turn them off.")
+	flag.StringVar(&manager.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "The address that serves /healthz and /readyz, or 0 to turn them off.")
+	flag.StringVar(&manager.PprofBindAddress, "pprof-bind-address", "", "The address that serves pprof profiles, such as 127.0.0.1:6060 (default: off).")
+	flag.BoolVar(&manager.LeaderElection, "leader-elect", false, "Use leader election, so that only one replica acts at a time.")
+	flag.StringVar(&manager.LeaderElectionNamespace, "leader-election-namespace", "", "The namespace of the leader election lease (default: the pod's own).")
 }
 
 func bindOperatorFlags(options *controllers.Options) {
@@ -62,18 +62,20 @@ func bindOperatorFlags(options *controllers.Options) {
 	setConcurrentUpgrades := func(value string) error {
 		count, err := strconv.Atoi(value)
 		if err != nil || count < 0 {
-			return errors.New("use a whole number from 0")
+			return errors.New("use a whole number, 0 or more")
 		}
 		options.ConcurrentUpgrades = count
 		return nil
 	}
-	flag.StringVar(&options.Namespace, "namespace", "", "The only namespace to serve (default: all).")
-	flag.StringVar(&options.Sidecar.Name, "sidecar-image", "localhost/workqueue-operator:dev", "The image that holds the sidecar.")
-	flag.Func("sidecar-pull-policy", "Always, Never or IfNotPresent (the default).", setPullPolicy)
+	flag.StringVar(&options.Namespace, "namespace", "", "Watch only this namespace (default: all namespaces).")
+	flag.StringVar(&options.Sidecar.Name, "sidecar-image", "localhost/workqueue-operator:dev", "The image of the sidecar that is added to workers.")
+	flag.Func("sidecar-pull-policy", "The sidecar image's pull policy: Always, Never or IfNotPresent (the default).", setPullPolicy)
 	flag.Func("sidecar-upgrades-concurrent",
-		"How many Deployments are rolled to a new sidecar at a time, or 0 for none unasked (default 2).", setConcurrentUpgrades)
+		"How many Deployments are restarted at a time for a new sidecar or a new broker user, or 0 to restart none (default 2).",
+		setConcurrentUpgrades)
 	flag.Func("allowed-broker-hosts",
-		"The host names, *.suffixes and CIDRs that a Secret may name, with commas between (default: any).", options.Guard.Set)
+		"A comma-separated list of the host names, *.suffixes and CIDRs that a broker's Secret may name (default: any).",
+		options.Guard.Set)
 }
 
 func run(manager ctrl.Options, options controllers.Options) error {

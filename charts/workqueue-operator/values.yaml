@@ -1,30 +1,31 @@
 # The image of the operator, and of the sidecar that it adds to workers.
 image:
   repository: localhost/workqueue-operator
-  # Empty: the chart's appVersion.
+  # If this is empty, the chart's appVersion is used.
   tag: ""
   pullPolicy: IfNotPresent
-# For the operator's pods. A worker behind the sidecar needs its own.
+# These apply only to the operator's pods. A worker's pod needs its own to pull the sidecar's image.
 imagePullSecrets: []
 
-# One replica leads, and the others stand by.
+# One replica is elected as the leader, and the others stand by.
 replicaCount: 1
 
-# Serve only this namespace, with no rights in any other. Empty: serve all.
+# Watch only this namespace, with no permissions in any other. If this is empty, all namespaces are watched.
 watchNamespace: ""
 
-# The brokers that a Secret may name: host names, *.suffixes and CIDRs. Empty: any.
+# The brokers that a Secret may name, as host names, *.suffixes and CIDRs. An empty list allows any broker.
 allowedBrokerHosts: []
 
 sidecarUpgrades:
-  # How many running Deployments roll out a new sidecar at a time. 0: only when their spec.workers changes.
+  # How many running Deployments are restarted at a time for a new sidecar or a new broker user. With 0, none is
+  # restarted, and a Deployment gets the new sidecar when it scales to zero or its spec.workers changes.
   concurrent: 2
 
-# debug, info or error.
+# The operator's log level: debug, info or error.
 logLevel: info
 
 crds:
-  # Install and upgrade the CRD. Only one release in a cluster can.
+  # Install and upgrade the CRD. Only one Helm release in a cluster can do this.
   enabled: true
 
 rbac:
@@ -32,12 +33,12 @@ rbac:
   aggregateToDefaultRoles: true
 
 admissionPolicy:
-  # Confine the operator to its own Secrets and pod annotations, from Kubernetes 1.30.
-  # Unset: true, unless watchNamespace is set and crds.enabled is false.
+  # Install an admission policy that lets the operator change only its own Secrets and pod annotations.
+  # It needs Kubernetes 1.30 or later. The default is true, unless watchNamespace is set and crds.enabled is false.
   enabled: null
 
 metrics:
-  # These two need the Prometheus Operator's CRDs.
+  # The ServiceMonitor and the PrometheusRule (the alerts) need the Prometheus Operator's CRDs.
   serviceMonitor:
     enabled: false
     interval: 30s
@@ -45,7 +46,7 @@ metrics:
   prometheusRule:
     enabled: false
     labels: {}
-  # A ConfigMap for Grafana's dashboard sidecar.
+  # A Grafana dashboard, in a ConfigMap that Grafana's dashboard sidecar loads.
   dashboard:
     enabled: false
     labels:

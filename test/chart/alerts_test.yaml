@@ -30,12 +30,12 @@ tests:
     eval_time: 11m
     exp_alerts:
     - exp_labels: {severity: warning, namespace: a, workqueue: cut-off}
-      exp_annotations: {summary: a/cut-off is not ready; its conditions say why.}
+      exp_annotations: {summary: a/cut-off is not ready. Its conditions say why.}
   - alertname: WorkQueueBrokerUnreachable
     eval_time: 2m
     exp_alerts:
     - exp_labels: {severity: critical, namespace: a, workqueue: cut-off}
-      exp_annotations: {summary: "a/cut-off cannot read its broker, so its workers do not follow demand."}
+      exp_annotations: {summary: "a/cut-off cannot read its RabbitMQ broker, so its workers are not autoscaled."}
 
 - interval: 1m
   input_series:
@@ -52,7 +52,7 @@ tests:
     eval_time: 16m
     exp_alerts:
     - exp_labels: {severity: warning, namespace: a, workqueue: full}
-      exp_annotations: {summary: a/full misses its targetWait at maxReplicas.}
+      exp_annotations: {summary: "a/full misses its targetWait, and is already at maxReplicas."}
 
 - interval: 1m
   input_series:
@@ -82,7 +82,7 @@ tests:
     eval_time: 12m
     exp_alerts:
     - exp_labels: {severity: warning, namespace: a, workqueue: failing}
-      exp_annotations: {summary: a/failing has new messages in its dead queue.}
+      exp_annotations: {summary: a/failing has new messages in its dead-letter queue.}
   - {alertname: WorkQueueMessagesDying, eval_time: 30m}
 
 - interval: 1m
@@ -103,17 +103,17 @@ tests:
     eval_time: 4m
     exp_alerts:
     - exp_labels: {severity: critical, namespace: a, workqueue: stuck}
-      exp_annotations: {summary: "a/stuck gets no work done; its condition Flowing says why."}
+      exp_annotations: {summary: "a/stuck is not processing messages. Its Flowing condition says why."}
   - alertname: WorkQueueJobsFailing
     eval_time: 12m
     exp_alerts:
     - exp_labels: {severity: warning, namespace: a, workqueue: failing}
-      exp_annotations: {summary: "a/failing fails most of its jobs."}
+      exp_annotations: {summary: "a/failing has more jobs that fail than jobs that succeed."}
   - alertname: WorkQueueWaitOverTarget
     eval_time: 16m
     exp_alerts:
     - exp_labels: {severity: warning, namespace: a, workqueue: late}
-      exp_annotations: {summary: "a/late misses its targetWait; kubectl workqueue why names the cause."}
+      exp_annotations: {summary: "a/late misses its targetWait. Run kubectl workqueue why to see the cause."}
 
 # With extraQueues, a long wait on a relaxed queue is no miss, and a short one on an urgent queue is.
 - interval: 1m
@@ -137,12 +137,12 @@ tests:
     eval_time: 16m
     exp_alerts:
     - exp_labels: {severity: warning, namespace: a, workqueue: urgent, queue: high}
-      exp_annotations: {summary: "a/urgent misses its targetWait for high; kubectl workqueue why names the cause."}
+      exp_annotations: {summary: "a/urgent misses its targetWait for high. Run kubectl workqueue why to see the cause."}
   - alertname: WorkQueueBehindAtMaxReplicas
     eval_time: 16m
     exp_alerts:
     - exp_labels: {severity: warning, namespace: a, workqueue: urgent}
-      exp_annotations: {summary: a/urgent misses its targetWait at maxReplicas.}
+      exp_annotations: {summary: "a/urgent misses its targetWait, and is already at maxReplicas."}
 
 - interval: 1m
   input_series:
@@ -153,4 +153,4 @@ tests:
     eval_time: 2m
     exp_alerts:
     - exp_labels: {severity: warning, namespace: a, workqueue: bad}
-      exp_annotations: {summary: a/bad has halted a release that fails its jobs; kubectl workqueue why says how to undo it.}
+      exp_annotations: {summary: a/bad has halted the rollout of a bad release. Run kubectl workqueue why to see how to roll it back.}

@@ -15,7 +15,7 @@ groups:
     for: 10m
     labels: {severity: warning}
     annotations:
-      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} is not ready; its conditions say why."
+      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} is not ready. Its conditions say why."
   - alert: WorkQueueBrokerUnreachable
     expr: |
       max by (namespace, workqueue) (workqueue_operator_condition{type="BrokerReachable"}) == 0
@@ -23,7 +23,7 @@ groups:
     for: 2m
     labels: {severity: critical}
     annotations:
-      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} cannot read its broker, so its workers do not follow demand."
+      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} cannot read its RabbitMQ broker, so its workers are not autoscaled."
   - alert: WorkQueueStuck
     expr: |
       max by (namespace, workqueue) (workqueue_operator_condition{type="Flowing"}) == 0
@@ -33,7 +33,7 @@ groups:
     for: 3m
     labels: {severity: critical}
     annotations:
-      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} gets no work done; its condition Flowing says why."
+      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} is not processing messages. Its Flowing condition says why."
   - alert: WorkQueueJobsFailing
     expr: |
       sum by (namespace, workqueue) (rate(workqueue_operator_jobs_total{result="failed"}[5m]))
@@ -42,12 +42,12 @@ groups:
     for: 10m
     labels: {severity: warning}
     annotations:
-      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} fails most of its jobs."
+      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} has more jobs that fail than jobs that succeed."
   - alert: WorkQueueRolloutHalted
     expr: max by (namespace, workqueue) (workqueue_operator_rollout_halted) == 1
     labels: {severity: warning}
     annotations:
-      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} has halted a release that fails its jobs; kubectl workqueue why says how to undo it."
+      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} has halted the rollout of a bad release. Run kubectl workqueue why to see how to roll it back."
   - alert: WorkQueueWaitOverTarget
     # With extraQueues, each queue is judged by its own target.
     expr: |
@@ -63,7 +63,7 @@ groups:
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} misses its targetWait{{ with $labels.queue }} for {{ . }}{{ end }}; kubectl workqueue why names the cause."
+      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} misses its targetWait{{ with $labels.queue }} for {{ . }}{{ end }}. Run kubectl workqueue why to see the cause."
   - alert: WorkQueueBehindAtMaxReplicas
     expr: |
       (
@@ -79,7 +79,7 @@ groups:
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} misses its targetWait at maxReplicas."
+      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} misses its targetWait, and is already at maxReplicas."
   - alert: WorkQueueNotConsumed
     # A worker that polls, or waits for the rate limit, has no consumer, but it holds messages or ends jobs.
     expr: |
@@ -99,4 +99,4 @@ groups:
       unless on (namespace, workqueue) workqueue_operator_suspended == 1
     labels: {severity: warning}
     annotations:
-      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} has new messages in its dead queue."
+      summary: "{{ $labels.namespace }}/{{ $labels.workqueue }} has new messages in its dead-letter queue."
