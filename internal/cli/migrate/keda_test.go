@@ -112,7 +112,7 @@ func TestATriggersConnectionIsFollowedToItsVhostAndItsSecret(t *testing.T) {
 			warnings: []string{create + `uri from key "URL" of Secret "login"`}},
 		{name: "envFrom", metadata: "hostFromEnv: MQ_URL", vhost: "jobs",
 			others: secret + "\n---\n" + deployment("envFrom: [{prefix: MQ_, secretRef: {name: login}}]"), warnings: []string{create + `uri from key "URL"`}},
-		{name: "no Deployment", metadata: "hostFromEnv: MQ", warnings: []string{`the variable "MQ" of Deployment "worker"`, noVhost}},
+		{name: "no Deployment", metadata: "hostFromEnv: MQ", warnings: []string{`the environment variable "MQ" of Deployment "worker"`, noVhost}},
 		{name: "no authentication", auth: "name: auth", warnings: []string{`TriggerAuthentication "auth", which is not in the input`, noVhost}},
 		{name: "the cluster's authentication", auth: "name: auth, kind: ClusterTriggerAuthentication",
 			others:   keda("ClusterTriggerAuthentication", "auth", "secretTargetRef: [{parameter: host, name: login, key: uri}]"),

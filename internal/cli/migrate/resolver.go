@@ -44,7 +44,7 @@ func (r resolver) envVar(name, container string) parameter {
 	if name == "" {
 		return parameter{}
 	}
-	found := parameter{place: fmt.Sprintf("the variable %q of %s", name, r.workload)}
+	found := parameter{place: fmt.Sprintf("the environment variable %q of %s", name, r.workload)}
 	c := r.findContainer(cmp.Or(container, r.container))
 	if c == nil {
 		return found

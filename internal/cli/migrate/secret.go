@@ -43,7 +43,7 @@ func setBrokerSecret(d *draft, in input, override string) {
 	workers := d.wq.Spec.Workers
 	workersGetCredentials := workers != nil && workers.Sidecar == nil
 	if workersGetCredentials && strings.HasSuffix(name, defaultUserSuffix) {
-		d.source.warn("Secret %q is an administrator's login, and the workers get it too unless you set spec.workers.secretRef.", name)
+		d.source.warn("Secret %q has an administrator's credentials, and the workers get them too unless you set spec.workers.secretRef.", name)
 	}
 	if broker.Vhost == "" {
 		d.source.warn("the input does not tell the vhost, so it is that of the uri in Secret %q, else /.", name)

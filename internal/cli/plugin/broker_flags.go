@@ -32,13 +32,14 @@ type brokerFlags struct {
 
 func (f *brokerFlags) addURLFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.url, "url", "",
-		"The broker's address from here, such as amqp://localhost:5672 for a port-forward. Without a user in it, the login is the Secret's")
+		"The broker's URL as this machine reaches it, such as amqp://localhost:5672 for a port-forward. "+
+			"If it has no user, the Secret's credentials are used")
 }
 
 func (f *brokerFlags) addFlags(cmd *cobra.Command) {
 	f.addURLFlag(cmd)
 	cmd.Flags().StringVar(&f.managementURL, "management-url", "",
-		"The management API's address from here, such as http://localhost:15672. By default it is the Secret's, at the host of --url")
+		"The management API's URL as this machine reaches it, such as http://localhost:15672. By default it is the Secret's, at the host of --url")
 }
 
 func (f *brokerFlags) hasCredentials() bool { return strings.Contains(f.url, "@") }

@@ -27,7 +27,7 @@ func newDeadCommand(p *plugin) *cobra.Command {
 	d := &deadCommand{plugin: p}
 	cmd := &cobra.Command{
 		Use:   "dead NAME",
-		Short: "Show or count dead messages and why they failed, and leave them where they are",
+		Short: "Show or count the messages in the dead-letter queue (DLQ) and why they failed, without removing them",
 		Example: "  kubectl workqueue dead tasks --group-by error\n" +
 			"  kubectl workqueue dead tasks --group-by header:task\n" +
 			"  kubectl workqueue dead tasks --reason rejected --since 1h",
@@ -38,7 +38,7 @@ func newDeadCommand(p *plugin) *cobra.Command {
 	d.flags.addFlags(cmd, fmt.Sprintf("How many messages to show at most (default %d), or to count with --group-by", defaultDeadShown))
 	d.flags.addLeaderTimeoutFlag(cmd)
 	cmd.Flags().Func("group-by", "Count the messages by this `key`: "+groupByKeys, d.groupBy.setKey)
-	cmd.Flags().StringVarP(&d.format, "output", "o", "", "json, for one object a line")
+	cmd.Flags().StringVarP(&d.format, "output", "o", "", "The output format: json prints one object on each line")
 	return cmd
 }
 

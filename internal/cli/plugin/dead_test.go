@@ -43,7 +43,7 @@ func (u user) fail(v *broker.Vhost, queue string, messages ...amqp.Publishing) {
 func TestDeadShowsAnyMessageAsTextAndLeavesItInPlace(t *testing.T) {
 	u := newUser(t)
 	v := u.withDeadQueue()
-	u.run("dead tasks").ends(exitFailed, "has no dead queue")
+	u.run("dead tasks").ends(exitFailed, "has no dead-letter queue")
 	u.report("tasks", declared+", messagesDead: 3")
 	u.run("dead tasks").ends(exitOK, "No dead messages")
 

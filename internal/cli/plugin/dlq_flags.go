@@ -42,7 +42,7 @@ func (f *dlqFlags) addLeaderTimeoutFlag(cmd *cobra.Command) {
 func (f *dlqFlags) addFlags(cmd *cobra.Command, limitUsage string) {
 	f.filter.addFlags(cmd)
 	f.broker.addFlags(cmd)
-	cmd.Flags().StringVar(&f.queue, "queue", "", "Only this queue's dead messages, and not those of all declared queues")
+	cmd.Flags().StringVar(&f.queue, "queue", "", "Use only this queue's dead-letter queue (default: those of all declared queues)")
 	cmd.Flags().IntVar(&f.limit, "limit", 0, limitUsage)
 }
 
@@ -89,6 +89,6 @@ func (f *dlqFlags) findQueues(wq *v1alpha1.WorkQueue) ([]deadLetterQueue, error)
 	if f.queue != "" && len(workQueues) > 0 && !slices.Contains(workQueues, f.queue) {
 		return nil, fmt.Errorf("WorkQueue %q declares no queue %q, only %q", wq.Name, f.queue, workQueues)
 	}
-	return nil, fmt.Errorf("WorkQueue %q has no dead queue: it is not declared yet, discards failures, "+
+	return nil, fmt.Errorf("WorkQueue %q has no dead-letter queue: it is not declared yet, discards failures, "+
 		"or sends them to your own dead-letter exchange", wq.Name)
 }

@@ -28,10 +28,10 @@ func newImportCommand(p *plugin) *cobra.Command {
 	ic := &importCommand{plugin: p}
 	cmd := &cobra.Command{
 		Use:   "import (-f FILE | FILE)...",
-		Short: "Print WorkQueues for KEDA's ScaledObjects and ScaledJobs, and the Topology Operator's Queues",
+		Short: "Convert KEDA's ScaledObjects and ScaledJobs, and the Topology Operator's Queues, to WorkQueues",
 		Long: "Print WorkQueues for KEDA's ScaledObjects and ScaledJobs, and the Topology Operator's Queues, Bindings and Exchanges, " +
 			"and warn of what is not carried over.\n" +
-			"TriggerAuthentications, RabbitmqClusters, Deployments and Secrets in the input help to find the vhost and the login. " +
+			"TriggerAuthentications, RabbitmqClusters, Deployments and Secrets in the input help to find the vhost and the credentials. " +
 			"For each Deployment, it also prints what to change so that the worker connects to the sidecar. " +
 			"The cluster is not contacted.",
 		Example: "  kubectl workqueue import --trial -R -f manifests/ >workqueues.yaml\n" +
@@ -40,8 +40,8 @@ func newImportCommand(p *plugin) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&ic.paths, "filename", "f", nil, "A file or folder of YAML or JSON, or - for standard input")
-	flags.BoolVarP(&ic.recursive, "recursive", "R", false, "Read the folders within a folder too")
-	flags.StringVar(&ic.options.Secret, "secret", "", "The broker's Secret for every WorkQueue, in place of what the input leads to")
+	flags.BoolVarP(&ic.recursive, "recursive", "R", false, "Also read the subfolders of each folder")
+	flags.StringVar(&ic.options.Secret, "secret", "", "Use this broker Secret in every WorkQueue, instead of the one found from the input")
 	flags.BoolVar(&ic.options.Trial, "trial", false, "Suspend the WorkQueues, so that they only show what they would do")
 	return cmd
 }

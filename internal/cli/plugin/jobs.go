@@ -26,7 +26,7 @@ func newJobsCommand(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "jobs NAME",
 		Short: "List the running jobs, oldest first",
-		Long: "List the running jobs, oldest first. The sidecars are read through the API server, which takes the right to " +
+		Long: "List the running jobs, oldest first. The sidecars are read through the API server, so you need permission to " +
 			"get pods/proxy, the Deployment and the workers' Secret, and to list pods.",
 		Example: "  kubectl workqueue jobs tasks\n" +
 			`  kubectl workqueue jobs tasks --watch -o json | jq 'select(.state == "failed")'`,
@@ -35,7 +35,7 @@ func newJobsCommand(p *plugin) *cobra.Command {
 		RunE:              j.run,
 	}
 	cmd.Flags().BoolVarP(&j.watch, "watch", "w", false, "After the list, print each job as it ends")
-	cmd.Flags().StringVarP(&j.format, "output", "o", "", "json, for one object a line")
+	cmd.Flags().StringVarP(&j.format, "output", "o", "", "The output format: json prints one object on each line")
 	return cmd
 }
 

@@ -83,7 +83,7 @@ func formatError(err error) string {
 func newRootCommand(p *plugin) *cobra.Command {
 	root := &cobra.Command{
 		Use:               "kubectl-workqueue",
-		Short:             "See and steer WorkQueues: RabbitMQ queues and their workers",
+		Short:             "Inspect and manage WorkQueues: RabbitMQ queues and their workers",
 		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl workqueue"},
 		SilenceErrors:     true,
 		SilenceUsage:      true,

@@ -47,7 +47,7 @@ func newPublishCommand(p *plugin) *cobra.Command {
 		RunE:              pc.run,
 	}
 	pc.broker.addURLFlag(cmd)
-	cmd.Flags().StringVar(&pc.queue, "queue", "", "One of the extraQueues, in place of the main queue")
+	cmd.Flags().StringVar(&pc.queue, "queue", "", "Publish to this one of the extraQueues, instead of the main queue")
 	cmd.Flags().StringVar(&pc.contentType, "content-type", "", "The messages' content type, such as application/json")
 	return cmd
 }

@@ -133,7 +133,7 @@ func TestURLReplacesTheAddressAndKeepsTheSecretsLogin(t *testing.T) {
 	u.run("publish tasks forwarded" + forwarded).ends(exitOK)
 	u.run("publish tasks no"+forwarded+"/other").ends(exitFailed, `--url names vhost "other"`)
 	u.run("publish tasks no --url amqp://"+u.deadEnd()).ends(exitFailed, "no broker answers")
-	u.run("publish tasks no --url amqp://guest:"+password+"@"+rabbit.Address()).ends(exitFailed, "refused the login")
+	u.run("publish tasks no --url amqp://guest:"+password+"@"+rabbit.Address()).ends(exitFailed, "refused the credentials")
 	u.run("publish tasks no --url amqp://guest:1/"+password+"@"+rabbit.Address()).ends(exitFailed, "--url: uri must be")
 	u.wantBodies(u.take(v, "a b"), "own-login", "forwarded")
 }

@@ -31,16 +31,16 @@ func newPurgeCommand(p *plugin) *cobra.Command {
 	pc := &purgeCommand{plugin: p}
 	cmd := &cobra.Command{
 		Use:               "purge NAME",
-		Short:             "Remove dead messages, after showing how many and asking",
+		Short:             "Delete messages from the dead-letter queue, after showing how many and asking you to confirm",
 		Example:           "  kubectl workqueue purge tasks --reason expired --save expired.jsonl",
 		Args:              exactlyOneName,
 		ValidArgsFunction: completeOneWorkQueue(p),
 		RunE:              pc.run,
 	}
-	pc.flags.addFlags(cmd, "Remove at most this many, oldest first")
+	pc.flags.addFlags(cmd, "Remove at most this many messages, oldest first")
 	pc.flags.addLeaderTimeoutFlag(cmd)
 	cmd.Flags().StringVar(&pc.savePath, "save", "", "First write each message to this new `file`, as a JSON line that publish reads back")
-	cmd.Flags().BoolVarP(&pc.yes, "yes", "y", false, "Do not ask")
+	cmd.Flags().BoolVarP(&pc.yes, "yes", "y", false, "Do not ask for confirmation")
 	return cmd
 }
 
@@ -117,7 +117,7 @@ func (pc *purgeCommand) countToRemove(ctx context.Context, session *dlqSession) 
 // confirm asks the user. The end of the input, or an interrupt, counts as no.
 func (pc *purgeCommand) confirm(ctx context.Context) bool {
 	if pc.savePath == "" {
-		say(pc.plugin.ErrOut, "Remove them for good, with no copy? [y/N]")
+		say(pc.plugin.ErrOut, "Remove them permanently, with no copy? [y/N]")
 	} else {
 		say(pc.plugin.ErrOut, "Save them to %s and remove them? [y/N]", pc.savePath)
 	}

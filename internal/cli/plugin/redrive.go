@@ -29,16 +29,16 @@ func newRedriveCommand(p *plugin) *cobra.Command {
 	r := &redriveCommand{plugin: p}
 	cmd := &cobra.Command{
 		Use:   "redrive NAME",
-		Short: "Move dead messages back to their queue",
-		Long: "Move dead messages back to their queue. The operator moves them all.\n" +
+		Short: "Move messages from the dead-letter queue back to their work queue",
+		Long: "Move messages from the dead-letter queue back to their work queue. By default, the operator moves them all.\n" +
 			"With a filter, --queue, --limit or --rate, this command connects to the broker and moves them itself.",
 		Example:           "  kubectl workqueue redrive tasks --header task=mail.send --since 2h --rate 20",
 		Args:              exactlyOneName,
 		ValidArgsFunction: completeOneWorkQueue(p),
 		RunE:              r.run,
 	}
-	r.flags.addFlags(cmd, "Move at most this many, oldest first")
-	cmd.Flags().Float64Var(&r.flags.rate, "rate", 0, "Move at most this many a second, to spare the workers")
+	r.flags.addFlags(cmd, "Move at most this many messages, oldest first")
+	cmd.Flags().Float64Var(&r.flags.rate, "rate", 0, "Move at most this many messages a second, so as not to overload the workers")
 	cmd.Flags().BoolVar(&r.wait, "wait", true, "Show the progress until the redrive has ended")
 	cmd.Flags().DurationVar(&r.timeout, "timeout", 0, "Stop waiting after this long; 0 is no limit")
 	return cmd

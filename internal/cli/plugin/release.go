@@ -42,10 +42,10 @@ func newReleaseCommand(p *plugin) *cobra.Command {
 	r := &releaseCommand{plugin: p}
 	cmd := &cobra.Command{
 		Use:   "release (NAME | deployment/NAME)",
-		Short: "Take the operator's fields off a Deployment, and its policy off the queues",
-		Long: "Take the operator's variables, sidecar and hooks off a Deployment, which starts a rollout. " +
+		Short: "Remove the operator's fields from a Deployment, and its policy from the queues",
+		Long: "Remove the operator's environment variables, sidecar and hooks from a Deployment, which starts a rollout. " +
 			"The replicas stay as they are.\n" +
-			"NAME is the WorkQueue, which may be gone. One that still exists is suspended first, or it would put everything back.\n" +
+			"NAME is the WorkQueue, which may have been deleted. One that still exists is suspended first, or it would put everything back.\n" +
 			"With NAME the queues also leave the operator's policy, so that your own applies again. With deployment/NAME they stay.",
 		Args:              exactlyOneName,
 		ValidArgsFunction: completeOneWorkQueue(p),
@@ -53,11 +53,11 @@ func newReleaseCommand(p *plugin) *cobra.Command {
 	}
 	r.broker.addFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&r.deleted.secret, "secret", "", "For a WorkQueue that is gone: the broker's Secret")
-	flags.StringVar(&r.deleted.caSecret, "ca-secret", "", "For a WorkQueue that is gone: the Secret of its caRef")
-	flags.StringVar(&r.deleted.vhost, "vhost", "", "For a WorkQueue that is gone: its vhost, if the Secret does not have it")
+	flags.StringVar(&r.deleted.secret, "secret", "", "For a deleted WorkQueue: the broker's Secret")
+	flags.StringVar(&r.deleted.caSecret, "ca-secret", "", "For a deleted WorkQueue: the Secret of its caRef")
+	flags.StringVar(&r.deleted.vhost, "vhost", "", "For a deleted WorkQueue: its vhost, if the Secret does not have it")
 	flags.StringArrayVar(&r.deleted.queues, "queue", nil,
-		"For a WorkQueue that is gone: its queue, if that is not NAME. Repeat it for several")
+		"For a deleted WorkQueue: its queue, if that is not NAME. Repeat it for several")
 	flags.DurationVar(&r.timeout, "timeout", defaultSuspendTimeout,
 		"How long to wait for the operator to see the suspension, before going on without it")
 	return cmd
@@ -233,7 +233,7 @@ func (r *releaseCommand) removeFromPolicy(ctx context.Context, wq *v1alpha1.Work
 	switch {
 	case len(released) > 0:
 		r.plugin.warn("a rejected message is now dropped, unless your own policy or the queue names a dead-letter exchange. " +
-			"The dead and retry queues stay.")
+			"The dead-letter and retry queues stay.")
 	case err == nil:
 		say(r.plugin.Out, "no policy of the operator's in vhost %q has %q", endpoint.Vhost, queues)
 	}

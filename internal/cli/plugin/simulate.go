@@ -48,7 +48,7 @@ func (p *plugin) simulateCommand() *cobra.Command {
 	var s simulateOptions
 	cmd := &cobra.Command{
 		Use:   "simulate -f FILE TRACE...",
-		Short: "Price a WorkQueue's settings: play a trace of jobs against them, and print the wait and the cost",
+		Short: "Replay a trace of jobs against a WorkQueue's scaling settings, and print the wait and the cost",
 		Long: "Play a trace of jobs against the operator's scaling, and print the wait and the cost. The cluster is not contacted.\n" +
 			"A trace is CSV with a row for each job: at_ms (its arrival, from the start of the trace), duration_ms, and optionally\n" +
 			"queue and rejects (how many of its attempts fail).",
@@ -78,15 +78,15 @@ func (p *plugin) simulateCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&s.manifests, "filename", "f", nil,
-		"YAML or JSON with a WorkQueue, or - for standard input. Several are compared")
+		"A YAML or JSON file with a WorkQueue, or - for standard input. Give several to compare them")
 	flags.DurationVar(&s.conditions.PodStart, "pod-start", 0,
-		"From a pod's creation to its first job (default: the file's status.podStartDuration, else 3s)")
+		"The time from a pod's creation to its first job (default: the file's status.podStartDuration, else 3s)")
 	flags.DurationVar(&s.conditions.PodSpacing, "pod-spacing", 0,
 		"The least time between two pods coming up, as on a small node")
-	flags.DurationVar(&s.conditions.PodStop, "pod-stop", 2*time.Second, "From the end of a pod's last job to its removal")
+	flags.DurationVar(&s.conditions.PodStop, "pod-stop", 2*time.Second, "The time from the end of a pod's last job to its removal")
 	flags.DurationVar(&s.conditions.WarmUp, "warm-up", 0,
 		"Leave jobs that arrive before this out of the waits; their cost still counts")
-	flags.DurationVar(&s.conditions.Tail, "tail", 7*time.Minute, "How long after the last job pods still count")
+	flags.DurationVar(&s.conditions.Tail, "tail", 7*time.Minute, "How long after the last job pods still count toward the cost")
 	flags.TimeVar(&s.conditions.Begin, "begin", time.Time{}, []string{time.RFC3339},
 		"When the trace starts, for schedules, as in 2027-01-04T07:30:00+01:00 (default: now)")
 	flags.StringVar(&s.svg, "svg", "", "Draw the waiting messages and the pods into this file")

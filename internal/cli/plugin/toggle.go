@@ -72,22 +72,22 @@ type toggleCommand struct {
 
 func newSuspendCommand(p *plugin) *cobra.Command {
 	t := &toggleCommand{plugin: p, field: suspendField, value: true, pastTense: "suspended"}
-	return t.command("suspend", "Have the operator only observe and report: no declaring, scaling or retrying")
+	return t.command("suspend", "Stop the operator from declaring, scaling and retrying, so that it only observes and reports")
 }
 
 func newResumeCommand(p *plugin) *cobra.Command {
 	t := &toggleCommand{plugin: p, field: suspendField, value: false, pastTense: "resumed"}
-	return t.command("resume", "Have the operator act again on suspended WorkQueues")
+	return t.command("resume", "Let the operator act on suspended WorkQueues again")
 }
 
 func newPauseCommand(p *plugin) *cobra.Command {
 	t := &toggleCommand{plugin: p, field: pausedField, value: true, pastTense: "paused"}
-	return t.command("pause", "Have the workers take no new message; running jobs finish")
+	return t.command("pause", "Stop the workers from taking new messages, and let their running jobs finish")
 }
 
 func newUnpauseCommand(p *plugin) *cobra.Command {
 	t := &toggleCommand{plugin: p, field: pausedField, value: false, pastTense: "unpaused"}
-	return t.command("unpause", "Have paused workers take messages again")
+	return t.command("unpause", "Let paused workers take messages again")
 }
 
 func (t *toggleCommand) command(name, short string) *cobra.Command {
@@ -98,7 +98,7 @@ func (t *toggleCommand) command(name, short string) *cobra.Command {
 		RunE:              t.run,
 	}
 	t.selection.addFlags(cmd)
-	cmd.Flags().BoolVar(&t.all, "all", false, "Every WorkQueue in the namespace")
+	cmd.Flags().BoolVar(&t.all, "all", false, "Select every WorkQueue in the namespace")
 	return cmd
 }
 
@@ -142,9 +142,9 @@ func (t *toggleCommand) whatStillHolds(wq *v1alpha1.WorkQueue) string {
 	switch {
 	case t.value:
 	case pausedField.get(wq):
-		return fmt.Sprintf(", but its workers are paused. Go on with: kubectl workqueue unpause %s -n %s", wq.Name, wq.Namespace)
+		return fmt.Sprintf(", but its workers are paused. To continue, run: kubectl workqueue unpause %s -n %s", wq.Name, wq.Namespace)
 	case suspendField.get(wq):
-		return fmt.Sprintf(", but it is suspended. Go on with: kubectl workqueue resume %s -n %s", wq.Name, wq.Namespace)
+		return fmt.Sprintf(", but it is suspended. To continue, run: kubectl workqueue resume %s -n %s", wq.Name, wq.Namespace)
 	}
 	return ""
 }

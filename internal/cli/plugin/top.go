@@ -42,7 +42,7 @@ func newTopCommand(p *plugin) *cobra.Command {
 	t.selection.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.BoolVarP(&t.watch, "watch", "w", false, "Keep the table live, with a sparkline of each backlog")
-	flags.DurationVar(&t.interval, "interval", defaultRefreshInterval, "With --watch, the time between refreshes, and so for each bar")
+	flags.DurationVar(&t.interval, "interval", defaultRefreshInterval, "The time between refreshes with --watch. Each bar of the sparkline covers this long")
 	flags.BoolVar(&t.noHeaders, "no-headers", false, "Print one row for each WorkQueue, with no headers and no rows for its queues")
 	return cmd
 }

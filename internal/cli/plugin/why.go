@@ -56,7 +56,7 @@ func printSummary(w io.Writer, wq *v1alpha1.WorkQueue, now time.Time) {
 		addRow("Workers", describeWorkers(workers))
 		addRow("Limits", describeLimits(workers, wq.Spec.Failures.Breaker))
 		if !hasSidecar(wq) && workers.SecretRef == nil {
-			addRow("Login", "the workers get the operator's own, which may set policies; give them another with spec.workers.secretRef")
+			addRow("Secret", "the workers get the operator's credentials, which may set policies; give them their own with spec.workers.secretRef")
 		}
 	}
 	addRow("Measured", describeMeasurements(s))

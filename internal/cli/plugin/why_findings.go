@@ -46,7 +46,7 @@ func diagnose(wq *v1alpha1.WorkQueue, now time.Time) []finding {
 		add("It is suspended: nothing is declared, scaled or retried.", "Resume it with: kubectl workqueue resume "+nameAndNamespace)
 		if hasSidecar(wq) && wq.Status.WorkersDigest == "" {
 			add("Resuming adds the sidecar in one rollout, and that first rollout is not drained.",
-				"The present pods stop as they do today. Resume while they are idle, or can bear it.")
+				"The current pods stop as they do today. Resume while they are idle, or when it is safe to restart them.")
 		}
 	}
 
