@@ -92,7 +92,7 @@ func (p *pass) announceChanges(changes []declarer.Change, wasDeclared bool) {
 	kind := changes[0].Kind
 	isRepair := slices.ContainsFunc(changes, func(change declarer.Change) bool { return !change.IsFollowUp })
 	if wasDeclared && isRepair {
-		p.emit(repairedEvent(kind), nil, "The broker was not as declared. Set up again: %s.", made)
+		p.emit(repairedEvent(kind), nil, "The broker no longer matched the spec, so the operator set up again: %s.", made)
 	} else {
 		p.emit(declaredEvent(kind), nil, "Set up %s.", made)
 	}
@@ -150,7 +150,8 @@ func clashWithin(queues []topology.DesiredQueue, name string) problem.Problem {
 	for _, other := range queues {
 		if contract.Overlap(other.Name, name) {
 			return problem.New(v1alpha1.ReasonQueueInUse,
-				"Queue %q is not declared, because of it and %q one has the name of the other's dead or retry queue. Remove its declare: true.",
+				"Queue %q is not declared, because it clashes with queue %q: one has the name of the other's dead-letter or retry queue. "+
+					"Remove its declare: true.",
 				name, other.Name)
 		}
 	}

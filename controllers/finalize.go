@@ -95,7 +95,7 @@ func (p *pass) announceDeletion(attempt deleteAttempt) {
 		p.emit(eventQueueLeft, nil, "Queue %q was left on the broker at %s. %s", p.wq.QueueName(), p.previous.Declared.Broker, attempt.problem.Message)
 		return
 	}
-	p.emit(eventDeleted, nil, "Deleted queue %q, with its dead and retry queues.", p.wq.QueueName())
+	p.emit(eventDeleted, nil, "Deleted queue %q, with its dead-letter and retry queues.", p.wq.QueueName())
 	if attempt.problem.Exists() {
 		p.emit(eventQueueLeft, nil, "One of extraQueues was left on the broker. %s", attempt.problem.Message)
 	}
@@ -107,7 +107,7 @@ func (p *pass) reportDelay(ctx context.Context, cause problem.Problem, state *st
 		return nil
 	}
 	findings := queueDeclared.Errors(problem.New(cause.Reason,
-		"The queue cannot be deleted yet, and is left if that lasts two minutes. %s", cause.Message))
+		"The queue cannot be deleted yet, and is left on the broker if that lasts for two minutes. %s", cause.Message))
 	for _, c := range p.previous.Conditions {
 		if condition := status.Condition(c.Type); condition != queueDeclared {
 			findings = append(findings, condition.Unchanged()...)

@@ -57,13 +57,13 @@ func (p *pass) flowFindings(f facts, flow health.Flow) status.Findings {
 			return flowing.Unchanged()
 		}
 		if f.observed.Counts.Probe == nil && f.observed.Unreachable.Exists() {
-			return flowing.Unknown(problem.New(v1alpha1.ReasonCountsUnknown, "Whether messages wait is not known."))
+			return flowing.Unknown(problem.New(v1alpha1.ReasonCountsUnknown, "It is not known whether messages are waiting."))
 		}
 	}
 	return slices.Concat(
 		flowing.Errors(flow.Stuck),
 		flowing.Warnings(flow.Caveat),
-		flowing.OK(v1alpha1.ReasonFlowing, "%s", strings.TrimSpace("No message waits for longer than a job and a pod's start explain. "+flow.Remark)),
+		flowing.OK(v1alpha1.ReasonFlowing, "%s", strings.TrimSpace("No message is waiting for longer than expected, given how long jobs run and pods take to start. "+flow.Remark)),
 	)
 }
 
@@ -72,7 +72,7 @@ func pauseFindings(wq *v1alpha1.WorkQueue, workers pods.State) status.Findings {
 		return flowing.Unknown(problem.New(v1alpha1.ReasonPending, "The pause is not known to be in force in %s.", unpaused))
 	}
 	return flowing.Report(status.Inactive, problem.New(v1alpha1.ReasonPaused,
-		"No pod takes a new message. Go on with: kubectl workqueue unpause %s -n %s", wq.Name, wq.Namespace))
+		"No pod takes a new message. To continue, run: kubectl workqueue unpause %s -n %s", wq.Name, wq.Namespace))
 }
 
 func showsStuckWork(s *v1alpha1.WorkQueueStatus) bool {

@@ -88,7 +88,7 @@ func outdatedAckTimeouts(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, t 
 		timeout := cmp.Or(string(queue.InForce.AckTimeout), "the broker's default")
 		return problem.New(v1alpha1.ReasonSettingsNotInForce,
 			"The ack timeout of queue %q became %s at %s, but from RabbitMQ 4.3 a consumer keeps the timeout that it started with. "+
-				"So the old one still applies to %s. When their jobs can bear it, run: kubectl rollout restart deployment/%s -n %s",
+				"So the old one still applies to %s. When it is safe to restart them, run: kubectl rollout restart deployment/%s -n %s",
 			queue.Name, timeout, changed.UTC().Format(time.RFC3339), outdated, t.deployment.Name, wq.Namespace)
 	}
 	return problem.Problem{}

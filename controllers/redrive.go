@@ -43,7 +43,7 @@ func (p *pass) redrive(broker brokerLink, declared *v1alpha1.Declared, moves *mo
 	*progress = broker.session.Movers.Redrive(p.key, queues, *progress, func(n int64) { moves.toWork.Add(n) })
 	if progress.CompletionTime != nil {
 		broker.session.Movers.EndRedrive(p.key)
-		p.emit(eventRedriven, nil, "Moved %d dead messages back to %s.", progress.Moved, describeQueues(queues))
+		p.emit(eventRedriven, nil, "Moved %d dead-lettered messages back to %s.", progress.Moved, describeQueues(queues))
 	}
 	return progress
 }
@@ -56,7 +56,7 @@ func (p *pass) cancelRedrive(progress *v1alpha1.Redrive) {
 	progress.CompletionTime = p.timestamp()
 	progress.Message = ""
 	p.emit(eventRedriveCancelled, nil,
-		"The annotation was removed after %d of %d dead messages were moved back.", progress.Moved, progress.Total)
+		"The annotation was removed after %d of %d dead-lettered messages were moved back.", progress.Moved, progress.Total)
 }
 
 func describeQueues(names []string) string {

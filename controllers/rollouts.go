@@ -45,18 +45,19 @@ func (p *pass) whySidecarWaits(ctx context.Context, d *appsv1.Deployment) (probl
 	var when string
 	switch {
 	case p.rollouts.concurrent == 0:
-		when = "The operator rolls no Deployment unasked"
+		when = "Automatic sidecar upgrades are turned off"
 	case d.Spec.Paused:
-		when = "It is not rolled while it is paused"
+		when = "It is not upgraded while it is paused"
 	default:
 		free, err := p.hasFreeTurn(ctx)
 		if err != nil || free {
 			return problem.Problem{}, err
 		}
-		when = "It is rolled when its turn comes"
+		when = "It is upgraded when its turn comes"
 	}
 	return problem.New(v1alpha1.ReasonSidecarOutdated,
-		"Deployment %q works on with its older sidecar. %s; it gets the new one at once at zero pods, or with a change to spec.workers.",
+		"Deployment %q keeps working with its older sidecar. %s. "+
+			"It gets the new sidecar as soon as it scales to zero, or when spec.workers changes.",
 		d.Name, when), nil
 }
 

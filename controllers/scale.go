@@ -68,7 +68,7 @@ func (p *pass) scale(ctx context.Context, f facts, monitor *health.Monitor, s *s
 	}
 	rival, err := p.findRivalAutoscaler(ctx)
 	if err != nil {
-		return scaleResult{findings: scalingActive.Pending("Other autoscalers have not been looked for yet.")}, err
+		return scaleResult{findings: scalingActive.Pending("The operator has not checked for other autoscalers yet.")}, err
 	}
 	obstacle := rival.problem
 	if p.wq.Spec.Suspend {

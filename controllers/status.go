@@ -38,7 +38,7 @@ const (
 )
 
 var suspended = problem.New(v1alpha1.ReasonSuspended,
-	"The WorkQueue is suspended, so nothing is changed. Set spec.suspend to false to go on.")
+	"The WorkQueue is suspended, so nothing is changed. Set spec.suspend to false to resume it.")
 
 // excuseMissingObjects keeps a new WorkQueue from warning of a Secret or Deployment that kubectl is about to create.
 func (p *pass) excuseMissingObjects(findings status.Findings) status.Findings {

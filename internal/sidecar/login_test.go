@@ -84,12 +84,12 @@ func TestAFailedLoginIsLoggedWithItsCauseAndNoPassword(t *testing.T) {
 	t.Parallel()
 	setURL := func(url string) func(*fixture) { return func(f *fixture) { f.SetSecret(contract.KeyURL, url) } }
 	for cause, spoil := range map[string]func(*fixture){
-		"not accept the login": setURL("amqp://guest:hunter2@" + rabbit.Address() + "/%2F"),
-		"not an escaped amqp":  setURL("amqp://guest:hunter2%zz@" + rabbit.Address()),
-		"not elsewhere":        func(f *fixture) { f.useTLS("guest:hunter2@", "server_name_indication=elsewhere") },
-		"holds no PEM":         func(f *fixture) { f.useTLS("guest:hunter2@", ""); f.SetSecret(contract.KeyCA, "hunter2") },
-		"cannot read":          func(f *fixture) { must(f.t, os.Remove(filepath.Join(f.SecretDir, contract.KeyURL))) },
-		"vhost gone not found": setURL("amqp://guest:guest@" + rabbit.Address() + "/gone"),
+		"not accept the credentials": setURL("amqp://guest:hunter2@" + rabbit.Address() + "/%2F"),
+		"not an escaped amqp":        setURL("amqp://guest:hunter2%zz@" + rabbit.Address()),
+		"not elsewhere":              func(f *fixture) { f.useTLS("guest:hunter2@", "server_name_indication=elsewhere") },
+		"holds no PEM":               func(f *fixture) { f.useTLS("guest:hunter2@", ""); f.SetSecret(contract.KeyCA, "hunter2") },
+		"cannot read":                func(f *fixture) { must(f.t, os.Remove(filepath.Join(f.SecretDir, contract.KeyURL))) },
+		"vhost gone not found":       setURL("amqp://guest:guest@" + rabbit.Address() + "/gone"),
 	} {
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()

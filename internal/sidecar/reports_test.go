@@ -73,9 +73,9 @@ func TestARefusalIsQuotedUntilTheWorkerConsumes(t *testing.T) {
 	f.isRefused("406 PRECONDITION_FAILED - inequivalent arg 'x-queue-type'")
 
 	for text, url := range map[string]string{
-		"did not accept the login": "amqp://guest:hunter2@" + rabbit.Address(),
-		"530 NOT_ALLOWED":          "amqp://guest:guest@" + rabbit.Address() + "/gone",
-		"cannot reach the broker":  fmt.Sprint("amqp://guest:hunter2@127.0.0.1:", sidecartest.NewPod(t, "").Port),
+		"did not accept the credentials": "amqp://guest:hunter2@" + rabbit.Address(),
+		"530 NOT_ALLOWED":                "amqp://guest:guest@" + rabbit.Address() + "/gone",
+		"cannot reach the broker":        fmt.Sprint("amqp://guest:hunter2@127.0.0.1:", sidecartest.NewPod(t, "").Port),
 	} {
 		f.SetSecret(contract.KeyURL, url)
 		_, _ = amqp.Dial(f.URL()) // it is refused

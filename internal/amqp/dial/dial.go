@@ -20,7 +20,7 @@ import (
 const defaultTimeout = 10 * time.Second
 
 // ErrInvalid is wrapped by the error for a login that is wrong whatever the broker does.
-var ErrInvalid = errors.New("invalid broker login")
+var ErrInvalid = errors.New("invalid broker address or credentials")
 
 // A Dialer opens the TCP connection, below any TLS. A *net.Dialer is one.
 type Dialer interface {

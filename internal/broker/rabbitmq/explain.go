@@ -47,7 +47,7 @@ func dialError(e Endpoint, err error) Error {
 			e.Address, e.Vhost, e.Username)
 	case errors.Is(err, amqp.ErrCredentials), errors.Is(err, amqp.ErrSASL):
 		return newError(CredentialsRefused,
-			"The broker at %s refused the login of user %q. Check the Secret's username and password.", e.Address, e.Username)
+			"The broker at %s refused the credentials of user %q. Check the Secret's username and password.", e.Address, e.Username)
 	case notAllowed, errors.Is(err, amqp.ErrVhost):
 		return newError(PermissionDenied,
 			"The broker at %s refused vhost %q to user %q. Create the vhost, or give the user permissions on it.",

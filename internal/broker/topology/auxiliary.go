@@ -110,7 +110,7 @@ func takenRetryName(vhost *Vhost, work string, declarations []Declaration) strin
 // reportWrongType names the auxiliary queues that would be made with another type today. They are
 // never replaced unasked, since no deletion of a queue is safe.
 func reportWrongType(plan *Plan, work Queue, names []string, delayType string) {
-	const advice = "To change them, stop the workers, wait until no message is retrying, redrive or save the dead ones, " +
+	const advice = "To change them, stop the workers, wait until no message is retrying, redrive or save the dead-lettered ones, " +
 		"and delete these queues once they are empty. They are made again within 30 s."
 	// The delay queues come last among the names.
 	onlyDelayQueues := names[0] != contract.DeadQueue(work.Name) && names[0] != contract.FailedQueue(work.Name)

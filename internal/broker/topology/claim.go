@@ -22,7 +22,7 @@ type Claim struct {
 // Problem is that of the WorkQueue that has to leave the queue alone.
 func (c Claim) Problem() problem.Problem {
 	return problem.New(v1alpha1.ReasonQueueInUse,
-		"WorkQueue %s/%s was first to have queue %q, with its dead and retry queues, so this one leaves it alone. "+
+		"WorkQueue %s/%s was first to have queue %q, with its dead-letter and retry queues, so this one leaves it alone. "+
 			"Use another queue name, or delete one of the two.",
 		c.Namespace, c.Name, c.Queue)
 }

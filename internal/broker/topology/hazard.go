@@ -69,6 +69,6 @@ func harmfulSettings(queue string, inForce Settings, keys []string) problem.Prob
 	}
 	return problem.New(v1alpha1.ReasonMayDropMessages,
 		"Queue %q can drop messages through %s. "+
-			"If that is not meant, take it out of the queue's arguments, or narrow the policy that sets it.",
+			"If that is not intended, take it out of the queue's arguments, or narrow the policy that sets it.",
 		queue, strings.Join(found, " and "))
 }

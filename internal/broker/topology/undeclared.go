@@ -54,7 +54,7 @@ func CheckUndeclared(vhost *Vhost, references []v1alpha1.QueueReference, declare
 	}
 	if len(droppingNames) > 0 {
 		dropping = problem.New(v1alpha1.ReasonMayDropMessages,
-			"A rejected message is dropped in %s of spec.scaling.extraQueues, for want of a dead-letter exchange. "+
+			"A rejected message is dropped in %s of spec.scaling.extraQueues, because there is no dead-letter exchange. "+
 				"Set declare: true on a named queue, or give it one by a policy.", describeQueues(droppingNames))
 	}
 	return missing, dropping

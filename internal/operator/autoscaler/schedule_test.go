@@ -70,7 +70,7 @@ func TestAnIdleQueueWakesForItsScheduleAndForNothingElse(t *testing.T) {
 
 func TestABadScheduleIsNamedWhileScalingGoesOn(t *testing.T) {
 	for bad, words := range map[[2]string]string{
-		{"0 8 * *", ""}: "no cron expression", {"0 25 * * *", ""}: "above maximum", {"0 0 30 2 *", ""}: "no day", {"@every 1h", ""}: "times of day",
+		{"0 8 * *", ""}: "not a cron expression", {"0 25 * * *", ""}: "above maximum", {"0 0 30 2 *", ""}: "no day", {"@every 1h", ""}: "times of day",
 		{"TZ=UTC", ""}: "timeZone", {"0 8 * * *", "Berlin"}: "no time zone", {"0 8 * * *", "Local"}: "no time zone", {"0 8 * * *", "../x"}: "no time zone",
 	} {
 		s := scheduledScene(t, "2027-01-04T08:30:00Z", v1alpha1.Schedule{Cron: "0 8 * * *", Duration: "1h", MinReplicas: 2}, v1alpha1.Schedule{Cron: bad[0], TimeZone: bad[1], Duration: "1h", MinReplicas: 9})

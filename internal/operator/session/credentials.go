@@ -53,7 +53,7 @@ func (c *credentialCheck) result() (refused problem.Problem, tried bool) {
 func (c *credentialCheck) run(ctx context.Context, guard rabbitmq.Guard, countChecks func() int) {
 	client := rabbitmq.NewClient(c.endpoint, guard)
 	for {
-		conn, err := client.Dial(ctx, "checking the workers' login")
+		conn, err := client.Dial(ctx, "checking the workers' credentials")
 		if err == nil {
 			rabbitmq.Hangup(conn)
 		}

@@ -44,7 +44,7 @@ func environment(b *builder, readsSecret bool) []*envVar {
 	}
 	// No value of the Deployment's is ever quoted, since it may hold a password.
 	if len(differing) > 0 {
-		b.reportOverride("sets %s in container %q to other values than the spec's. Remove them there.",
+		b.reportOverride("sets %s in container %q to values that differ from the spec's. Remove them there.",
 			strings.Join(differing, ", "), b.worker.Name)
 	}
 	return added
@@ -96,7 +96,7 @@ func checkStatedURL(b *builder) {
 	if sidecar == nil || !found || isLoopbackURL(stated.Value, sidecarPort(sidecar)) {
 		return
 	}
-	b.reportOverride("sets %s in container %q, so the worker goes past the sidecar and is not drained. Remove the variable there.",
+	b.reportOverride("sets %s in container %q, so the worker bypasses the sidecar and is not drained. Remove the environment variable there.",
 		contract.EnvURL, b.worker.Name)
 }
 

@@ -49,7 +49,7 @@ func Configure(wq *v1alpha1.WorkQueue, d *appsv1.Deployment, image Image) (*apps
 	}
 	if workers.EffectiveSidecar() != nil && d.Spec.Template.Spec.HostNetwork {
 		return nil, problem.New(v1alpha1.ReasonHostNetwork,
-			"Deployment %q uses hostNetwork, where the sidecar would log in anything that runs on the node. "+
+			"Deployment %q uses hostNetwork, where the sidecar would let anything on the node use the workers' credentials. "+
 				"Remove hostNetwork, or spec.workers.sidecar.", d.Name)
 	}
 

@@ -281,7 +281,7 @@ func (h *handshake) read(from *peer, awaited codec.Method) codec.Frame {
 		switch {
 		case err != nil && awaited == codec.ConnectionTune:
 			// Unless the worker asked to be told, a refusal of the credentials is just a closed socket.
-			h.err = from.wrap(fmt.Errorf("did not accept the login in the workers' Secret: %w", err))
+			h.err = from.wrap(fmt.Errorf("did not accept the credentials in the workers' Secret: %w", err))
 		case err != nil:
 			h.err = from.wrap(fmt.Errorf("in the handshake: %w", err))
 		case f.Type() != codec.FrameHeartbeat:

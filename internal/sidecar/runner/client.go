@@ -15,7 +15,7 @@ import (
 // answerTimeout is how long the runner may take over an answer that depends on no job.
 const answerTimeout = 10 * time.Second
 
-var errAbsent = errors.New("the worker's container takes no jobs: it is starting or restarting, or states a command or args of its own")
+var errAbsent = errors.New("the worker's container takes no jobs: it is starting or restarting, or sets a command or args of its own")
 
 // A Job is a connection to a runner that can find its command.
 type Job struct {

@@ -122,7 +122,7 @@ func (r runner) run(program string, stdin *os.File, variables map[string]string,
 	pid, ended, err := r.children.start(program, r.command, environment(variables), stdin, pipe)
 	_ = pipe.Close() // the command has its own
 	if errors.Is(err, syscall.E2BIG) {
-		return Outcome{Failed: "the message's headers are too large for variables"}
+		return Outcome{Failed: "the message's headers are too large for environment variables"}
 	} else if err != nil {
 		return r.cannotStart(err)
 	}

@@ -60,7 +60,7 @@ func nextOpening(schedule v1alpha1.Schedule, after time.Time) (time.Time, error)
 	}
 	times, err := cron.ParseStandard(expression)
 	if err != nil {
-		return time.Time{}, fmt.Errorf("%q is no cron expression such as \"0 8 * * MON-FRI\" (%w)", schedule.Cron, err)
+		return time.Time{}, fmt.Errorf("%q is not a cron expression such as \"0 8 * * MON-FRI\" (%w)", schedule.Cron, err)
 	}
 	opens := times.Next(after.In(zone))
 	if opens.IsZero() {
