@@ -45,13 +45,17 @@ func rule(verdict v1alpha1.Verdict, format string, args ...any) ruling {
 
 // evidence is what the rounds have shown so far.
 type evidence struct {
-	// ended is all the canaries' jobs.
+	// inherited are the canaries' jobs from before a restart of the operator. The status does not say how the
+	// old pods did at the time, or on how many messages, so these can hold a rollout but never halt it.
+	inherited outcomes
+	// ended is all the canaries' jobs since.
 	ended pods.Jobs
 	// compared are those of them that belong to a finished round, and old is the sum of those rounds' samples.
 	compared    outcomes
 	old         outcomes
 	worseRounds int
-	// oldSuccesses are the jobs that the old pods have done since the first failure of a canary.
+	// oldSuccesses are the jobs that the old pods have done since the first failure of a canary. If that
+	// failure is inherited, their latest jobs stand in.
 	oldSuccesses int64
 	// crashLoop is the last Failing of a canary that kept crashing, which has the exit code, or "".
 	crashLoop string
@@ -71,6 +75,16 @@ func (e *evidence) failedMessages() int64 {
 	return e.ended.Failed - e.ended.Requeued + e.ended.FirstMishaps
 }
 
+// total is all that the revision has done, which is what the messages tell.
+func (e *evidence) total() outcomes { return outcomesOf(e.ended).plus(e.inherited) }
+
+// onlyOldPodsSucceed is true if the canaries have failed several messages and done none, while the old pods got on.
+func (e *evidence) onlyOldPodsSucceed() bool {
+	total := e.total()
+	failedSeveral := float64(e.failedMessages())+e.inherited.failed >= messagesToHalt
+	return total.failed == total.jobs && failedSeveral && e.oldSuccesses >= smallestSample
+}
+
 // A judge compares the canaries of one revision with the old pods.
 type judge struct {
 	evidence
@@ -80,9 +94,21 @@ type judge struct {
 	waitingSince time.Time
 	// jobEndedAt is when a job of either revision last did, or else when the judging began.
 	jobEndedAt time.Time
+	// oldPodsAreBusy is true while one of them runs a job.
+	oldPodsAreBusy bool
 	// Each of these is zero while it does not apply.
 	idleSince   time.Time
 	silentSince time.Time
+}
+
+// newJudge takes over the latest jobs of the new revision and of the old ones.
+func newJudge(inherited, old outcomes) *judge {
+	j := &judge{allowances: allowances{}}
+	j.inherited = inherited.rounded()
+	if j.inherited.failed > 0 {
+		j.oldSuccesses = int64(old.jobs - old.failed)
+	}
+	return j
 }
 
 // observe takes the live pods of the new revision and of those that it replaces.
@@ -99,7 +125,8 @@ func (j *judge) observe(canaries, old pods.List, in Input) ruling {
 	if found := j.weigh(canaries); found.verdict != "" && !mayBeWarmingUp {
 		return found
 	}
-	if why := j.whyStopWaiting(old, maxWait, workers.EffectiveDrainTimeout(), now); why != "" {
+	patience := j.patienceWithFailures(maxWait, workers.EffectiveDrainTimeout())
+	if why := j.whyStopWaiting(old, maxWait, patience, now); why != "" {
 		return rule(v1alpha1.VerdictUnjudged, "%s", why)
 	}
 
@@ -108,11 +135,20 @@ func (j *judge) observe(canaries, old pods.List, in Input) ruling {
 	if j.waitingSince.IsZero() {
 		return rule(v1alpha1.VerdictJudging, "Its pods have not asked for work yet.")
 	}
-	if j.outcomes().isWorseThan(j.old) {
+	if j.lacksMessages(now) {
+		return rule(v1alpha1.VerdictJudging,
+			"All its jobs have failed, but they are too few to halt it. It waits for more messages, and goes on if no job ends for %s.", patience)
+	}
+	if j.total().isWorseThan(j.old) {
 		return rule(v1alpha1.VerdictJudging,
 			"Some of its jobs have failed. Its pods are not ready until more jobs of both revisions show whether it is the worse one.")
 	}
 	return rule(v1alpha1.VerdictJudging, "Its pods are not ready until they have done %d jobs about as well as the old ones.", jobsToPass)
+}
+
+// lacksMessages is true if the revision looks bad, and no more evidence is coming in.
+func (j *judge) lacksMessages(now time.Time) bool {
+	return j.onlyOldPodsSucceed() && !j.oldPodsAreBusy && lasted(j.jobEndedAt, idleTimeout, now)
 }
 
 func (j *judge) outcomes() outcomes { return outcomesOf(j.ended) }
@@ -174,6 +210,7 @@ func (j *judge) updateTimers(canaries, old pods.List, workWaits bool, now time.T
 	if jobEnded || j.jobEndedAt.IsZero() {
 		j.jobEndedAt = now
 	}
+	j.oldPodsAreBusy = old.Any(runsJob)
 	// Only a canary that could take a message shows that there is none.
 	oneHasRoom := canaries.Any(func(p *pods.Pod) bool {
 		return p.JudgedFromReport && p.TakesWork && p.Gate != contract.GateCanary
@@ -201,10 +238,11 @@ func (j *judge) whyBlind(canaries, old pods.List, now time.Time) string {
 // weigh gives no verdict while the evidence allows none.
 func (j *judge) weigh(canaries pods.List) ruling {
 	all := j.outcomes()
+	total := j.total()
 	isWorse := all.isWorseThan(j.old)
 	if isWorse && j.isClearlyWorse() {
 		return rule(v1alpha1.VerdictHalted, "%.0f of its %.0f jobs failed, while the old pods failed %d%% of theirs.%s",
-			all.failed, all.jobs, j.old.percent(), j.describeCrashes())
+			total.failed, total.jobs, j.old.percent(), j.describeCrashes())
 	}
 	hasDoneEnough := all.jobs >= jobsToPass
 	if isWorse {
@@ -219,10 +257,10 @@ func (j *judge) weigh(canaries pods.List) ruling {
 	if j.ended.Done == 0 {
 		return rule(v1alpha1.VerdictUnjudged, "All its %.0f jobs failed, but so do those of the old pods, as in an outage.", all.jobs)
 	}
-	if all.failed == 0 {
-		return rule(v1alpha1.VerdictPassed, "None of its first %.0f jobs failed.", all.jobs)
+	if total.failed == 0 {
+		return rule(v1alpha1.VerdictPassed, "None of its first %.0f jobs failed.", total.jobs)
 	}
-	return rule(v1alpha1.VerdictPassed, "%.0f of its first %.0f jobs failed, which is not clearly worse than the old pods.", all.failed, all.jobs)
+	return rule(v1alpha1.VerdictPassed, "%.0f of its first %.0f jobs failed, which is not clearly worse than the old pods.", total.failed, total.jobs)
 }
 
 // describeCrashes is sentences with a space before each, or "". The logs cannot tell of the crashes
@@ -262,24 +300,28 @@ func (j *judge) doubtAcks(canaries pods.List) ruling {
 	return ruling{}
 }
 
+// patienceWithFailures is how long a revision that has failed a whole round waits for the next job to end.
+// It waits for the old pods' long jobs, and as long for the next messages if only the old pods get anything done.
+func (j *judge) patienceWithFailures(maxWait, drainTimeout time.Duration) time.Duration {
+	if j.oldPodsAreBusy || j.onlyOldPodsSucceed() {
+		return max(maxWait, drainTimeout)
+	}
+	return maxWait
+}
+
 // whyStopWaiting says why the rollout goes on without a judgement, or is "".
-func (j *judge) whyStopWaiting(old pods.List, maxWait, drainTimeout time.Duration, now time.Time) string {
-	all := j.outcomes()
+func (j *judge) whyStopWaiting(old pods.List, maxWait, patience time.Duration, now time.Time) string {
+	all := j.total()
 	isWorse := all.isWorseThan(j.old)
 
 	// A revision that has failed a whole round would probably fail the backlog too. It waits for as long
-	// as more evidence is on its way, even if the old pods' jobs are long. If only the old pods have got
-	// anything done, it also waits that long for the next messages.
+	// as more evidence is on its way.
 	if isWorse && all.failed >= failuresPerRound {
-		onlyOldPodsSucceed := j.ended.Done == 0 && j.failedMessages() >= messagesToHalt && j.oldSuccesses >= smallestSample
-		if old.Any(runsJob) || onlyOldPodsSucceed {
-			maxWait = max(maxWait, drainTimeout)
-		}
-		if !lasted(j.jobEndedAt, maxWait, now) {
+		if !lasted(j.jobEndedAt, patience, now) {
 			return ""
 		}
 		return fmt.Sprintf("%.0f of its %.0f jobs failed, but then no job ended for %s, which left too little to judge it by.",
-			all.failed, all.jobs, maxWait)
+			all.failed, all.jobs, patience)
 	}
 
 	switch {
@@ -288,6 +330,10 @@ func (j *judge) whyStopWaiting(old pods.List, maxWait, drainTimeout time.Duratio
 	case !old.Any((*pods.Pod).HasSidecar):
 		return "The old pods had no sidecar, so there was nothing to compare it with."
 	case !isWorse && lasted(j.idleSince, idleTimeout, now):
+		if all.jobs > 0 {
+			return fmt.Sprintf("No message came for %s, which left too little to judge it by: %.0f of its %.0f jobs failed.",
+				idleTimeout, all.failed, all.jobs)
+		}
 		return fmt.Sprintf("No message came for %s, so there was nothing to judge it by.", idleTimeout)
 	case j.waitingSince.IsZero() && lasted(j.jobEndedAt, maxWait, now):
 		// While the old pods get jobs done, a release that never asks for work is held like one that never becomes ready.

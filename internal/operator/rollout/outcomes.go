@@ -37,6 +37,10 @@ func (o outcomes) atMost(jobs float64) outcomes {
 	return outcomes{jobs: jobs, failed: o.share() * jobs}
 }
 
+func (o outcomes) rounded() outcomes {
+	return outcomes{jobs: math.Round(o.jobs), failed: math.Round(o.failed)}
+}
+
 // share is the part of the jobs that failed, and 0 if there were none.
 func (o outcomes) share() float64 {
 	if o.jobs == 0 {

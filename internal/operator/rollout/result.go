@@ -30,7 +30,8 @@ type Result struct {
 	// Again is how soon the next observation is due even if nothing changes, or 0 for never.
 	Again time.Duration
 
-	// Each of these is about the current revision. Halted and Unguarded come from the guard, and Blame does without it.
+	// Each of these is about the current revision. Halted and Unguarded come from the guard.
+	// Blame is for a revision that seems to be why jobs fail, but is not halted.
 	Halted    problem.Problem
 	Unguarded problem.Problem
 	Blame     problem.Problem
@@ -93,7 +94,10 @@ func (t *Tracker) describe(current *revision, in Input, result *Result) {
 	case v1alpha1.VerdictHalted:
 		result.Halted = t.halted(current, in)
 	case v1alpha1.VerdictJudging:
-		// The guard is about to say more than a hint could.
+		// Otherwise the guard is about to say more than a hint could.
+		if current.judge != nil && current.judge.lacksMessages(in.Now) {
+			result.Blame = t.suspected(current, in)
+		}
 	case v1alpha1.VerdictUnsupported:
 		result.Unguarded = problem.New(v1alpha1.ReasonRolloutUnguarded,
 			"The rollout guard could not judge revision %d, and let it through. %s", current.number, current.grounds)
@@ -118,12 +122,25 @@ func (r *revision) status() v1alpha1.RevisionStatus {
 	return s
 }
 
-func (t *Tracker) halted(r *revision, in Input) problem.Problem {
-	// A revision that is not remembered can only be the one before, to which an undo goes by default.
-	var previous *revision
-	if i := slices.IndexFunc(t.revisions, func(other *revision) bool { return !other.verdict.HoldsRollout() }); i >= 0 {
-		previous = t.revisions[i]
+// lastTrusted is nil if no such revision is remembered. It can then only be the one before, to which an undo goes by default.
+func (t *Tracker) lastTrusted() *revision {
+	for _, r := range t.revisions {
+		if !r.verdict.HoldsRollout() {
+			return r
+		}
 	}
+	return nil
+}
+
+func (t *Tracker) suspected(r *revision, in Input) problem.Problem {
+	return problem.New(v1alpha1.ReasonJobsFailing,
+		"Revision %d has failed all its jobs while the old pods got theirs done, but too few messages came to halt it. "+
+			"The rollout guard holds it for now, and lets it through if no more come. See the workers' log, and undo it with: %s",
+		r.number, undoCommand(in, r, t.lastTrusted()))
+}
+
+func (t *Tracker) halted(r *revision, in Input) problem.Problem {
+	previous := t.lastTrusted()
 	meanwhile := "No old pod is left, so no work gets done."
 	if len(t.trustedPods()) > 0 {
 		meanwhile = fmt.Sprintf("Revision %d does the work.", previous.number)

@@ -51,7 +51,9 @@ type revision struct {
 	// pods are its live ones, and hasPods also counts those that drain.
 	pods    pods.List
 	hasPods bool
+	// recent are its latest jobs, and earlier is what recent was before this observation.
 	recent  outcomes
+	earlier outcomes
 	// failuresInARow tell a revision that was failing at its end, although most of its recent jobs succeeded.
 	failuresInARow float64
 
@@ -61,7 +63,7 @@ type revision struct {
 	judge *judge
 }
 
-// Restore starts from a stored status. A revision that was being judged is judged afresh.
+// Restore starts from a stored status. A revision that was being judged keeps its counts, but begins its rounds again.
 func Restore(stored []v1alpha1.RevisionStatus) Tracker {
 	var t Tracker
 	for _, s := range stored {
@@ -163,6 +165,7 @@ func (r *revision) count(all pods.List) {
 		r.failuresInARow = 0
 	}
 	ended = ended.atMost(recentJobs)
+	r.earlier = r.recent
 	r.recent = r.recent.atMost(recentJobs - ended.jobs).plus(ended)
 }
 
@@ -234,7 +237,13 @@ func (t *Tracker) guard(current *revision, in Input, result *Result) {
 
 func (t *Tracker) judge(r *revision, in Input) {
 	if r.judge == nil {
-		r.judge = &judge{allowances: allowances{}}
+		var old outcomes
+		for _, other := range t.revisions {
+			if !other.verdict.HoldsRollout() && len(other.pods) > 0 {
+				old = old.plus(other.recent)
+			}
+		}
+		r.judge = newJudge(r.earlier, old)
 	}
 	r.ruling = r.judge.observe(r.pods, t.trustedPods(), in)
 }

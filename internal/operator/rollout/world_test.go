@@ -66,6 +66,8 @@ type worker struct {
 	running  []job
 	report   contract.Report
 	queue    contract.QueueReport
+	// startedAt is when its sidecar did.
+	startedAt time.Duration
 	// isSilent sends no report, and isAsleep takes no message.
 	isSilent bool
 	isAsleep bool
@@ -141,6 +143,7 @@ func (w *world) removePods(template string) {
 func (p *worker) start(w *world) {
 	p.gate = gate.Gate{}
 	p.running = nil
+	p.startedAt = w.now
 	p.report = contract.Report{Run: fmt.Sprint(w.now, " ")}
 	p.queue = contract.QueueReport{Consumers: 1}
 	p.gate.FollowRollout(w.result.Settings, p.name, p.template, w.now)
@@ -235,6 +238,7 @@ func (w *world) observe() {
 			continue
 		}
 		report := pod.report
+		report.Uptime = w.now - pod.startedAt
 		_, report.Gate = pod.gate.Room(w.now, len(pod.running))
 		pod.queue.Held = int64(len(pod.running))
 		report.Queues = []contract.QueueReport{pod.queue}
