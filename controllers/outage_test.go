@@ -41,7 +41,7 @@ func TestInAnOutageNoMessageDiesAndTheWorkQueueIsNotReadyUntilItEnds(t *testing.
 	w.apply(tasks, steered(1, ""))
 	w.awaitPods(1, v1alpha1.PodIdle, v1alpha1.SourceReport)
 	w.publish(100, "1ms")
-	w.awaitTrouble(tasks, v1alpha1.ReasonJobsFailing, "channel is closed", "back off", "no attempt is spent")
+	w.awaitTrouble(tasks, v1alpha1.ReasonJobsFailing, "channel is closed", "back off", "no retry is used up")
 	w.until(func() error {
 		return equal("the restraint", w.wq(tasks).Status.Pods[0].Restraint, v1alpha1.RestraintBackoff)
 	})

@@ -43,9 +43,9 @@ const (
 	OutcomeOverdue Outcome = "overdue"
 
 	OutcomeDone Outcome = "done"
-	// OutcomeFailed has spent an attempt: the message goes to a retry or to the dead-letter queue.
+	// OutcomeFailed has used up an attempt: the message goes to a retry or to the dead-letter queue.
 	OutcomeFailed Outcome = "failed"
-	// OutcomeRequeued has spent none: the message is back in its queue.
+	// OutcomeRequeued has used no attempt: the message is back in its queue.
 	OutcomeRequeued Outcome = "requeued"
 )
 

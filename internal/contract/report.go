@@ -147,7 +147,7 @@ type QueueReport struct {
 	Acked     int64 `json:"acked,omitempty"`
 	// Rejected counts the jobs that did not succeed, other than by a crash: the worker's rejects and nacks,
 	// a handler's errors and refusals, and the jobs that timed out. Requeued are those of them whose
-	// messages went back to the queue, and so spent no attempt.
+	// messages went back to the queue, and so used no attempt.
 	Rejected int64 `json:"rejected,omitempty"`
 	Requeued int64 `json:"requeued,omitempty"`
 

@@ -8,7 +8,7 @@
 //
 // The choice is a pure function (plan.go) of the message's headers and of the sidecar's record of the
 // failure, which comes by another way and is waited for briefly (causes.go). A queue with no delays has
-// a mover only so that its dead messages get their causes.
+// a mover only so that its dead-lettered messages get their causes.
 //
 // The mover (mover.go) carries the choice out
 // with the parts of package transfer: it acks a message only when the broker has confirmed its

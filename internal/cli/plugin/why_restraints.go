@@ -22,7 +22,7 @@ var restraints = map[v1alpha1.PodRestraint]restraintText{
 	v1alpha1.RestraintBackoff: {
 		label: "backing off",
 		explanation: "Every job goes wrong there, as in an outage, so one message is tried now and then. " +
-			"No attempt is spent, and the first job that succeeds ends it.",
+			"No retry is used up, and the first job that succeeds ends it.",
 	},
 	v1alpha1.RestraintLostJobs: {
 		label: "may run jobs whose connection was lost",

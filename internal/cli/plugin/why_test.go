@@ -74,5 +74,5 @@ func TestWhyExplainsRestrainedPodsAndEarlyAcks(t *testing.T) {
 		pods: [{name: a, state: Busy, restraint: Cautious}, {name: b, state: Idle, restraint: Backoff, suspects: 2}]`,
 		condition("Flowing", metav1.ConditionTrue, v1alpha1.ReasonFlowing, v1alpha1.RemarkEarlyAcks))
 	u.run("why tasks").ends(exitOK, "a busy, one job at a time", "b idle, backing off, holds back 2 suspect messages",
-		"poison message", "No attempt is spent", "task_acks_late")
+		"poison message", "No retry is used up", "task_acks_late")
 }

@@ -53,7 +53,7 @@ func handlerUnavailable(in Input, live pods.List, _ *progress) problem.Problem {
 	if troubled == nil || in.Now.Sub(in.State.Outcomes.SucceededAt) < reconnectTime {
 		return problem.Problem{}
 	}
-	return problem.New(v1alpha1.ReasonHandlerUnavailable, "The handler in pod %s takes no job: %s. No attempt is spent meanwhile.",
+	return problem.New(v1alpha1.ReasonHandlerUnavailable, "The handler in pod %s takes no job: %s. No retry is used up meanwhile.",
 		troubled[0].Name, asClause(troubled[0].Report.HandlerTrouble))
 }
 
@@ -84,7 +84,7 @@ func manyJobsFail(in Input) problem.Problem {
 	}
 	if recent := in.State.Outcomes.Recent; recent.Requeued == recent.Failed {
 		return problem.New(v1alpha1.ReasonJobsFailing,
-			"Most of the last minute's jobs went wrong, and their messages went back to the queue, which spends no attempt. "+
+			"Most of the last minute's jobs went wrong, and their messages went back to the queue, which uses up no retry. "+
 				"See the workers' log, and check what the jobs depend on.")
 	}
 	return problem.New(v1alpha1.ReasonJobsFailing, "Most of the last minute's jobs failed. See the workers' log.%s", breakerAdvice(in))

@@ -44,7 +44,7 @@ func TestAWorkerThatOnlyRequeuesIsNotToldToSpareItsRetries(t *testing.T) {
 		s.Queue("a").Rejected += 2
 		s.Queue("a").Requeued += 2
 	})
-	s.want(s.caveat, v1alpha1.ReasonJobsFailing, "spends no attempt")
+	s.want(s.caveat, v1alpha1.ReasonJobsFailing, "uses up no retry")
 	if strings.Contains(s.caveat.Message, "breaker") {
 		t.Error(s.caveat.Message)
 	}

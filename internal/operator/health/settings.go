@@ -54,7 +54,7 @@ func sidecarBypassed(staying pods.List, now time.Time) problem.Problem {
 		return problem.Problem{}
 	}
 	return problem.New(v1alpha1.ReasonSidecarBypassed,
-		"The worker in %s dials the broker itself, so nothing is enforced and removing the pod interrupts its job. "+
+		"The worker in %s connects directly to the broker, so nothing is enforced and removing the pod interrupts its job. "+
 			"Make it connect to $%s.", bypassing, contract.EnvURL)
 }
 
@@ -64,7 +64,7 @@ func sidecarMissing(staying pods.List, spec *v1alpha1.WorkQueueSpec) problem.Pro
 		return problem.Problem{}
 	}
 	return problem.New(v1alpha1.ReasonSettingsNotInForce,
-		"The setting %s is not in force in %s, for want of a sidecar that can keep it. Finish the Deployment's rollout.",
+		"The setting %s is not in force in %s, because there is no sidecar that can enforce it. Finish the Deployment's rollout.",
 		fields, lacking)
 }
 
@@ -74,7 +74,7 @@ func settingsNotApplied(staying, overdue pods.List) problem.Problem {
 	switch {
 	case len(refusing) > 0:
 		return problem.New(v1alpha1.ReasonSettingsNotInForce,
-			"The sidecar in %s keeps its last settings, since it cannot use the new: %s. Restart the Deployment if that lasts.",
+			"The sidecar in %s keeps its last settings, because it cannot use the new ones: %s. Restart the Deployment if that lasts.",
 			refusing, asClause(refusing[0].Report.Unusable))
 	case len(overdue) > 0:
 		return problem.New(v1alpha1.ReasonSettingsNotInForce,
@@ -142,7 +142,7 @@ func reportMissing(staying pods.List, spec *v1alpha1.WorkQueueSpec, now time.Tim
 		return problem.Problem{}
 	}
 	return problem.New(v1alpha1.ReasonReportsMissing,
-		"No report comes from %s, so %s is ordered but not confirmed, and no pod is replaced. "+
+		"No report comes from %s, so %s is not known to be in force, and no pod is replaced. "+
 			"Let the operator reach port %d of the pods.", silent, fields, contract.DrainPort)
 }
 
@@ -155,7 +155,7 @@ func IgnoresSIGTERM(list pods.List, now time.Time) problem.Problem {
 		return problem.Problem{}
 	}
 	return problem.New(v1alpha1.ReasonIgnoresSIGTERM,
-		"Nothing is held in %s, but it does not exit, and stays until its grace period ends. "+
+		"The drain of %s is over, but the worker does not exit, so the pod stays until its grace period ends. "+
 			"A process that is PID 1 ignores SIGTERM unless it has a handler for it by then, which one that was still loading may not. "+
 			"Handle the signal from the very start, or set shareProcessNamespace: true in the pod template.", lingering)
 }

@@ -117,7 +117,7 @@ func outage(in Input, _ pods.List, timers *progress) problem.Problem {
 		return found
 	}
 	return found.And(problem.New(reason,
-		"The pods back off and try one message now and then, and no attempt is spent. They go on by themselves once a job succeeds. "+
+		"The pods back off and try one message now and then, and no retry is used up. They go on by themselves once a job succeeds. "+
 			"If only a few messages are left, they may be poison messages, which fail once others succeed."))
 }
 

@@ -35,7 +35,7 @@ func TestAnOutageIsNamedSoonWithoutFlappingAndUntilAJobSucceeds(t *testing.T) {
 			s.Reports["a"].Crashes = 2
 			for range 20 {
 				s.pass(20*time.Second, goWrong)
-				s.want(s.stuck, want.reason, want.words, "back off", "no attempt is spent")
+				s.want(s.stuck, want.reason, want.words, "back off", "no retry is used up")
 				// A new pod knows nothing of the outage.
 				s.replace(Replacement{Pod: s.Pods[0]})
 				s.pass(10 * time.Second)

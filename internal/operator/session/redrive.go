@@ -22,7 +22,7 @@ const (
 	maxMessageLength = 500
 )
 
-// A redriveTask moves a WorkQueue's dead messages back. It first counts each dead-letter queue, and
+// A redriveTask moves a WorkQueue's dead-lettered messages back. It first counts each dead-letter queue, and
 // then moves no more than that, so that it ends even if the messages fail again.
 type redriveTask struct {
 	client *rabbitmq.Client
@@ -67,7 +67,7 @@ func (t *redriveTask) run(ctx context.Context, conn *client.Conn) error {
 	return nil
 }
 
-// begin counts the dead messages, and sets the start time.
+// begin counts the dead-lettered messages, and sets the start time.
 func (t *redriveTask) begin(ctx context.Context, conn *client.Conn) error {
 	var counted []v1alpha1.RedrivenQueue
 	for _, work := range t.queues {
