@@ -223,8 +223,10 @@ func (p *worker) takeJobs(w *world) {
 	}
 }
 
+func (w *world) clock() time.Time { return time.Unix(1e9, 0).Add(w.now) }
+
 func (w *world) observe() {
-	now := time.Unix(1e9, 0).Add(w.now)
+	now := w.clock()
 	sources := pods.Sources{Reports: map[string]*contract.Report{}}
 	for _, pod := range w.pods {
 		seen := &pods.Pod{Name: pod.name, UID: types.UID(pod.name), Template: pod.template, SidecarImage: "sidecar"}
