@@ -82,15 +82,7 @@ func TestAMessageThatKillsItsWorkerIsRetriedAndThenDeadWithTheExitCode(t *testin
 	retriedAfter := make(chan any, 100)
 	n := f.runWorkers(func(ctx context.Context, p *sidecarPod) {
 		f.reconnect(ctx, p.URL(), func(conn *amqp.Connection) {
-			ch, err := conn.Channel()
-			if err != nil {
-				return
-			}
-			deliveries, err := ch.Consume(tasks, "", false, false, false, false, nil)
-			if err != nil {
-				return
-			}
-			for d := range deliveries {
+			for d := range consumeTasks(conn) {
 				if string(d.Body) != "poison" {
 					_ = d.Ack(false) // the test may be over
 					continue

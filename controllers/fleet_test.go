@@ -253,3 +253,19 @@ func (w *world) pods() (names []string) {
 	}
 	return names
 }
+
+// consumeTasks consumes the queue tasks on a new channel. If that fails, the deliveries end at once,
+// just as they do when the connection is lost.
+func consumeTasks(conn *amqp.Connection) <-chan amqp.Delivery {
+	none := make(chan amqp.Delivery)
+	close(none)
+	ch, err := conn.Channel()
+	if err != nil {
+		return none
+	}
+	deliveries, err := ch.Consume(tasks, "", false, false, false, false, nil)
+	if err != nil {
+		return none
+	}
+	return deliveries
+}

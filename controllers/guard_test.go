@@ -67,15 +67,7 @@ func (w *world) runReleases() *releases {
 	f := w.newFleet(0)
 	r.node = f.runWorkers(func(ctx context.Context, p *sidecarPod) {
 		f.reconnect(ctx, p.URL(), func(conn *amqp.Connection) {
-			ch, err := conn.Channel()
-			if err != nil {
-				return
-			}
-			deliveries, err := ch.Consume(tasks, "", false, false, false, false, nil)
-			if err != nil {
-				return
-			}
-			for d := range deliveries {
+			for d := range consumeTasks(conn) {
 				switch p.image {
 				case rejectingImage:
 					r.failed.Add(1)

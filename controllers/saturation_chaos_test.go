@@ -18,15 +18,7 @@ import (
 
 // consumeWith acks each message of the queue tasks after its job, until the connection ends.
 func consumeWith(conn *amqp.Connection, job func()) {
-	ch, err := conn.Channel()
-	if err != nil {
-		return
-	}
-	deliveries, err := ch.Consume(tasks, "", false, false, false, false, nil)
-	if err != nil {
-		return
-	}
-	for d := range deliveries {
+	for d := range consumeTasks(conn) {
 		job()
 		_ = d.Ack(false) // a lost connection ends the loop
 	}

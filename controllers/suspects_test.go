@@ -19,15 +19,7 @@ func (w *world) runRequeuers() *node {
 	f := w.newFleet(0)
 	return f.runWorkers(func(ctx context.Context, p *sidecarPod) {
 		f.reconnect(ctx, p.URL(), func(conn *amqp.Connection) {
-			ch, err := conn.Channel()
-			if err != nil {
-				return
-			}
-			deliveries, err := ch.Consume(tasks, "", false, false, false, false, nil)
-			if err != nil {
-				return
-			}
-			for d := range deliveries {
+			for d := range consumeTasks(conn) {
 				if string(d.Body) == "poison" {
 					_ = d.Nack(false, true) // the test may be over
 				} else {
