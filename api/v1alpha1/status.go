@@ -137,7 +137,7 @@ type PodStatus struct {
 
 // PodRestraint is why a pod runs fewer jobs than the spec allows.
 //
-// +kubebuilder:validation:Enum=Cautious;Backoff;Breaker;TimedOut;Exhausted;LostJobs
+// +kubebuilder:validation:Enum=Cautious;Backoff;Breaker;TimedOut;Exhausted;LostJobs;Canary
 type PodRestraint string
 
 // The restraints.
@@ -148,6 +148,7 @@ const (
 	RestraintTimedOut  PodRestraint = "TimedOut"
 	RestraintExhausted PodRestraint = "Exhausted"
 	RestraintLostJobs  PodRestraint = "LostJobs"
+	RestraintCanary    PodRestraint = "Canary"
 )
 
 // PodSource is where the operator learns what a pod does.

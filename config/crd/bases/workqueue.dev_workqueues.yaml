@@ -1261,6 +1261,7 @@ spec:
                       - TimedOut
                       - Exhausted
                       - LostJobs
+                      - Canary
                       type: string
                     source:
                       description: |-

@@ -33,6 +33,7 @@ var restraints = map[v1alpha1.PodRestraint]restraintText{
 	v1alpha1.RestraintTimedOut:  {label: "a job has timed out"},
 	v1alpha1.RestraintBreaker:   {label: "breaker open"},
 	v1alpha1.RestraintExhausted: {label: "has taken its jobsPerPod"},
+	v1alpha1.RestraintCanary:    {label: "held by the rollout guard"},
 }
 
 // explainRestraints has a finding for each kind of restraint that no condition explains.

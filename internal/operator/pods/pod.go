@@ -233,5 +233,9 @@ func (p *Pod) restraint() v1alpha1.PodRestraint {
 	if p.LostJobs > 0 {
 		return v1alpha1.RestraintLostJobs
 	}
+	// A halted pod has a state of its own.
+	if p.Report != nil && p.Report.HoldsRollout && p.Gate != contract.GateHalted {
+		return v1alpha1.RestraintCanary
+	}
 	return ""
 }
