@@ -24,6 +24,9 @@ const (
 	jobsToPass = 10
 	// mostJobs end the judging of a revision that is neither as good as the old one nor clearly worse.
 	mostJobs = 200
+	// shareOfAnOutage is so many failures that doing no worse than the old pods says nothing for a revision.
+	// A worker that acks each message and then crashes has just this share.
+	shareOfAnOutage = 0.5
 
 	// idleTimeout is how long a rollout waits for a message.
 	idleTimeout = 10 * time.Second
@@ -254,8 +257,9 @@ func (j *judge) weigh(canaries pods.List) ruling {
 	if doubt := j.doubtAcks(canaries); doubt.verdict != "" {
 		return doubt
 	}
-	if j.ended.Done == 0 {
-		return rule(v1alpha1.VerdictUnjudged, "All its %.0f jobs failed, but so do those of the old pods, as in an outage.", all.jobs)
+	if all.share() >= shareOfAnOutage {
+		return rule(v1alpha1.VerdictUnjudged, "%.0f of its %.0f jobs failed, but many of the old pods' fail too, as in an outage.",
+			total.failed, total.jobs)
 	}
 	if total.failed == 0 {
 		return rule(v1alpha1.VerdictPassed, "None of its first %.0f jobs failed.", total.jobs)

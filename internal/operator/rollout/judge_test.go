@@ -152,6 +152,12 @@ func TestARolloutGoesOnInTime(t *testing.T) {
 			func(w *world) { w.fails = failsAtRandom(w, 1) },
 			10 * time.Second, v1alpha1.VerdictUnjudged, "as in an outage",
 		},
+		"in an outage that spares a few jobs": {
+			func(w *world) {
+				w.fails = func(pod *worker, _ int) bool { return pod.template == oldTemplate || pod.queue.Delivered > 1 }
+			},
+			20 * time.Second, v1alpha1.VerdictUnjudged, "as in an outage",
+		},
 		"with Celery": {
 			func(w *world) { w.podsOf(newTemplate)[0].report.Client = contract.CeleryClient },
 			5 * time.Second, v1alpha1.VerdictUnjudged, "task_acks_late=True",
