@@ -16,6 +16,9 @@ type Evidence struct {
 	Queue       string `json:"queue"`
 	Fingerprint uint64 `json:"fingerprint,string"`
 
+	// OnlyFor is set by the operator while several releases have pods. It is the pod template that the evidence comes from.
+	OnlyFor string `json:"onlyFor,omitempty"`
+
 	// Mishaps counts the times that it went wrong, and Alone those that no other message can have caused.
 	// Of those, Returns happened while no other message went wrong, and Trials also had a Contrast.
 	Mishaps int `json:"mishaps,omitempty"`
@@ -37,6 +40,17 @@ type Evidence struct {
 	// Blamed is why it is to be failed when it next comes. It moves to BlamedBefore once that has been done.
 	Blamed       FailureReason `json:"blamed,omitempty"`
 	BlamedBefore FailureReason `json:"blamedBefore,omitempty"`
+}
+
+// ValidFor leaves out the contrast, and what rests on it, for a pod of another release or of an unknown one. That
+// other messages succeed in one release says nothing of a message that goes wrong in another.
+func (e Evidence) ValidFor(template string) Evidence {
+	if e.OnlyFor != "" && e.OnlyFor != template {
+		e.Contrast = false
+		e.Trials = 0
+	}
+	e.OnlyFor = ""
+	return e
 }
 
 // Merge joins what two pods know against one message. Each may have built on the other's, so it takes the

@@ -55,7 +55,7 @@ func (s *sharedEvidence) update(list List, now time.Time) []contract.Evidence {
 		if entry.Isolate && entry.IsSuspect && entry.Overtaken && now.Sub(entry.wentWrongAt) >= contract.CrashTrialDelay {
 			entry.LongAgo = true
 		}
-		latest = append(latest, entry.validIn(list))
+		latest = append(latest, entry.publishedFor(list))
 	}
 	mayChange := now.Sub(s.publishedAt) >= time.Duration(len(list)-1)*evidenceIntervalPerPod
 	if mayChange && !slices.Equal(latest, s.published) {
@@ -65,16 +65,13 @@ func (s *sharedEvidence) update(list List, now time.Time) []contract.Evidence {
 	return s.published
 }
 
-// validIn leaves out the contrast, and what rests on it, while another release has pods. That other
-// messages succeed in one release says nothing of a message that goes wrong in another.
-func (e evidenceEntry) validIn(list List) contract.Evidence {
-	if !list.Any(func(pod *Pod) bool { return !pod.Terminating && pod.Template != e.template }) {
-		return e.Evidence
+// publishedFor names the evidence's release while another one has pods.
+func (e evidenceEntry) publishedFor(list List) contract.Evidence {
+	published := e.Evidence
+	if list.Any(func(pod *Pod) bool { return !pod.Terminating && pod.Template != e.template }) {
+		published.OnlyFor = e.template
 	}
-	valid := e.Evidence
-	valid.Contrast = false
-	valid.Trials = 0
-	return valid
+	return published
 }
 
 // needsOtherPods tells whether the evidence is of use to them. A pod that sees other jobs succeed finds a

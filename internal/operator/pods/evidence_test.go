@@ -45,8 +45,9 @@ func TestAContrastInOneReleaseIsNoneInAnother(t *testing.T) {
 	for successor, keepsContrast := range map[string]bool{"old": true, "new": false} {
 		var shared sharedEvidence
 		got := shared.update(List{old, {Template: successor}}, time.Unix(1e9, 0))
-		if len(got) != 1 || got[0].Contrast != keepsContrast || (got[0].Trials > 0) != keepsContrast {
-			t.Errorf("a pod of the %s release gets %+v", successor, got)
+		valid := got[0].ValidFor(successor)
+		if valid.Contrast != keepsContrast || (valid.Trials > 0) != keepsContrast {
+			t.Errorf("a pod of the %s release gets %+v", successor, valid)
 		}
 	}
 }

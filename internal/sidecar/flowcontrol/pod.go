@@ -80,7 +80,7 @@ func (p *Pod) Configure(settings *Settings) {
 	p.jobs.slots.resize(int(settings.Concurrency), p.now)
 	for _, queue := range p.queues {
 		queue.follow(settings)
-		queue.inherit(settings.Evidence, earlier.Evidence, p.now)
+		queue.inherit(settings, earlier.Evidence, p.now)
 	}
 	for _, consumer := range p.consumers {
 		consumer.source = consumer.channel.conn.source(consumer.queue, consumer.noAck)
@@ -244,7 +244,7 @@ func (p *Pod) workQueue(entry contract.Queue) *workQueue {
 		return p.queues[i]
 	}
 	queue := newWorkQueue(entry)
-	queue.inherit(p.settings.Evidence, nil, p.now)
+	queue.inherit(p.settings, nil, p.now)
 	if !p.settings.isPlaceholder() {
 		p.queues = append(p.queues, queue)
 	}

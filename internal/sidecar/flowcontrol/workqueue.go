@@ -57,10 +57,10 @@ func (q *workQueue) follow(settings *Settings) {
 func (q *workQueue) key() string { return cmp.Or(q.settings.Name, q.settings.Pattern) }
 
 // inherit takes the evidence of other pods that is about this queue, and was not among the earlier.
-func (q *workQueue) inherit(evidence, earlier []contract.Evidence, now time.Duration) {
-	for _, e := range evidence {
+func (q *workQueue) inherit(settings *Settings, earlier []contract.Evidence, now time.Duration) {
+	for _, e := range settings.Evidence {
 		if e.Queue == q.key() && !slices.Contains(earlier, e) {
-			q.suspects.Inherit(e, now)
+			q.suspects.Inherit(e.ValidFor(settings.Template), now)
 		}
 	}
 }

@@ -225,7 +225,8 @@ func (l *List) acquit(acquitted *record) {
 	l.forgetWhere(func(r *record) bool {
 		// Another pod's mishaps have no place among this one's successes, so the flags must agree too.
 		isOfSameTime := r.successesBefore == acquitted.successesBefore && (r.Overtaken || !r.Contrast || acquitted.Contrast)
-		wentWrongWithIt := isOfSameTime && r.Trials == 0 && r.BlamedBefore == ""
+		isOfSameSource := r.isOnlyInherited || !acquitted.isOnlyInherited
+		wentWrongWithIt := isOfSameTime && isOfSameSource && r.Trials == 0 && r.BlamedBefore == ""
 		return r == acquitted || (acquitted.IsSuspect && wentWrongWithIt)
 	})
 }
