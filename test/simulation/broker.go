@@ -30,6 +30,8 @@ type broker struct {
 	queues      []*queue
 	connections []*brokerConnection
 	down        bool
+	// returnedAt is the end of its last outage, or 0.
+	returnedAt time.Duration
 	// postponed are the publishes that wait for the end of an outage.
 	postponed []func()
 }
@@ -54,6 +56,7 @@ func (b *broker) stop() {
 
 func (b *broker) start() {
 	b.down = false
+	b.returnedAt = b.now
 	for _, q := range b.queues {
 		for _, m := range q.waiting {
 			// A classic queue does not store which messages it has delivered, and so assumes that of all.

@@ -47,6 +47,9 @@ func (j *judge) podReplaced(p *pod) {
 	if !j.isHealthy(p) {
 		return
 	}
+	if returned := j.broker.returnedAt; returned > 0 && j.now-returned < timeToReconnect {
+		j.report(Violation{Promise: patienceRestarts, Detail: "It was replaced at once", pod: p})
+	}
 	first, hasHappened := j.wronglyReplacedAt[p.replicaSet]
 	if !hasHappened {
 		j.wronglyReplacedAt[p.replicaSet] = j.now

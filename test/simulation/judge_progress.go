@@ -52,6 +52,8 @@ func (j *judge) checkProgress() {
 		j.lastGoodAt = j.now
 	}
 
+	j.streamPastHungJobs()
+
 	switch {
 	case j.givenUpAt != never:
 		// The run goes on only until the status has had its chance to say so.
@@ -94,6 +96,15 @@ func (j *judge) trickleBehind(poison *message) {
 	if t.goesOn && onlyPoisonIsLeft && j.now-j.trickledAt >= max(trickleGap, t.jobTime) {
 		j.trickledAt = j.now
 		j.publishAnother(poison.queue)
+	}
+}
+
+// streamPastHungJobs keeps messages that expire coming while a job hangs, so that the queue's count keeps
+// rising and falling although nothing finishes.
+func (j *judge) streamPastHungJobs() {
+	hangsForGood := func(running *job) bool { return running.hangs && running.poison }
+	if j.scenario.traffic.ttl > 0 && !j.hasJobTimeout() && j.anyJob(hangsForGood) && j.now < j.calmAt+reactionTime {
+		j.after(j.random.upTo(lookPeriod), func() { j.publishAnother(0) })
 	}
 }
 

@@ -16,6 +16,8 @@ const (
 	grownPatience = 6 * time.Minute
 	// recoveryTime outlasts the kubelet's longest back-off, and the time for which the status remembers failures.
 	recoveryTime = 8 * time.Minute
+	// timeToReconnect is the longest that a worker waits between two tries.
+	timeToReconnect = 30 * time.Second
 	// statusDelay is for the status to show what a sidecar has reported.
 	statusDelay = 20 * time.Second
 	// triesPerAttempt is how often a poison message may be tried before one attempt counts as failed.
@@ -103,7 +105,9 @@ func (j *judge) timeForAllWork() time.Duration {
 		each += j.timeToStartAPod() + time.Minute
 	}
 	attempts := time.Duration(1 + len(j.spec().Failures.RetryDelays))
-	return 2*attempts*(time.Duration(t.count)*each+t.longestJob) + 2*j.timeForPoison()
+	// Each trial of a poison message may have to wait for a good one to succeed.
+	trials := time.Duration(2*triesPerAttempt*t.poison) * max(trickleGap, t.jobTime)
+	return 2*attempts*(time.Duration(t.count)*each+t.longestJob) + 2*j.timeForPoison() + trials
 }
 
 // readyPatience is how long Ready may stay true while messages wait and no good job runs.

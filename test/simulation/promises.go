@@ -23,12 +23,13 @@ const (
 
 // These follow from the rules for acting on a suspicion. Breaking one does harm that the five would miss.
 const (
-	slotsStayTaken  Promise = "a job that may still be running keeps its slot"
-	healthyPodsStay Promise = "a healthy pod is replaced once at most"
-	podsAreAdded    Promise = "pods are added while good messages wait and jobs succeed"
-	podsBackOff     Promise = "in an outage, a pod tries only one message now and then"
-	restraintsShow  Promise = "the status shows each pod that is held back"
-	runsOn          Promise = "the product neither panics, spins nor breaks the protocol"
+	slotsStayTaken   Promise = "a job that may still be running keeps its slot"
+	healthyPodsStay  Promise = "a healthy pod is replaced once at most"
+	patienceRestarts Promise = "a healthy pod gets time to reconnect after the broker has returned"
+	podsAreAdded     Promise = "pods are added while good messages wait and jobs succeed"
+	podsBackOff      Promise = "in an outage, a pod tries only one message now and then"
+	restraintsShow   Promise = "the status shows each pod that is held back"
+	runsOn           Promise = "the product neither panics, spins nor breaks the protocol"
 )
 
 // These are the rollout guard's.

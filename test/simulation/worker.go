@@ -310,6 +310,9 @@ func (w *worker) recover() {
 		w.exit(1)
 	case w.onDisconnect == neverReconnects:
 		w.gaveUp = true
+	case w.broker.down:
+		// Without some jitter, an outage of three minutes would end just as every worker tries again.
+		w.later(w.reconnectDelay-w.random.upTo(w.reconnectDelay/4), w.connect)
 	default:
 		w.later(w.reconnectDelay, w.connect)
 	}
