@@ -44,7 +44,8 @@ func (j *judge) livenessProbeFailed(p *pod) {
 // podReplaced is told of each pod that the operator deletes as no use. Those of one round count once.
 func (j *judge) podReplaced(p *pod) {
 	j.hasReplacedAPod = true
-	if !j.isHealthy(p) {
+	// A pod that is still busy with a job that has lost its message takes no work, and its drain waits for that job.
+	if !j.isHealthy(p) || slices.ContainsFunc(p.jobs, (*job).lostItsMessage) {
 		return
 	}
 	if returned := j.broker.returnedAt; returned > 0 && j.now-returned < timeToReconnect {

@@ -111,8 +111,9 @@ var waivers = []waiver{
 		// A job that hangs looks like one that is long, and a long one must not be stopped.
 		kind:     "a job that hangs, with no timeout",
 		promises: []Promise{goodOnesGetDone, poisonOnesDie, readyTurnsTrue},
-		applies: func(w *world, _ *Violation) bool {
-			return !w.judge.hasJobTimeout() && w.judge.anyJob(func(j *job) bool { return j.hangs })
+		applies: func(w *world, v *Violation) bool {
+			isAboutToHangAgain := v.Promise == poisonOnesDie && w.scenario.worker.failure == hangs
+			return !w.judge.hasJobTimeout() && (isAboutToHangAgain || w.judge.anyJob(func(j *job) bool { return j.hangs }))
 		},
 	},
 	{
