@@ -60,6 +60,19 @@ func (w *Workers) EffectiveJobTimeout() time.Duration {
 	return w.JobTimeout.Or(0)
 }
 
+// LongestJob is how long a worker may hold a message, to which the default ack timeout is raised. It is 0
+// without workers. Its margin lets the job timeout end a job before the broker's does.
+func (w *Workers) LongestJob() time.Duration {
+	const jobTimeoutMargin = time.Minute
+	switch {
+	case w == nil:
+		return 0
+	case w.EffectiveJobTimeout() > 0:
+		return max(w.EffectiveDrainTimeout(), w.EffectiveJobTimeout()) + jobTimeoutMargin
+	}
+	return w.EffectiveDrainTimeout()
+}
+
 // EffectiveSidecar is Sidecar, or the one that a handler implies, or nil.
 func (w *Workers) EffectiveSidecar() *Sidecar {
 	if w.Sidecar == nil && w.Handler != nil {

@@ -21,9 +21,6 @@ const (
 	maxArgumentValue = 1024
 	// defaultAckTimeout is RabbitMQ's default. For a shorter job, the broker's own is not looked up.
 	defaultAckTimeout = 30 * time.Minute
-	// jobTimeoutMargin lets the job timeout end a job before the broker's does, so that the job
-	// counts as failed.
-	jobTimeoutMargin = time.Minute
 )
 
 // A DesiredQueue is what a WorkQueue asks of the broker for one work queue.
@@ -90,7 +87,7 @@ func DesiredQueueOf(wq *v1alpha1.WorkQueue) (DesiredQueue, error) {
 	}
 	if timeout := queue.AckTimeout.Or(0); timeout > 0 {
 		desired.Required[keyAckTimeout] = Int(timeout.Milliseconds())
-	} else if longest := longestJob(wq.Spec.Workers); longest > defaultAckTimeout {
+	} else if longest := wq.Spec.Workers.LongestJob(); longest > defaultAckTimeout {
 		desired.LongestJob = longest
 	}
 
@@ -136,16 +133,6 @@ func (d DesiredQueue) Declaration(defaultType string) Declaration {
 		arguments[argType] = Text(queueType)
 	}
 	return Declaration{Name: d.Name, Arguments: arguments}
-}
-
-func longestJob(workers *v1alpha1.Workers) time.Duration {
-	switch {
-	case workers == nil:
-		return 0
-	case workers.EffectiveJobTimeout() > 0:
-		return max(workers.EffectiveDrainTimeout(), workers.EffectiveJobTimeout()) + jobTimeoutMargin
-	}
-	return workers.EffectiveDrainTimeout()
 }
 
 // parseArguments takes the path of the field in the spec for its message.

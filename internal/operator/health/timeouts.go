@@ -70,7 +70,7 @@ func rateLimitGap(in Input) time.Duration {
 
 // ackTimeoutOf is the timeout that the spec asks for, on a broker with the default one.
 func ackTimeoutOf(spec *v1alpha1.WorkQueueSpec) time.Duration {
-	return spec.Queue.AckTimeout.Or(max(defaultAckTimeout, spec.Workers.EffectiveDrainTimeout()))
+	return spec.Queue.AckTimeout.Or(max(defaultAckTimeout, spec.Workers.LongestJob()))
 }
 
 // lasted tells whether a condition has held for the period. since is zero if it does not hold.

@@ -119,7 +119,7 @@ func explainPodStarts(p *config.Policy, s *metrics.Snapshot) string {
 		starts = fmt.Sprintf("pods take about %s to start.", formatDuration(max(s.PodStart.Round(time.Second), time.Second)))
 	}
 	if p.Lookback > 0 {
-		return starts + " Such arrivals were not foreseen: raise spec.scaling.minReplicas, or add to spec.scaling.schedules."
+		return starts + " Such arrivals were not foreseen. A regular batch is learned by its third time. For others, raise spec.scaling.minReplicas, or add to spec.scaling.schedules."
 	}
 	return starts + " Set spec.scaling.anticipate: {} to have pods ready, or raise spec.scaling.minReplicas."
 }
