@@ -25,6 +25,8 @@ type Evidence struct {
 	Alone   int `json:"alone,omitempty"`
 	Returns int `json:"returns,omitempty"`
 	Trials  int `json:"trials,omitempty"`
+	// Crashes are those of Alone that ended the worker's channel. The others were requeues.
+	Crashes int `json:"crashes,omitempty"`
 	// IsSuspect is true once there is enough against it to withhold it.
 	IsSuspect bool `json:"suspect,omitempty"`
 	// Contrast is true once another message has succeeded since this one first went wrong.

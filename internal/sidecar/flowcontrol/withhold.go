@@ -45,7 +45,8 @@ type withholdReason int
 const (
 	// While a queue's dead-lettering is not in force, the broker drops a message that is rejected, and a
 	// quorum queue also drops one that reaches its delivery limit. Once the settings say that failures are
-	// kept, the first is rejected and the second requeued.
+	// kept, the first is rejected and the second requeued. A message that is blamed on its arrival has
+	// failed too, and is rejected at once if failures are kept.
 	hasFailed withholdReason = iota
 	nearsDeliveryLimit
 	// isSuspect is explained in trials.go.

@@ -68,7 +68,7 @@ func (q *workQueue) inherit(settings *Settings, earlier []contract.Evidence, now
 func (q *workQueue) blameRules() suspect.Rules {
 	// While failures are dropped, a message that is blamed is withheld instead of being rejected.
 	mayBlame := (q.settings.RejectPoison || q.settings.HoldRejects) && !q.removed
-	return suspect.Rules{MayBlame: mayBlame, DeliveryLimit: q.settings.DeliveryLimit}
+	return suspect.Rules{MayBlame: mayBlame, DeliveryLimit: q.settings.DeliveryLimit, Ordered: q.settings.Ordered}
 }
 
 // dropsFailures reports whether the queue should keep its failed messages, but the broker would drop them.

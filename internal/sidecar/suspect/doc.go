@@ -14,6 +14,9 @@
 //  5. It is blamed after so many such trials that bad luck is no explanation. That is more, the more
 //     often other messages go wrong.
 //
+// Two things need no contrast: a delivery limit that the user has stated, and the retry of a message that
+// has been blamed before.
+//
 // In an outage nothing succeeds, so there is no contrast, and nothing is blamed. Package gate then slows
 // the pod down.
 //

@@ -62,9 +62,9 @@ func (l *List) Inherit(evidence contract.Evidence, now time.Duration) {
 	switch {
 	case !isNews:
 	case evidence.Contrast || evidence.BlamedBefore != "":
-		r.newsAt = l.history.addEarlierMishap()
-		l.history.addEarlierSuccess()
+		r.historyPlace = l.history.addEarlierMishap()
+		l.history.addEarlierSuccess() // the one that gave it its contrast
 	default:
-		r.newsAt = l.history.addMishap(r.Fingerprint)
+		r.historyPlace = l.history.addMishap(r.Fingerprint)
 	}
 }

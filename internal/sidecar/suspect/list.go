@@ -34,8 +34,8 @@ type record struct {
 	// firstStartedAt is when the job began in which it first went wrong. Only a job that began
 	// then or later shows that the worker was able to work at the time.
 	firstStartedAt time.Duration
-	// newsAt is the place in the history of its first mishap alone, and successesBefore counts the successes before its last.
-	newsAt          int
+	// historyPlace is the place in the history of its first mishap alone, and successesBefore counts the successes before its last.
+	historyPlace    int
 	successesBefore int
 
 	// wentWrongAt is when it last did, or when this pod heard so.
@@ -68,8 +68,10 @@ func (m Message) isNew() bool { return !m.Redelivered && !m.IsRetry }
 // Rules are what a queue's settings say of blame.
 type Rules struct {
 	MayBlame bool
-	// DeliveryLimit takes the place of the need for a contrast. An outage still does not count toward it.
+	// DeliveryLimit takes the place of the need for a contrast. Mishaps do not count toward it while other messages
+	// go wrong too, unless the queue is Ordered, where no other can get past to end that.
 	DeliveryLimit *int32
+	Ordered       bool
 }
 
 // A Mishap is one job that went wrong without a verdict.
@@ -107,12 +109,17 @@ func (l *List) WentWrong(m Mishap, rules Rules, now time.Duration) contract.Fail
 	}
 
 	if r.Alone == 0 || m.Message.isNew() {
-		r.newsAt = l.history.addMishap(r.Fingerprint)
+		r.historyPlace = l.history.addMishap(r.Fingerprint)
 	}
 	r.Alone++
 	r.successesBefore = l.history.successes
 	l.history.noteInARow(r.Fingerprint)
-	if m.OtherQueuesGoWrong || l.history.othersGoWrong(r.Fingerprint) {
+	if endsOtherJobs(m.Kind) {
+		r.Crashes++
+	}
+	othersGoWrong := m.OtherQueuesGoWrong || l.history.othersGoWrong(r.Fingerprint)
+	limitAlwaysCounts := rules.Ordered && rules.DeliveryLimit != nil
+	if othersGoWrong && !limitAlwaysCounts {
 		return ""
 	}
 	r.Returns++
@@ -152,8 +159,15 @@ func (l *List) blame(r *record, m Mishap, rules Rules) contract.FailureReason {
 		return ""
 	}
 	standard := standardFor(m.Kind)
-	isProven := r.Mishaps >= minMishaps && r.Alone >= minAlone && r.Trials >= standard.trialsNeeded(l.history.mishapShare(r.newsAt))
-	if (isProven || isForMishaps(r.BlamedBefore)) && !m.Message.isNew() {
+	ofThisKind := r.Alone - r.Crashes
+	if endsOtherJobs(m.Kind) {
+		ofThisKind = r.Crashes
+	}
+	isRepeated := r.Mishaps >= minMishaps && ofThisKind >= minAlone
+	isProven := isRepeated && r.Trials >= standard.trialsNeeded(l.history.mishapShare(r.historyPlace))
+	// A message that has been redriven is no retry, and begins afresh.
+	wasProven := m.Message.IsRetry && isForMishaps(r.BlamedBefore)
+	if (isProven || wasProven) && !m.Message.isNew() {
 		return standard.reason
 	}
 	return ""
@@ -223,7 +237,8 @@ func (l *List) Succeeded(fingerprint uint64, startedAt time.Duration) {
 // it did for the others that went wrong at the same time.
 func (l *List) acquit(acquitted *record) {
 	l.forgetWhere(func(r *record) bool {
-		// Another pod's mishaps have no place among this one's successes, so the flags must agree too.
+		// A record from another pod has no true count of successes before it. One that has a contrast, and has
+		// gone wrong since, cannot be from the same time as one that has none.
 		isOfSameTime := r.successesBefore == acquitted.successesBefore && (r.Overtaken || !r.Contrast || acquitted.Contrast)
 		isOfSameSource := r.isOnlyInherited || !acquitted.isOnlyInherited
 		wentWrongWithIt := isOfSameTime && isOfSameSource && r.Trials == 0 && r.BlamedBefore == ""

@@ -7,7 +7,7 @@ import (
 )
 
 // Any blame takes minMishaps, since the first may have been chance, and the second the same chance lasting.
-// At least minAlone of them must have been the message's alone.
+// At least minAlone of them must have been the message's alone, and of the kind that it is blamed for.
 const (
 	minMishaps = 3
 	minAlone   = 2
