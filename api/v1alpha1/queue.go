@@ -33,7 +33,7 @@ type Queue struct {
 	// The queue's name, of at most 230 bytes. It cannot be changed later. Default: metadata.name.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=255
-	// +kubebuilder:validation:XValidation:rule="size(bytes(self)) <= 230",message="must have at most 230 bytes, to leave room for the suffixes of its dead and retry queues"
+	// +kubebuilder:validation:XValidation:rule="size(bytes(self)) <= 230",message="must have at most 230 bytes, to leave room for the suffixes of its dead-letter and retry queues"
 	// +kubebuilder:validation:XValidation:rule="!self.startsWith('amq.')",message="must not start with amq., which RabbitMQ reserves"
 	// +kubebuilder:validation:XValidation:rule="!self.matches('[[:cntrl:]]')",message="must not hold a line break or another control character"
 	// +optional
@@ -137,7 +137,7 @@ type Failures struct {
 	// dead-letter exchange, which then stays in force.
 	// +optional
 	Action FailureAction `json:"action,omitempty"`
-	// How many times a message may return to a quorum queue, after a crash or a requeue, before it fails with
+	// How many times a message may return to its queue, after a crash or a requeue, before it fails with
 	// no further retry. With the sidecar, the pods keep this count, and leave out the times when other
 	// messages were going wrong too. Default: the sidecar finds poison messages by itself. Without the
 	// sidecar, the broker's limit applies, which is 20 from RabbitMQ 4.0 and none before.

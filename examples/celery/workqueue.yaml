@@ -34,6 +34,8 @@ spec:
     metadata:
       labels: {app: shop-worker}
     spec:
+      # As PID 1, Celery would ignore a SIGTERM that comes while it is still loading.
+      shareProcessNamespace: true
       containers:
       - name: worker
         image: localhost/shop:dev

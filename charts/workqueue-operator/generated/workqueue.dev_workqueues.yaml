@@ -166,7 +166,7 @@ spec:
                     type: object
                   deliveryLimit:
                     description: |-
-                      How many times a message may return to a quorum queue, after a crash or a requeue, before it fails with
+                      How many times a message may return to its queue, after a crash or a requeue, before it fails with
                       no further retry. With the sidecar, the pods keep this count, and leave out the times when other
                       messages were going wrong too. Default: the sidecar finds poison messages by itself. Without the
                       sidecar, the broker's limit applies, which is 20 from RabbitMQ 4.0 and none before.
@@ -300,7 +300,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must have at most 230 bytes, to leave room for the
-                        suffixes of its dead and retry queues
+                        suffixes of its dead-letter and retry queues
                       rule: size(bytes(self)) <= 230
                     - message: must not start with amq., which RabbitMQ reserves
                       rule: '!self.startsWith(''amq.'')'
@@ -915,10 +915,11 @@ spec:
               rule: self.?workers.?ackMode.orValue('Manual') != 'Auto' || size(self.?failures.?retryDelays.orValue([]))
                 == 0
             - fieldPath: .failures.deliveryLimit
-              message: only a quorum queue counts deliveries; use the type Quorum,
-                or remove deliveryLimit
+              message: 'only a quorum queue or the sidecar counts deliveries; use
+                the type Quorum, add spec.workers.sidecar: {}, or remove deliveryLimit'
               reason: FieldValueForbidden
               rule: self.?queue.?type.orValue('Quorum') != 'Classic' || !self.?failures.?deliveryLimit.hasValue()
+                || self.?workers.?sidecar.hasValue() || self.?workers.?handler.hasValue()
             - fieldPath: .failures.breaker
               message: 'the sidecar keeps the breaker; add spec.workers.sidecar: {},
                 or remove breaker'

@@ -241,3 +241,38 @@ func TestASuccessInAnotherPodEndsTheOutageThatAPodRemembers(t *testing.T) {
 		t.Error("it is never blamed")
 	}
 }
+
+func TestOneCrashAfterSomeRequeuesBlamesNothing(t *testing.T) {
+	p := newPod()
+	p.goesWrong(1, contract.MishapRequeued)
+	p.goesWrong(1, contract.MishapRequeued)
+	p.succeeds(p.fresh())
+	if got := p.mishapsUntilBlame(1, contract.MishapCrashed); got != minAlone {
+		t.Errorf("it is blamed at crash %d, want %d", got, minAlone)
+	}
+}
+
+func TestARedrivenMessageNeedsANewContrast(t *testing.T) {
+	p := newPod()
+	p.goesWrong(1, contract.MishapCrashed)
+	p.succeeds(p.fresh())
+	if p.mishapsUntilBlame(1, contract.MishapCrashed) == 0 {
+		t.Fatal("it was not blamed at first")
+	}
+	p.Rejected(1)
+	p.seen[1] = false
+	if got := p.mishapsUntilBlame(1, contract.MishapCrashed); got != 0 {
+		t.Errorf("it is blamed again after %d crashes", got)
+	}
+}
+
+func TestEachPoisonMessageOfAnOrderedQueueReachesItsDeliveryLimit(t *testing.T) {
+	p := newPod()
+	p.rules = Rules{MayBlame: true, DeliveryLimit: new(int32(3)), Ordered: true}
+	for message := range uint64(3) {
+		if got := p.mishapsUntilBlame(message, contract.MishapRequeued); got != 4 {
+			t.Errorf("message %d is blamed at mishap %d, want 4", message, got)
+		}
+		p.Rejected(message)
+	}
+}
