@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -60,6 +61,8 @@ type releases struct {
 	*node
 	failed    atomic.Int64
 	published int
+	// done has the bodies of the jobs that have succeeded.
+	done sync.Map
 }
 
 func (w *world) runReleases() *releases {
@@ -78,9 +81,11 @@ func (w *world) runReleases() *releases {
 					return
 				default:
 					time.Sleep(releaseJobTime)
-					if d.Ack(false) == nil {
+					// The stand-in kubelet kills a pod without a drain, so a job can run twice.
+					if _, isRepeat := r.done.LoadOrStore(string(d.Body), true); !isRepeat {
 						f.count(&f.acked)
 					}
+					_ = d.Ack(false) // a lost connection ends the loop
 				}
 			}
 		})
