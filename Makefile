@@ -27,6 +27,8 @@ export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 export CGO_ENABLED := 0
 # `make lint` runs vet. Left on, go test would analyse the Kubernetes libraries again for each set.
 GO_TEST := $(if $(RACE),CGO_ENABLED=1 go test -race,go test) -vet=off -run '$(RUN)' $(TESTFLAGS)
+# These packages share nothing between goroutines, and their tests would compute for minutes under the race detector.
+PURE := /(simulate|simulation|autoscaler|rollout|topology|flowcontrol)$$
 
 .NOTPARALLEL:
 .PHONY: help demo test-unit test test-simulation test-clients test-alerts e2e test-upgrade test-release test-faults chaos bench bench-scaling bench-scale vet lint generate check-generated check-api pin-release build image \
@@ -48,9 +50,8 @@ test-unit: ## The tests that need no server, and nothing but Go (RUN=pattern, RA
 test: ## Those, and the tests on a real API server and broker (RUN=pattern, RACE=1; see docs/install.md for your own servers)
 	@hack/tool.sh control-plane oldest-api-server kubectl helm rabbitmq rabbitmq-older
 ifdef RACE
-	@# The simulators share nothing between goroutines, and compute for long enough even without the detector.
-	$(GO_TEST) -timeout 20m -tags integration $$(go list -tags integration ./... | grep -v -e '/simulate$$' -e '/simulation$$')
-	go test -vet=off -run '$(RUN)' $(TESTFLAGS) ./internal/cli/simulate ./test/simulation
+	$(GO_TEST) -timeout 20m -tags integration $$(go list -tags integration ./... | grep -vE '$(PURE)')
+	go test -vet=off -run '$(RUN)' $(TESTFLAGS) $$(go list ./... | grep -E '$(PURE)')
 else
 	$(GO_TEST) -timeout 20m -tags integration ./...
 endif
