@@ -87,3 +87,6 @@ func (a *alarm) setFor(t time.Duration) {
 func (a *alarm) setForNextTick(period time.Duration) {
 	a.setFor(a.clock.now.Truncate(period) + period)
 }
+
+// An interval is a part of a run.
+type interval struct{ from, to time.Duration }

@@ -14,6 +14,7 @@
 //	worker.go, client.go       a worker with an AMQP client
 //	target.go                  the web service or the command behind a handler
 //	job.go                     what a job does, whoever runs it
+//	database.go                a dependency that serves only so many jobs at once
 //
 // # One run
 //

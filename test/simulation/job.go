@@ -33,7 +33,7 @@ func (p *pod) runJob(m *message, onEnd func(succeeded bool)) *job {
 	if j.doomed {
 		p.after(p.scenario.worker.timeToFail(m), j.finish)
 	} else {
-		p.after(m.jobTime, j.finish)
+		p.at(p.database.serve(p.now, m.jobTime), j.finish)
 	}
 	return j
 }
@@ -61,6 +61,7 @@ func (j *job) finish() {
 	} else {
 		p.log("%s is done in %s", j.message, p)
 		j.done = true
+		j.ran = interval{from: j.startedAt, to: p.now}
 		p.longestJob = max(p.longestJob, p.now-j.startedAt)
 	}
 	p.judge.jobEnded(j, !fails)

@@ -113,7 +113,8 @@ func (j *judge) checkScaling() {
 		return p.backsOff() || p.backoff > minRestartBackoff && j.now-p.programStarted < time.Minute
 	}
 	isCalm := j.now > j.faultsUntil && !slices.ContainsFunc(j.deployment.pods, isTroubled)
-	if waiting < 2 || !couldGrow || !isCalm || !j.runsAGoodJob() {
+	wouldHelp := waiting >= 2 && !j.database.excusesFewPods(j.now)
+	if !wouldHelp || !couldGrow || !isCalm || !j.runsAGoodJob() {
 		j.keptUpAt = j.now
 	}
 	j.replicas = replicas

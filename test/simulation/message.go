@@ -29,6 +29,8 @@ type message struct {
 	copies      int
 	done, dead  bool
 	awaitsRetry bool
+	// ran is when the job ran that got it done.
+	ran interval
 	// lastPod is the one that it was last delivered to.
 	lastPod *pod
 	// verdicts counts the rejects, error statuses and timeouts that it has earned, and has not yet been failed for.

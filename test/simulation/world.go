@@ -26,6 +26,7 @@ type world struct {
 	deployment *deployment
 	operator   *manager
 	judge      *judge
+	database   database
 
 	// messages are the scenario's, and those that have followed them.
 	messages []*message
@@ -48,12 +49,15 @@ type Result struct {
 }
 
 // Run plays the scenario of a seed.
-func Run(seed uint64) Result { return newWorld(seed).run() }
+func Run(seed uint64) Result { return newWorld(seed, generate(seed)).run() }
 
 // Explain plays a seed again, and gives its scenario, its timeline and its violation as text. Unless the
 // whole timeline is asked for, it has only the lines that bear on the violation.
 func Explain(seed uint64, whole bool) string {
-	w := newWorld(seed)
+	return newWorld(seed, generate(seed)).explain(seed, whole)
+}
+
+func (w *world) explain(seed uint64, whole bool) string {
 	w.recording = true
 	result := w.run()
 	lines := w.lines
@@ -67,8 +71,7 @@ func Explain(seed uint64, whole bool) string {
 	return fmt.Sprintf("Seed %d\n%s\n%s\n%s\n", seed, result.Scenario, formatLines(lines), outcome)
 }
 
-func newWorld(seed uint64) *world {
-	s := generate(seed)
+func newWorld(seed uint64, s *scenario) *world {
 	w := &world{scenario: s, random: newRandom(seed, worldStream), messages: slices.Clip(s.messages)}
 	w.failureReasons = map[uint64]contract.FailureReason{}
 	w.workQueue = &v1alpha1.WorkQueue{Spec: *s.spec.DeepCopy()}
