@@ -291,7 +291,7 @@ func TestAQueueBecomesWorkUnderARunningConsumer(t *testing.T) {
 	f.settles(other, 0, 1)
 }
 
-func TestAChannelWidePrefetchWorksOnAQuorumQueueAndParks(t *testing.T) {
+func TestAChannelWidePrefetchWorksOnAQuorumQueueAndDefersAMessage(t *testing.T) {
 	t.Parallel()
 	f := startOn(t, "quorum", sidecartest.Concurrency(1))
 	_, ch := f.Connect()
@@ -304,7 +304,7 @@ func TestAChannelWidePrefetchWorksOnAQuorumQueueAndParks(t *testing.T) {
 	must(t, ch.Qos(4, 0, true))
 	must(t, parked.Ack(false))
 	f.holds(1)
-	f.counts(func(q contract.QueueReport) bool { return q.Acked == 3 && q.Deferred == 0 && q.Timed == 2 })
+	f.counts(func(q contract.QueueReport) bool { return q.Acked == 3 && q.Deferred == 0 && q.Timed == 3 })
 }
 
 func TestAWorkersOwnDeclarationGoesUpAsPassive(t *testing.T) {

@@ -94,7 +94,7 @@ func TestAMessageThatKeepsComingBackIsWithheldBeforeTheDeliveryLimit(t *testing.
 		}
 	}()
 	f.counts(func(q contract.QueueReport) bool { return q.HeldRejects == 1 && q.Acked == 9 })
-	f.keepFailures(sidecartest.Prefetch(1))
+	f.keepFailures(sidecartest.Prefetch(1), sidecartest.RejectPoison)
 	f.settles(other, 1, 0)
 }
 
