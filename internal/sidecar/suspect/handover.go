@@ -50,14 +50,18 @@ func (l *List) Inherit(evidence contract.Evidence, now time.Duration) {
 	if evidence.Mishaps > r.Mishaps {
 		l.sendToBack(r)
 	}
-	if known != nil && evidence.Overtaken && !r.Overtaken {
+	if evidence.Alone > r.Alone && !evidence.Overtaken {
+		// The messages that go wrong in an outage may each do so in a different pod.
+		l.history.noteInARow(r.Fingerprint)
+	}
+	// A message that has just been failed is overtaken without any success, and so has no contrast.
+	if known != nil && evidence.Overtaken && !r.Overtaken && evidence.Contrast {
 		// Work succeeds elsewhere, so what this pod remembers of an outage is out of date. If it gets
 		// nothing but this message, it would never learn that by itself.
 		l.history.endRow()
 	}
 	r.Evidence = evidence
 	r.isOnlyInherited = isOnlyInherited
-	r.Overtaken = evidence.Overtaken || evidence.BlamedBefore != ""
 	l.awaitsSuccess = true
 	switch {
 	case !isNews:

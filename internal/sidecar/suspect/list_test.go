@@ -276,3 +276,35 @@ func TestEachPoisonMessageOfAnOrderedQueueReachesItsDeliveryLimit(t *testing.T) 
 		p.Rejected(message)
 	}
 }
+
+func TestAnOutageThatOtherPodsHaveMetBlamesNothing(t *testing.T) {
+	p := newPod()
+	for _, message := range []uint64{1, 2, 3} {
+		p.Inherit(contract.Evidence{Fingerprint: message, Mishaps: 2, Alone: 1, Crashes: 1, Contrast: true}, p.now)
+	}
+	p.seen[1] = true
+	if got := p.mishapsUntilBlame(1, contract.MishapCrashed); got != 0 {
+		t.Errorf("it is blamed after %d crashes, although all three go wrong", got)
+	}
+}
+
+func TestAMessageThatFailsInAnotherPodEndsNoOutage(t *testing.T) {
+	p := newPod()
+	for _, message := range []uint64{1, 2, 3} {
+		p.goesWrong(message, contract.MishapCrashed)
+	}
+	p.Inherit(contract.Evidence{Fingerprint: 3, BlamedBefore: contract.ReasonCrashed, Overtaken: true}, p.now)
+	if !p.history.othersGoWrong(1) {
+		t.Error("the pod has forgotten that other messages go wrong")
+	}
+}
+
+func TestTheTwinOfAFailedMessageLetsOthersPassInTheNextPod(t *testing.T) {
+	first, next := newPod(), newPod()
+	first.Arrived(Message{Fingerprint: 1, IsRetry: true, LastFailure: contract.ReasonRequeued}, first.now)
+	first.goesWrong(1, contract.MishapRequeued)
+	next.Inherit(first.Evidence(contract.MaxEvidence, first.now)[0], next.now)
+	if standing := next.Standing(1, next.now); !standing.IsSuspect || standing.IsDue {
+		t.Errorf("with no success since its mishap it stands at %+v", standing)
+	}
+}
