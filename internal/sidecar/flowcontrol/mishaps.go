@@ -64,9 +64,13 @@ func (m *mishaps) wentWrong(c *channel, deliveries []*delivery, kind contract.Mi
 			event.isRepeat = true
 		}
 	}
+	// A worker that exits after so many jobs has been sent the next message by then, so the last job may be the cause.
+	mayBePlannedExit := event.isCrash() && event.channelHasWorked && !p.trials.workerIsAtRest() && !c.conn.options.IsHandler
 	for _, d := range jobs {
-		if d.comesBack() {
-			mishap := suspect.Mishap{Message: d.message, Kind: kind, Alone: event.alone, StartedAt: d.startedAt}
+		// Nothing is held against a message that was still waiting behind others.
+		hasStarted := d == event.oldest || p.jobs.slots.isRunning(d)
+		if d.comesBack() && hasStarted {
+			mishap := suspect.Mishap{Message: d.message, Kind: kind, Alone: event.alone && !mayBePlannedExit, StartedAt: d.startedAt}
 			mishap.OtherQueuesGoWrong = slices.ContainsFunc(m.troubledQueues, func(q *workQueue) bool { return q != d.work })
 			d.failure = d.work.suspects.WentWrong(mishap, d.work.blameRules(), p.now)
 		}
