@@ -31,7 +31,10 @@ func (j *jobs) markOverdue() {
 		since, isSure := d.channel.runningSince(d)
 		if !mayFinishBy(since+timeout) && isSure {
 			j.setOverdue(d, true)
-			j.timedOut(d, "the job took longer than its timeout of "+timeout.String())
+			// The pod is stuck either way, but a message that may never have started goes back to its queue.
+			if !p.lost.oneMayHang {
+				j.timedOut(d, "the job took longer than its timeout of "+timeout.String())
+			}
 		}
 	}
 	// The oldest message of each channel may be running, whatever the slots say.
@@ -52,7 +55,7 @@ func (j *jobs) markOverdue() {
 // and a record that was made only then would never be read.
 func (j *jobs) recordOverdue() {
 	for _, d := range j.slots.running {
-		if d.overdue && !d.autoAck {
+		if d.overdue && d.failure != "" && !d.autoAck {
 			j.rejectedForWorker(d)
 		}
 	}

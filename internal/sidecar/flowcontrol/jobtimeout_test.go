@@ -20,7 +20,7 @@ func drainTimeout(timeout time.Duration) sidecartest.Option {
 	return func(s *contract.Settings) { s.DrainTimeout = timeout }
 }
 
-// overdueTags gives the deliveries that have been failed for the job timeout.
+// overdueTags gives the deliveries that are past the job timeout.
 func (s script) overdueTags() []uint64 {
 	var tags []uint64
 	for _, d := range s.channels[1].ledger.deliveries {
@@ -124,5 +124,25 @@ func TestAnOverdueJobIsRecordedOnceAndBeforeItsPodIsKilled(t *testing.T) {
 	}
 	if s.WorkerGone(errors.New("killed")); len(records) != 1 {
 		t.Errorf("in the end they are %+v", records)
+	}
+}
+
+func TestAMessageThatMayWaitBehindALostJobStopsThePodAndDoesNotFail(t *testing.T) {
+	s := newScript(t, jobTimeout(time.Minute))
+	s.takesOne(0)
+	s.BrokerGone(errors.New("reset"))
+	s.EndBatch()
+	s.Connection = connect(s.pod)
+	s.worker(one.Open()).brokerGets(codec.ChannelOpen)
+	s.wait(2 * time.Minute).takesOne(0)
+
+	s.wait(time.Minute).hasOverdue(1)
+	if r := s.pod.Report(); !r.OnlyOverdueJobs || r.Gate != contract.GateTimedOut {
+		t.Errorf("the pod is not reported as stuck: %+v", r)
+	}
+	s.pod.Drain()
+	s.WorkerGone(errors.New("killed"))
+	if r := s.pod.Report(); r.DeadLettered > 0 || r.Queues[0].Rejected > 0 {
+		t.Errorf("the message has failed: %+v", r)
 	}
 }

@@ -49,7 +49,7 @@ type delivery struct {
 	// rejectedForWorker is whether the sidecar has acted on that.
 	failure           contract.FailureReason
 	rejectedForWorker bool
-	// overdue is whether it is past the job timeout. timeoutText names the timeout that has failed it.
+	// overdue is whether it is past the job timeout. timeoutText names the timeout that has failed it, if one has.
 	overdue     bool
 	timeoutText string
 	// recorded is whether its end has been passed to Pod.OnJobEnd.

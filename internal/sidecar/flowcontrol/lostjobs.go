@@ -23,8 +23,8 @@ const minLostJobTime = time.Minute
 type lostJobs struct {
 	pod  *Pod
 	jobs []lostJob
-	// oneMayHang is set when a job is lost that had already timed out, until the worker next settles a message.
-	// Meanwhile a new message may only be waiting for that job's thread.
+	// oneMayHang is set when a job is lost that has timed out or may yet do so, until the worker next settles a
+	// message. Meanwhile a new message may only be waiting for that job's thread, so no timeout fails it.
 	oneMayHang bool
 }
 
@@ -47,7 +47,8 @@ func (l *lostJobs) addRunning(c *channel, workerIsBack bool) {
 	for _, d := range c.ledger.deliveries {
 		if d.verdict == unsettled && l.pod.jobs.slots.isRunning(d) {
 			l.jobs = append(l.jobs, lostJob{startedAt: d.startedAt, lostAt: l.pod.now, workerIsBack: workerIsBack})
-			l.oneMayHang = l.oneMayHang || d.failure == contract.ReasonTimeout && !l.areCertain()
+			canTimeOut := d.failure == contract.ReasonTimeout || l.pod.settings.JobTimeout > 0
+			l.oneMayHang = l.oneMayHang || canTimeOut && !l.areCertain()
 		}
 	}
 	// A worker runs no more jobs than its concurrency, so any before those have ended.
