@@ -35,6 +35,8 @@ type message struct {
 	lastPod *pod
 	// verdicts counts the rejects, error statuses and timeouts that it has earned, and has not yet been failed for.
 	verdicts int
+	// waitsForExit is true from when a worker that is about to exit leaves it in its buffer, until it is started.
+	waitsForExit bool
 }
 
 func (m *message) String() string {

@@ -46,6 +46,14 @@ var waivers = []waiver{
 		},
 	},
 	{
+		// The message has a free slot and gets no answer, exactly like a second job that hangs.
+		kind:     "a timeout in a pool that starts no more jobs, and waits for a hung one before it exits",
+		promises: []Promise{noGoodOneFails},
+		applies: func(w *world, v *Violation) bool {
+			return w.scenario.worker.failure == hangs && v.reason == contract.ReasonTimeout && v.message.waitsForExit
+		},
+	},
+	{
 		// A job that is done but not acked looks like one that hangs, and the job after it like one that waits.
 		kind:     "a timeout that is shorter than a batch of acks",
 		promises: []Promise{noJobIsCutOff},

@@ -152,6 +152,7 @@ func (w *worker) startJobs() {
 		}
 		d := w.buffer[i]
 		w.buffer = slices.Delete(w.buffer, i, i+1)
+		d.message.waitsForExit = false
 		if w.style == earlyAck {
 			d.settle(codec.BasicAck, 0)
 		}
@@ -328,6 +329,9 @@ func (w *worker) disconnect() {
 // recycle ends the process after its share of jobs. One with several slots lets the others finish first.
 func (w *worker) recycle() {
 	if len(w.jobs) > 0 {
+		for _, d := range w.buffer {
+			d.message.waitsForExit = true
+		}
 		return
 	}
 	w.flushBatch()
