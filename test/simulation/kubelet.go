@@ -119,7 +119,8 @@ func newPod(w *world, rs *replicaSet, number int) *pod {
 		Status: corev1.PodStatus{Phase: corev1.PodPending},
 	}
 	w.log("%s is created, of release %d", p, rs.revision)
-	w.after(w.random.around(w.scenario.podStartTime), p.start)
+	spread := cmp.Or(w.scenario.podStartSpread, w.scenario.podStartTime)
+	w.after(w.scenario.podStartTime-spread/2+w.random.upTo(spread), p.start)
 	return p
 }
 

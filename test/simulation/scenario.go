@@ -24,8 +24,10 @@ type scenario struct {
 	replicas int32
 	// podStartTime is about how long a pod takes until its containers run.
 	podStartTime time.Duration
-	messages     []*message
-	faults       []fault
+	// podStartSpread is from the quickest start to the slowest. If it is 0, that is as long as podStartTime.
+	podStartSpread time.Duration
+	messages       []*message
+	faults         []fault
 }
 
 func (s *scenario) hasSidecar() bool { return s.spec.Workers.EffectiveSidecar() != nil }
