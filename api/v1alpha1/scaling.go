@@ -102,6 +102,10 @@ type Learned struct {
 	// +optional
 	PodStartDuration Duration `json:"podStartDuration,omitempty"`
 
+	// How long the slowest of the recent pods took. Pods for a foreseen burst are asked for this much earlier.
+	// +optional
+	SlowestPodStartDuration Duration `json:"slowestPodStartDuration,omitempty"`
+
 	// The recent arrivals and bursts that scaling.anticipate uses, in a format that only the operator reads.
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional

@@ -14,10 +14,7 @@ var unevenStarts = flag.Bool("uneven-starts", false, "let the cron batches' pod 
 
 func TestCronBatchesFindTheirPodsReadyAcrossARestart(t *testing.T) {
 	t.Parallel()
-	// The status keeps only the median pod start, so the first batch after a restart gets its pods a few
-	// seconds late. In about one seed in twelve that is enough to miss the target.
-	const lateAfterRestart = 5
-	testFamily(t, cronBatches, lateAfterRestart)
+	testFamily(t, cronBatches)
 }
 
 // cronBatches has batches at regular times, and pods that take longer to start than a message may wait.

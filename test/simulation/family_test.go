@@ -17,9 +17,8 @@ var familySeeds = flag.Uint64("family-seeds", 8, "how many seeds of each family 
 // world of a seed, and a function that lists the targets which were missed, once that world has run.
 type family func(seed uint64) (w *world, misses func() []string)
 
-// testFamily holds each seed to the usual promises, and to the family's targets. The known misses are
-// seeds in which a fault of the product misses a target. They must still miss, so that the list stays true.
-func testFamily(t *testing.T, build family, knownMisses ...uint64) {
+// testFamily holds each seed to the usual promises, and to the family's targets.
+func testFamily(t *testing.T, build family) {
 	t.Helper()
 	first, count := *firstSeed, *familySeeds
 	if *oneSeed != 0 {
@@ -38,14 +37,7 @@ func testFamily(t *testing.T, build family, knownMisses ...uint64) {
 		for _, kind := range result.Waived {
 			t.Errorf("seed %d needed the waiver for %s", seed, kind)
 		}
-		missed := misses()
-		isKnown := slices.Contains(knownMisses, seed)
-		switch {
-		case isKnown && len(missed) == 0:
-			t.Errorf("seed %d now keeps its targets, so take it out of the known misses", seed)
-		case isKnown:
-			t.Logf("seed %d is a known miss: %s", seed, strings.Join(missed, "; "))
-		case len(missed) > 0:
+		if missed := misses(); len(missed) > 0 {
 			t.Errorf("seed %d: %s", seed, strings.Join(missed, "; "))
 		}
 	}

@@ -1471,6 +1471,11 @@ spec:
                 maxItems: 8
                 type: array
                 x-kubernetes-list-type: atomic
+              slowestPodStartDuration:
+                description: How long the slowest of the recent pods took. Pods for
+                  a foreseen burst are asked for this much earlier.
+                maxLength: 32
+                type: string
               waitP95:
                 description: |-
                   The 95th percentile of the time from a message's publication to the start of its job, over five minutes.

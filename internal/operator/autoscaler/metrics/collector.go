@@ -56,16 +56,18 @@ func NewCollector(status *v1alpha1.WorkQueueStatus, now time.Time) *Collector {
 	if len(c.queues) == 0 {
 		c.queues = []*queueMeter{{jobs: newJobTimer(status.JobDuration.Or(0)), percentile: restorePercentile(status.WaitP95, now)}}
 	}
-	if start := status.PodStartDuration.Or(0); start > 0 {
-		c.podStarts.add(start)
-	}
+	c.podStarts.restore(status.PodStartDuration.Or(0), status.SlowestPodStartDuration.Or(0))
 	return c
 }
 
 // Record puts what has been learned into a status, whose Queues are those of the last counts.
 func (c *Collector) Record(status *v1alpha1.WorkQueueStatus) {
 	status.JobDuration = statusDuration(c.jobTime())
-	status.Learned = v1alpha1.Learned{PodStartDuration: statusDuration(c.podStarts.usual), Arrivals: c.forecaster.Stored()}
+	status.Learned = v1alpha1.Learned{
+		PodStartDuration:        statusDuration(c.podStarts.usual),
+		SlowestPodStartDuration: statusDuration(c.podStarts.slowest()),
+		Arrivals:                c.forecaster.Stored(),
+	}
 	var longestWait time.Duration
 	for _, queue := range c.queues {
 		if queue.percentile.known() {

@@ -36,13 +36,32 @@ func (t *podStartTimer) add(took time.Duration) {
 	t.usual = sorted[len(sorted)/2].Round(config.PodStartPrecision)
 }
 
-// lead is how long before they are needed several pods must be asked for. It allows for the slowest
-// start, unless that was an outlier.
+// restore begins with the fewest starts that have this median and this maximum. Either may be 0 for unknown.
+func (t *podStartTimer) restore(usual, slowest time.Duration) {
+	if usual == 0 {
+		return
+	}
+	t.add(usual)
+	if slowest > usual {
+		t.add(usual)
+		t.add(slowest)
+	}
+}
+
+// slowest leaves out most of an outlier. It is 0 before the first start.
+func (t *podStartTimer) slowest() time.Duration {
+	if len(t.starts) == 0 {
+		return 0
+	}
+	return min(slices.Max(t.starts), 2*t.usual)
+}
+
+// lead is how long before they are needed several pods must be asked for.
 func (t *podStartTimer) lead() time.Duration {
 	if len(t.starts) == 0 {
 		return config.UnknownPodStart
 	}
-	return min(slices.Max(t.starts), 2*t.usual) + config.DecisionPeriod
+	return t.slowest() + config.DecisionPeriod
 }
 
 func (t *podStartTimer) loseTrack(now time.Time) {
