@@ -82,7 +82,10 @@ func runSeeds(first uint64, count int) []Result {
 	for range runtime.GOMAXPROCS(0) {
 		running.Go(func() {
 			for i := next.Add(1) - 1; i < int64(count); i = next.Add(1) - 1 {
-				results[i] = Run(first + uint64(i))
+				result := Run(first + uint64(i))
+				// Thousands of scenarios would take gigabytes, and Explain can make any of them again.
+				result.Scenario = nil
+				results[i] = result
 			}
 		})
 	}
