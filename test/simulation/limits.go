@@ -104,10 +104,11 @@ func (j *judge) timeForAllWork() time.Duration {
 	if k.recyclesAfter > 0 || j.spec().Workers.JobsPerPod != nil {
 		each += j.timeToStartAPod() + time.Minute
 	}
-	attempts := time.Duration(1 + len(j.spec().Failures.RetryDelays))
+	attempts := 1 + len(j.spec().Failures.RetryDelays)
+	oneRound := time.Duration(t.count)*each + t.longestJob
 	// Each trial of a poison message may have to wait for a good one to succeed.
 	trials := time.Duration(2*triesPerAttempt*t.poison) * max(trickleGap, t.jobTime)
-	return 2*attempts*(time.Duration(t.count)*each+t.longestJob) + 2*j.timeForPoison() + trials
+	return time.Duration(2*attempts)*oneRound + 2*j.timeForPoison() + trials
 }
 
 // readyPatience is how long Ready may stay true while messages wait and no good job runs.

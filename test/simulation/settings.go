@@ -78,7 +78,7 @@ func duration(d time.Duration) v1alpha1.Duration {
 
 // timeoutSetting limits how long a job may take. The usual job ends well within that, but a long one may not.
 func timeoutSetting(r random, s *scenario) setting {
-	timeout := max(pick[time.Duration](r, 3, 10)*s.traffic.jobTime, 3*time.Second)
+	timeout := max(time.Duration(pick(r, 3, 10))*s.traffic.jobTime, 3*time.Second)
 	switch {
 	case s.worker.style.isHandler() && r.oneIn(2):
 		return setting{

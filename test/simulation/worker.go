@@ -152,7 +152,7 @@ func (w *worker) startJobs() {
 		}
 		d := w.buffer[i]
 		w.buffer = slices.Delete(w.buffer, i, i+1)
-		d.message.waitsForExit = false
+		d.waitsForExit = false
 		if w.style == earlyAck {
 			d.settle(codec.BasicAck, 0)
 		}
@@ -330,7 +330,7 @@ func (w *worker) disconnect() {
 func (w *worker) recycle() {
 	if len(w.jobs) > 0 {
 		for _, d := range w.buffer {
-			d.message.waitsForExit = true
+			d.waitsForExit = true
 		}
 		return
 	}

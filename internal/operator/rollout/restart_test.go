@@ -72,7 +72,7 @@ func TestAGoodReleaseIsNotHaltedAcrossARestartOfTheOperator(t *testing.T) {
 				w.pass(time.Second)
 				setUp(w)
 				w.release(newTemplate, pick(w, 1, 2, 10))
-				w.awaitVerdict(w.settingsDelay + pick(w, 1, 3, time.Duration(10))*w.jobTime)
+				w.awaitVerdict(w.settingsDelay + time.Duration(pick(w, 1, 3, 10))*w.jobTime)
 				w.restartOperator()
 				if got := w.awaitVerdict(10 * time.Minute); got.Verdict.HoldsRollout() {
 					t.Errorf("seed %d: it is %s: %s", seed, got.Verdict, got.Message)
