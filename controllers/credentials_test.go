@@ -104,7 +104,9 @@ func TestPodsWithoutTheSidecarMoveToANewUserOnlyOnceTheQueueIsIdle(t *testing.T)
 
 func TestDeploymentsThatShareASecretTakeTurnsAtItsNewUser(t *testing.T) {
 	t.Parallel()
-	w := newNamespace(t, rabbit.NewVhost(t)).served("--sidecar-upgrades-concurrent=1")
+	// Both ask for a turn before the cache shows that the first has taken it.
+	stale := staleKubeconfig(t, "deployments", time.Second)
+	w := newNamespace(t, rabbit.NewVhost(t)).served("--sidecar-upgrades-concurrent=1", "--kubeconfig", stale)
 	// Their pods never become ready, so a rollout never ends.
 	for _, name := range []string{"a", "b"} {
 		w.deploy(name, 0)

@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/operator/workload"
@@ -22,7 +23,7 @@ const stuckRolloutTimeout = 10 * time.Minute
 // Whose turn it is now is read from the cluster, so it outlasts a restart of the operator.
 type rolloutTurns struct {
 	concurrent int
-	// mu is held from counting the rollouts until the next one shows in the cache.
+	// mu is held from counting the rollouts until the next one is started.
 	mu       sync.Mutex
 	progress map[types.UID]rolloutProgress
 }
@@ -63,8 +64,9 @@ func (p *pass) whySidecarWaits(ctx context.Context, d *appsv1.Deployment) (probl
 
 // hasFreeTurn counts the operator's rollouts that are under way and not stuck. The caller holds the lock.
 func (p *pass) hasFreeTurn(ctx context.Context) (bool, error) {
+	// Unlike find, this waits until the cache has the write of the pass that last held the lock.
 	var list appsv1.DeploymentList
-	if err := p.find(ctx, &list, allNamespaces, byRollout, rollingOut); err != nil {
+	if err := p.client.List(ctx, &list, client.MatchingFields{byRollout: rollingOut}, client.UnsafeDisableDeepCopy); err != nil {
 		return false, err
 	}
 	underWay := 0
