@@ -129,8 +129,8 @@ func kubectl(input string, args ...string) (string, error) {
 	return strings.TrimSpace(string(out)), nil
 }
 
-func onChannel(url string, do func(*amqp.Channel) error) error {
-	conn, err := amqp.Dial(url)
+func onChannel(address string, do func(*amqp.Channel) error) error {
+	conn, err := amqp.Dial(address)
 	if err != nil {
 		return err
 	}
