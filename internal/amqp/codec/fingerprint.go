@@ -5,7 +5,8 @@ import (
 	"hash/crc32"
 )
 
-// FingerprintBodyBytes is how much of a body counts toward its fingerprint. That much is always in its first frame.
+// FingerprintBodyBytes is how much of a body counts toward its fingerprint. That much is always in its
+// first frame: AMQP's smallest frame size is 4,096 bytes, and a [Reader] splits none shorter.
 const FingerprintBodyBytes = 4000
 
 // The flags of the properties that lie between the headers and the message's id.

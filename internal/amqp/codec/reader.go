@@ -6,6 +6,10 @@ import (
 	"io"
 )
 
+// smallestSplit is the least of a body frame that comes out as a frame of its own. So a body's first frame
+// has all that counts toward its fingerprint, wherever a read happened to end.
+const smallestSplit = FingerprintBodyBytes + Overhead
+
 // A BufferLender has large buffers for readers that have much to read, and may run out of them.
 type BufferLender interface {
 	// Borrow returns nil if there is no buffer to spare.
@@ -17,7 +21,7 @@ type BufferLender interface {
 type ReaderOptions struct {
 	// MaxPayload is the largest frame that is accepted.
 	MaxPayload int
-	// BufferSize is that of the buffer which the reader keeps for its whole life.
+	// BufferSize is that of the buffer which the reader keeps for its whole life. It must be at least 4 KiB.
 	BufferSize int
 	// Lender is optional. With one, the reader must be closed.
 	Lender BufferLender
@@ -78,7 +82,7 @@ func (r *Reader) NextBuffered() (Frame, error) {
 	}
 	size := int(data.PayloadSize()) + Overhead
 	if len(data) < size {
-		worthSplitting := data.Type() == FrameBody && len(data) > len(r.own)/2
+		worthSplitting := data.Type() == FrameBody && len(data) >= max(len(r.own)/2, smallestSplit)
 		if !worthSplitting {
 			return nil, nil
 		}

@@ -71,3 +71,21 @@ func FuzzReader(f *testing.F) {
 		}
 	})
 }
+
+func TestABodysFirstFrameHasAllThatItsFingerprintNeedsWhereverAReadEnds(t *testing.T) {
+	for _, size := range []int{3000, 10_000} {
+		sent := slices.Concat(one.Header(uint64(size)), one.Body(strings.Repeat("x", size)))
+		for cut := range sent {
+			source := io.MultiReader(bytes.NewReader(sent[:cut]), bytes.NewReader(sent[cut:]))
+			r := codec.NewReader(source, codec.ReaderOptions{MaxPayload: size, BufferSize: 4 << 10})
+			_, headerErr := r.Next()
+			first, bodyErr := r.Next()
+			if err := errors.Join(headerErr, bodyErr); err != nil {
+				t.Fatal(err)
+			}
+			if got := len(first.Payload()); got < min(size, codec.FingerprintBodyBytes) {
+				t.Fatalf("a read that ended at byte %d left %d of %d bytes in the first frame", cut, got, size)
+			}
+		}
+	}
+}
