@@ -154,6 +154,42 @@ func TestATimeoutInASingleThreadedServiceFailsOnlyItsJob(t *testing.T) {
 	p.onlyDeadIs("long")
 }
 
+// The queues take turns at the handler's slot, so its jobs do not start in the order in which they came.
+func TestATimeoutFailsTheJobThatRanAndNotOneThatCameBeforeIt(t *testing.T) {
+	t.Parallel()
+	p := newDeclaredPod(t, classic)
+	p.vhost.Declare("other", amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"})
+	p.settings.Queues = append(p.settings.Queues, contract.Queue{Name: "other", Declared: true})
+	p.settings.Prefetch = new(uint16(4))
+	p.settings.JobTimeout = time.Hour
+	allHeld, finishFirst := context.WithCancel(t.Context())
+	timedOut, finishLong := context.WithCancel(t.Context())
+	p.serve(func(_ http.ResponseWriter, _ *http.Request, body string) {
+		<-allHeld.Done()
+		if body == "long" {
+			<-timedOut.Done()
+		}
+	})
+	sidecartest.Fill(p.vhost, queue, 4)
+	p.startSidecar()
+	p.AwaitReport(func(r contract.Report) bool { return r.Total().Held == 4 })
+	p.vhost.Publish("other", "long")
+	p.AwaitReport(func(r contract.Report) bool { return r.Total().Held == 5 })
+
+	finishFirst()
+	for p.awaitRequests(1).body != "long" {
+		continue
+	}
+	p.settings.JobTimeout = time.Second
+	p.Configure(p.settings)
+	p.AwaitReport(func(r contract.Report) bool { return r.Total().Overdue == 1 })
+	p.settings.JobTimeout = time.Hour
+	p.Configure(p.settings)
+	finishLong()
+	p.awaitOutcomes(4, 1)
+	p.onlyDeadIs("long")
+}
+
 func TestARetryDoesNotRunBesideTheAttemptThatTimedOut(t *testing.T) {
 	t.Parallel()
 	// A failed message comes straight back, as a retry with no delay would.

@@ -188,9 +188,6 @@ func (s *Sidecar) SetHandlerTrouble(trouble string) {
 	s.handlerTrouble = trouble
 }
 
-// SetLostJobs takes the number of the handler's jobs that are still running although their channel has closed.
-func (s *Sidecar) SetLostJobs(count int) { s.proxy.SetLostJobs(count) }
-
 // DialHandler connects to the proxy from within the process, once Run has begun.
 func (s *Sidecar) DialHandler(ctx context.Context) (*proxy.HandlerConn, error) {
 	conn := s.proxy.NewHandlerConn()

@@ -7,6 +7,7 @@ import (
 
 	"workqueue.dev/operator/internal/amqp/codec"
 	"workqueue.dev/operator/internal/amqp/codec/codectest"
+	"workqueue.dev/operator/internal/sidecar/flowcontrol"
 	"workqueue.dev/operator/internal/sidecar/handler/outcome"
 )
 
@@ -44,6 +45,8 @@ type handlerConsumer struct {
 type handlerCall struct {
 	delivery *delivery
 	hangUp   func()
+	// finish tells the flow control that it has ended.
+	finish func()
 }
 
 func startHandler(s *sidecar) *handler {
@@ -61,7 +64,6 @@ func (h *handler) connect(c *handlerConsumer) {
 	if h.stopped || h.draining {
 		return
 	}
-	defer h.reportCalls()
 	reconnect := func() {
 		c.channel = nil
 		c.tag = ""
@@ -149,6 +151,11 @@ func (h *handler) startCalls() {
 
 func (h *handler) startCall(d *delivery) {
 	call := &handlerCall{delivery: d}
+	var started bool
+	h.tell(d, func(conn *flowcontrol.Connection, channel uint16) { call.finish, started = conn.StartJob(channel, d.tag) })
+	if !started {
+		return
+	}
 	h.calls = append(h.calls, call)
 	call.hangUp = h.call(d.message, func(a answer) { h.endCall(call, h.outcomeOf(a)) })
 	if h.scenario.worker.style == webService {
@@ -183,6 +190,7 @@ func (h *handler) outcomeOf(a answer) outcome.Outcome {
 
 func (h *handler) endCall(call *handlerCall, o outcome.Outcome) {
 	remove(&h.calls, call)
+	h.update(call.finish)
 	switch {
 	case !h.ready:
 	case o.Trouble != "":
@@ -190,9 +198,7 @@ func (h *handler) endCall(call *handlerCall, o outcome.Outcome) {
 	case o.Settlement != outcome.Requeue:
 		h.setHandlerTrouble("")
 	}
-	if call.delivery.channel.closed {
-		h.reportCalls()
-	} else {
+	if !call.delivery.channel.closed {
 		h.settle(call.delivery, o)
 	}
 	h.startCalls()
@@ -214,11 +220,7 @@ func (h *handler) settle(d *delivery, o outcome.Outcome) {
 		d.settle(codec.BasicAck, 0)
 		return
 	}
-	for _, session := range h.sessions {
-		if session.worker.peer == d.channel.client.socket {
-			h.update(func() { session.conn.Explain(uint16(d.channel.Channel), d.tag, o.Explanation) })
-		}
-	}
+	h.tell(d, func(conn *flowcontrol.Connection, channel uint16) { conn.Explain(channel, d.tag, o.Explanation) })
 	if o.Settlement == outcome.Reject {
 		d.settle(codec.BasicReject, 0)
 	} else {
@@ -226,15 +228,13 @@ func (h *handler) settle(d *delivery, o outcome.Outcome) {
 	}
 }
 
-// reportCalls tells the flow control how many jobs really run, which ends its guess about lost ones.
-func (h *handler) reportCalls() {
-	lost := 0
-	for _, call := range h.calls {
-		if call.delivery.channel.closed {
-			lost++
+// tell calls the flow control of the connection that a message came on, unless that has ended.
+func (h *handler) tell(d *delivery, call func(conn *flowcontrol.Connection, channel uint16)) {
+	for _, session := range h.sessions {
+		if session.worker.peer == d.channel.client.socket {
+			h.update(func() { call(session.conn, uint16(d.channel.Channel)) })
 		}
 	}
-	h.update(func() { h.flow.SetLostJobs(lost) })
 }
 
 func (h *handler) stop() {

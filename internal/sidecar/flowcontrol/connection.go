@@ -14,8 +14,8 @@ var ErrClosed = errors.New("connection closed")
 // ConnectionOptions describe a connection whose handshake is done.
 type ConnectionOptions struct {
 	Vhost Vhost
-	// IsHandler marks the connection of the sidecar's own consumer. On it, an Explanation says what each
-	// requeue means, and one without is of a message that the handler has not seen.
+	// IsHandler marks the connection of the sidecar's own consumer, which calls StartJob for each job. On it,
+	// an Explanation says what each requeue means, and one without is of a message that the handler has not seen.
 	IsHandler bool
 	// NotifyToBroker is called when ToBroker gets frames that the caller may not expect, because of the
 	// time or of another connection. It must not block.

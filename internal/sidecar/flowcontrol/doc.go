@@ -60,6 +60,7 @@
 //	acktimeout.go   a job that would outlast the broker's ack timeout is rejected just before
 //	withhold.go     a reject is held back while the broker would drop the message
 //	lostjobs.go     a job whose channel has ended may still be running
+//	handler.go      a handler says when each job starts and ends, and why it went wrong
 //
 // # Using it
 //

@@ -44,10 +44,9 @@ func (j *jobs) delivered(d *delivery) {
 }
 
 func (j *jobs) awaitSlot(d *delivery) {
-	p := j.pod
-	j.slots.enter(d, p.now)
-	if timeout := p.settings.JobTimeout; timeout > 0 {
-		p.scheduleOwnSettlement(p.now + timeout)
+	if !d.isHandlers() {
+		j.slots.enter(d, j.pod.now)
+		j.watchTimeout()
 	}
 }
 

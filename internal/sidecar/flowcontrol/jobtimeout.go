@@ -11,6 +11,14 @@ import (
 // more work, which has the operator replace it. The reject goes to the broker when the worker settles the
 // message in any way, or goes away.
 
+// watchTimeout has the pod woken when a job that starts now would pass the timeout.
+func (j *jobs) watchTimeout() {
+	p := j.pod
+	if timeout := p.settings.JobTimeout; timeout > 0 {
+		p.scheduleOwnSettlement(p.now + timeout)
+	}
+}
+
 // markOverdue finds the jobs that have passed the timeout, and has the pod woken for the next.
 func (j *jobs) markOverdue() {
 	p := j.pod
@@ -24,8 +32,8 @@ func (j *jobs) markOverdue() {
 		return deadline > p.now
 	}
 	for _, d := range j.slots.running {
-		isKeptByHandler := d.explanation.Kind == NotOffered
-		if timeout == 0 || d.overdue || !d.isJob() || isKeptByHandler {
+		canTimeOut := timeout > 0 && d.isJob() && !d.finished
+		if !canTimeOut || d.overdue {
 			continue
 		}
 		since, isSure := d.channel.runningSince(d)

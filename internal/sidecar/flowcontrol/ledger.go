@@ -54,6 +54,8 @@ type delivery struct {
 	timeoutText string
 	// recorded is whether its end has been passed to Pod.OnJobEnd.
 	recorded bool
+	// finished is whether a handler has said that the job has ended. It may keep the message for a while longer.
+	finished bool
 	// explanation is zero unless a handler has given one.
 	explanation Explanation
 	// A delivery that has a verdict stays in the ledger only until its transaction commits.

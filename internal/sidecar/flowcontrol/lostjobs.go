@@ -19,7 +19,7 @@ const minLostJobTime = time.Minute
 // threads, so they count for twice as long as its longest job. That is from the loss, since a job may have
 // started later than the sidecar takes it to have.
 //
-// Only a handler's are known for certain, since it says when they end. So only those keep their slots, and can be overdue.
+// Only a handler's are known to be running, since it says when they end. So only those keep their slots, and can be overdue.
 type lostJobs struct {
 	pod  *Pod
 	jobs []lostJob
@@ -29,8 +29,9 @@ type lostJobs struct {
 }
 
 type lostJob struct {
-	startedAt, lostAt time.Duration
-	workerIsBack      bool
+	*delivery
+	lostAt       time.Duration
+	workerIsBack bool
 }
 
 // add is for a channel that is about to end.
@@ -38,31 +39,45 @@ func (l *lostJobs) add(c *channel) { l.addRunning(c, false) }
 
 // addClosedByWorker is for a pool that closes its channel over one job, while its other threads go on.
 func (l *lostJobs) addClosedByWorker(c *channel) {
-	if len(l.pod.jobs.slots.running) > 1 && !l.areCertain() {
+	if len(l.pod.jobs.slots.running) > 1 {
 		l.addRunning(c, true)
 	}
 }
 
 func (l *lostJobs) addRunning(c *channel, workerIsBack bool) {
+	p := l.pod
 	for _, d := range c.ledger.deliveries {
-		if d.verdict == unsettled && l.pod.jobs.slots.isRunning(d) {
-			l.jobs = append(l.jobs, lostJob{startedAt: d.startedAt, lostAt: l.pod.now, workerIsBack: workerIsBack})
-			canTimeOut := d.failure == contract.ReasonTimeout || l.pod.settings.JobTimeout > 0
-			l.oneMayHang = l.oneMayHang || canTimeOut && !l.areCertain()
+		isRunning := d.verdict == unsettled && !d.finished && p.jobs.slots.isRunning(d)
+		if !isRunning {
+			continue
+		}
+		l.jobs = append(l.jobs, lostJob{delivery: d, lostAt: p.now, workerIsBack: workerIsBack})
+		canTimeOut := d.failure == contract.ReasonTimeout || p.settings.JobTimeout > 0
+		if canTimeOut && !d.isHandlers() {
+			l.oneMayHang = true
 		}
 	}
 	// A worker runs no more jobs than its concurrency, so any before those have ended.
-	l.jobs = l.jobs[max(len(l.jobs)-l.pod.jobs.slots.size, 0):]
-	l.pod.scheduleOwnSettlement(l.pod.now)
+	l.jobs = l.jobs[max(len(l.jobs)-p.jobs.slots.size, 0):]
+	p.scheduleOwnSettlement(p.now)
 }
 
-func (l *lostJobs) areCertain() bool { return l.pod.settings.Handler != nil }
+// remove is for a job that a handler has finished, which is usually not among these.
+func (l *lostJobs) remove(d *delivery) {
+	if at := slices.IndexFunc(l.jobs, func(job lostJob) bool { return job.delivery == d }); at >= 0 {
+		l.jobs = slices.Delete(l.jobs, at, at+1)
+		l.pod.scheduleOwnSettlement(l.pod.now)
+	}
+}
 
 func (l *lostJobs) slotsTaken() int {
-	if l.areCertain() {
-		return len(l.jobs)
+	count := 0
+	for _, job := range l.jobs {
+		if job.isHandlers() {
+			count++
+		}
 	}
-	return 0
+	return count
 }
 
 // inTime counts those that are not overdue.
@@ -83,13 +98,9 @@ func (l *lostJobs) workerAskedForWork() {
 	l.expire()
 }
 
-func (l *lostJobs) keepOldest(n int) { l.jobs = l.jobs[:min(n, len(l.jobs))] }
-
 // expire forgets the jobs that must have ended, and has the pod woken for the next.
 func (l *lostJobs) expire() {
-	if !l.areCertain() {
-		l.jobs = slices.DeleteFunc(l.jobs, func(job lostJob) bool { return l.endOf(job) <= l.pod.now })
-	}
+	l.jobs = slices.DeleteFunc(l.jobs, func(job lostJob) bool { return !job.isHandlers() && l.endOf(job) <= l.pod.now })
 	for _, job := range l.jobs {
 		if end := l.endOf(job); end > l.pod.now {
 			l.pod.scheduleOwnSettlement(end)
@@ -103,7 +114,7 @@ func (l *lostJobs) endOf(job lostJob) time.Duration {
 	if settings.JobTimeout > 0 {
 		timesOutAt = job.startedAt + settings.JobTimeout
 	}
-	if l.areCertain() {
+	if job.isHandlers() {
 		return timesOutAt
 	}
 	end := min(job.lostAt+settings.DrainTimeout, timesOutAt)

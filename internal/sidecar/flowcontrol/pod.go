@@ -114,12 +114,6 @@ func (p *Pod) HoldsDeliveries() bool {
 // HasLostJobs reports whether jobs may be running whose channels have ended. A drain must wait for them too.
 func (p *Pod) HasLostJobs() bool { return p.lost.inTime() > 0 }
 
-// SetLostJobs says how many jobs a handler is still running whose channels have ended.
-func (p *Pod) SetLostJobs(jobs int) {
-	p.lost.keepOldest(jobs)
-	p.scheduleOwnSettlement(p.now)
-}
-
 // NoteRefusal reports why the worker lost a channel or a connection, until it next consumes.
 func (p *Pod) NoteRefusal(why error) {
 	p.report.Refusal = why.Error()

@@ -8,6 +8,8 @@ import (
 // slots estimates when jobs start, so that a job's time leaves out its wait in the worker's buffer.
 // A worker does not say when it starts a job. It is taken to run as many at once as its concurrency,
 // in the order in which they came. The same estimate says which job has outlasted the ack timeout.
+//
+// A handler does say when it starts a job, so its messages never wait here.
 type slots struct {
 	size             int
 	running, waiting []*delivery
@@ -45,11 +47,14 @@ func (s *slots) leave(d *delivery, now time.Duration) (duration time.Duration, t
 
 func (s *slots) fill(now time.Duration) {
 	for len(s.running) < s.size && len(s.waiting) > 0 {
-		d := shift(&s.waiting)
-		d.startedAt = now
-		d.waited = now - d.deliveredAt
-		s.running = append(s.running, d)
+		s.start(shift(&s.waiting), now)
 	}
+}
+
+func (s *slots) start(d *delivery, now time.Duration) {
+	d.startedAt = now
+	d.waited = now - d.deliveredAt
+	s.running = append(s.running, d)
 }
 
 // runningSince corrects the slots' estimate where a timeout depends on it. Many workers have one thread for

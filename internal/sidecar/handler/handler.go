@@ -37,8 +37,6 @@ type Sidecar interface {
 	Settings() (contract.Settings, <-chan struct{})
 	Draining() <-chan struct{}
 	SetHandlerTrouble(string)
-	// SetLostJobs takes the number of jobs that are still running although their channel has closed.
-	SetLostJobs(count int)
 	DialHandler(context.Context) (*proxy.HandlerConn, error)
 }
 
@@ -62,7 +60,6 @@ type handler struct {
 	// settings are the last that named a handler, and nil before the first.
 	settings  atomic.Pointer[contract.Settings]
 	slots     consumer.Slots
-	lost      lostJobs
 	readiness *readiness
 	transport *http.Transport
 	copier    *copier
@@ -77,7 +74,6 @@ func Run(ctx context.Context, config Config) {
 	h := &handler{
 		config:       config,
 		jobsCtx:      ctx,
-		lost:         lostJobs{tell: config.Sidecar.SetLostJobs},
 		transport:    newTransport(),
 		copier:       newCopier(config.Sidecar),
 		stopConsumer: map[string]context.CancelFunc{},
@@ -139,7 +135,6 @@ func (h *handler) apply(ctx context.Context, settings contract.Settings) {
 func (h *handler) startConsumer(ctx context.Context, queue string) (stop context.CancelFunc) {
 	log := h.config.Log.With("queue", queue)
 	connect := func(ctx context.Context) (consumer.Source, error) {
-		defer h.lost.report()
 		socket, err := h.config.Sidecar.DialHandler(ctx)
 		if err != nil {
 			return consumer.Source{}, err

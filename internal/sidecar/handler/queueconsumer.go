@@ -31,12 +31,12 @@ type queueConsumer struct {
 // runJob runs a job, and reports whether it has settled the message.
 func (q *queueConsumer) runJob(d *amqp.Delivery) (settled bool) {
 	h := q.handler
-	h.lost.jobBegan(d)
-	defer h.lost.jobEnded(d)
-
-	// This takes back what was said of a message that has been kept.
-	q.explain(d, flowcontrol.Explanation{})
+	finish, ok := q.socket.StartJob(q.spool.channelNumber(), d.DeliveryTag)
+	if !ok {
+		return q.returnMessage(d, true)
+	}
 	result := q.attempt(d)
+	finish()
 	if h.jobsCtx.Err() != nil && result.Settlement != outcome.Ack {
 		// The sidecar is stopping and has cut the job off, which says nothing about the message.
 		return q.returnMessage(d, true)
@@ -81,8 +81,6 @@ func (q *queueConsumer) returnMessage(d *amqp.Delivery, must bool) (returned boo
 func (q *queueConsumer) settle(d *amqp.Delivery, result outcome.Outcome) (settled bool) {
 	needsCopy := result.Settlement == outcome.Requeue && !result.KeepsPlace(q.handler.isDeclared(q.queue))
 	if needsCopy && !isLost(d) {
-		// Its job timeout must not run while the message waits for its copy, or is kept.
-		q.explain(d, outcome.NotOffered("").Explanation)
 		if err := q.handler.copier.send(q.queue, d, q.spool.bodyOf(d)); err != nil {
 			q.log.Warn("Keeping a message that has not started, as the queue takes no copy of it", "messageID", d.MessageId, "reason", err)
 			return false
@@ -100,7 +98,7 @@ func (q *queueConsumer) send(d *amqp.Delivery, result outcome.Outcome) {
 		_ = d.Ack(false)
 		return
 	}
-	q.explain(d, result.Explanation)
+	q.socket.Explain(q.spool.channelNumber(), d.DeliveryTag, result.Explanation)
 	if result.Settlement == outcome.Requeue {
 		_ = d.Nack(false, true)
 	} else {
@@ -108,6 +106,5 @@ func (q *queueConsumer) send(d *amqp.Delivery, result outcome.Outcome) {
 	}
 }
 
-func (q *queueConsumer) explain(d *amqp.Delivery, explanation flowcontrol.Explanation) {
-	q.socket.Explain(q.spool.channelNumber(), d.DeliveryTag, explanation)
-}
+// isLost reports whether a message's channel has closed, so that the broker has requeued it.
+func isLost(d *amqp.Delivery) bool { return d.Acknowledger.(*amqp.Channel).IsClosed() }

@@ -29,12 +29,14 @@ func (c *HandlerConn) Serve(ctx context.Context) {
 	c.proxy.serve(ctx, c.proxyEnd, c)
 }
 
+// StartJob is [flowcontrol.Connection.StartJob] for a delivery on this connection.
+func (c *HandlerConn) StartJob(channel uint16, tag uint64) (finish func(), ok bool) {
+	var finishJob func()
+	c.proxy.withPod(func(*flowcontrol.Pod) { finishJob, ok = c.flow.StartJob(channel, tag) })
+	return func() { c.proxy.withPod(func(*flowcontrol.Pod) { finishJob() }) }, ok
+}
+
 // Explain says what the next settlement of a delivery on this connection means.
 func (c *HandlerConn) Explain(channel uint16, tag uint64, explanation flowcontrol.Explanation) {
 	c.proxy.withPod(func(*flowcontrol.Pod) { c.flow.Explain(channel, tag, explanation) })
-}
-
-// SetLostJobs takes the number of the handler's jobs that are still running although their channel has closed.
-func (p *Proxy) SetLostJobs(count int) {
-	p.withPod(func(pod *flowcontrol.Pod) { pod.SetLostJobs(count) })
 }
