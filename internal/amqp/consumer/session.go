@@ -48,6 +48,9 @@ func newSession(c *Consumer, source Source) *session {
 // serve starts jobs until ctx or the consumer ends.
 func (s *session) serve(ctx context.Context) error {
 	defer close(s.stopped)
+	// This releases the last context from WaitUntilReady, which would otherwise last as long as the consumer.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	for round := 0; ; round++ {
 		ready, tag := ctx, consumerTag
 		if s.WaitUntilReady != nil {

@@ -25,8 +25,8 @@ var errUnconfirmed = errors.New("the broker confirms no publish, as under a memo
 type copier struct {
 	sidecar Sidecar
 	ctx     context.Context
-	// close ends the connection, and any wait for it.
-	close context.CancelFunc
+	// stop ends any wait for a connection.
+	stop context.CancelFunc
 	// overdue counts the copies that may still arrive. Each further one could be another duplicate.
 	overdue atomic.Int32
 
@@ -36,7 +36,7 @@ type copier struct {
 
 func newCopier(sidecar Sidecar) *copier {
 	c := &copier{sidecar: sidecar}
-	c.ctx, c.close = context.WithCancel(context.Background())
+	c.ctx, c.stop = context.WithCancel(context.Background())
 	return c
 }
 
@@ -99,6 +99,14 @@ func (c *copier) connect() (*amqp.Connection, error) {
 		return nil, err
 	}
 	c.conn = conn
-	context.AfterFunc(c.ctx, func() { _ = conn.CloseDeadline(time.Now().Add(time.Second)) })
 	return conn, nil
+}
+
+func (c *copier) close() {
+	c.stop()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.conn != nil {
+		_ = c.conn.CloseDeadline(time.Now().Add(time.Second)) // it may be closed already
+	}
 }
