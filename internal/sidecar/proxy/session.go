@@ -205,8 +205,15 @@ func (s *session) write(p *peer) {
 	if len(data) == 0 {
 		return
 	}
-	if _, err := p.conn.Write(data); err != nil {
-		s.fail(p, err)
+	_, err := p.conn.Write(data)
+	if err == nil {
+		return
+	}
+	s.fail(p, err)
+	if p == s.broker {
+		// The broker's reader may be waiting for a busy worker. The sidecar is about to close that worker's
+		// socket, which must not look like a crash.
+		s.update(func() { s.conn.BrokerGone(err) })
 	}
 }
 
