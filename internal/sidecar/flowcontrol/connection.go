@@ -3,6 +3,7 @@ package flowcontrol
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"workqueue.dev/operator/internal/amqp/codec"
 	"workqueue.dev/operator/internal/contract"
@@ -29,7 +30,7 @@ type Connection struct {
 
 	pod     *Pod
 	options ConnectionOptions
-	// channels are by their numbers, and opened has the same ones in the order of their opening.
+	// channels are by their numbers, closed ones too. opened has those that may be open, oldest first.
 	channels map[uint16]*channel
 	opened   []*channel
 	// toFlush are the channels whose settlements are sent at the end of the present batch.
@@ -65,7 +66,7 @@ func (conn *Connection) FromWorker(f codec.Frame) error {
 		return c.fromWorker(f)
 	}
 	if f.Method() == codec.ChannelOpen && !conn.closing {
-		remove(&conn.opened, c)
+		conn.opened = slices.DeleteFunc(conn.opened, func(c *channel) bool { return c.closed })
 		c = newChannel(conn, f.Channel())
 		conn.channels[c.id] = c
 		conn.opened = append(conn.opened, c)
