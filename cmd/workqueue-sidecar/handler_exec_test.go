@@ -18,7 +18,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"workqueue.dev/operator/internal/contract"
-	"workqueue.dev/operator/internal/sidecar/handler/outcome"
 	"workqueue.dev/operator/internal/sidecar/sidecartest"
 	"workqueue.dev/operator/test/await"
 )
@@ -98,7 +97,7 @@ func TestAFloodOrADaemonOnStandardErrorHoldsUpNoJob(t *testing.T) {
 	p.AwaitLog("xxxthe end\n")
 	p.AwaitLog("exited with 2: before")
 	cause := regexp.MustCompile(`the command exited with 1: x+the end`).FindString(p.Log())
-	if logged := strings.Count(p.Log(), "x"); len(cause) != outcome.MaxCause || logged < 1_000_000 {
+	if logged := strings.Count(p.Log(), "x"); len(cause) != contract.MaxErrorBytes || logged < 1_000_000 {
 		t.Errorf("the cause has %d bytes, and the log %d of the output", len(cause), logged)
 	}
 	must(t, os.WriteFile(filepath.Join(p.dir, "go"), nil, 0o600))

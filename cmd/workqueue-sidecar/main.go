@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -13,10 +14,14 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"syscall"
 	"time"
 
+	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/sidecar"
+	"workqueue.dev/operator/internal/sidecar/handler"
+	"workqueue.dev/operator/internal/sidecar/runner"
 )
 
 const usage = `Usage: workqueue-sidecar COMMAND [flags]
@@ -72,6 +77,38 @@ func serve(args []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	return runSidecar(ctx, config)
+}
+
+// runSidecar runs the proxy, and the handler's consumers in a pod that was made for them.
+func runSidecar(ctx context.Context, config sidecar.Config) error {
+	// This comes first, because the kubelet starts the worker as soon as the proxy listens.
+	if path := os.Getenv(contract.EnvRunner); path != "" {
+		if err := runner.Install(path); err != nil {
+			return fmt.Errorf("cannot copy the runner for the worker's container: %w", err)
+		}
+	}
+	probes, err := parseProbes(cmp.Or(os.Getenv(contract.EnvProbes), "[]"))
+	if err != nil {
+		return err
+	}
+	s := sidecar.New(config)
+	var consuming sync.WaitGroup
+	defer consuming.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if dir := os.Getenv(contract.EnvHandlerDir); dir != "" {
+		consuming.Go(func() {
+			handler.Run(ctx, handler.Config{
+				Sidecar: s,
+				Dir:     dir,
+				Runner:  runner.Address(config.DrainPort),
+				Probes:  probes,
+				PodIP:   os.Getenv(contract.EnvPodIP),
+				Log:     config.Log,
+			})
+		})
+	}
+	return s.Run(ctx)
 }
 
 func hook(args []string, call func(context.Context, uint16) error) error {

@@ -90,6 +90,9 @@ const (
 	MishapRefused Mishap = "Refused"
 )
 
+// IsCrash reports whether it ends the worker's other jobs too.
+func (m Mishap) IsCrash() bool { return m == MishapCrashed || m == MishapClosed }
+
 // Gate is what most limits the messages that a pod takes.
 type Gate string
 

@@ -152,7 +152,9 @@ func (h *handler) startCalls() {
 func (h *handler) startCall(d *delivery) {
 	call := &handlerCall{delivery: d}
 	var started bool
-	h.tell(d, func(conn *flowcontrol.Connection, channel uint16) { call.finish, started = conn.StartJob(channel, d.tag) })
+	h.tell(d, func(conn *flowcontrol.Connection, channel uint16) {
+		call.finish, started = conn.StartJob(channel, d.tag)
+	})
 	if !started {
 		return
 	}

@@ -1,8 +1,6 @@
 package flowcontrol
 
 import (
-	"cmp"
-	"regexp"
 	"time"
 
 	"workqueue.dev/operator/internal/amqp/codec"
@@ -24,25 +22,10 @@ import (
 const (
 	// ackTimeoutMargin is how long before the timeout the reject is sent, so that it arrives in time.
 	ackTimeoutMargin = 2 * time.Second
-	// defaultAckTimeout is RabbitMQ's, and minAckTimeout is the shortest that it supports.
-	defaultAckTimeout = 30 * time.Minute
-	minAckTimeout     = time.Minute
 	// maxWaitShare is the part of the timeout that a job may have waited in the worker's buffer, and still
 	// be to blame for outlasting it.
 	maxWaitShare = 0.1
 )
-
-// observedAckTimeout is what the sidecar has seen of a timeout that the settings do not state, because
-// it comes from the broker's own configuration.
-//
-// Before RabbitMQ 4.3 the broker names the timeout when it closes the channel. From 4.3 it only cancels
-// the consumer, as it also does when a queue is deleted. So the time for which a message had been held
-// is only suspected to be the timeout. It is confirmed if it is RabbitMQ's default, or if a later
-// message is then held for just as long.
-type observedAckTimeout struct {
-	confirmed              time.Duration
-	suspected, suspectedAt time.Duration
-}
 
 // justBefore is when to settle a message so that the broker hears of it before a timeout.
 func justBefore(deliveredAt, timeout time.Duration) time.Duration {
@@ -53,7 +36,7 @@ func justBefore(deliveredAt, timeout time.Duration) time.Duration {
 func watchAckTimeout(p *Pod, d *delivery) {
 	if d.isWork() {
 		d.statedAckTimeout = d.work.settings.AckTimeout
-		p.scheduleOwnSettlement(deadlineOf(d))
+		p.scheduleSweep(deadlineOf(d))
 	}
 }
 
@@ -96,7 +79,7 @@ func settleOverdue(c *channel) {
 	for _, d := range c.ledger.deliveries {
 		deadline := deadlineOf(d)
 		if deadline > c.pod.now {
-			c.pod.scheduleOwnSettlement(deadline)
+			c.pod.scheduleSweep(deadline)
 		} else if !hasDeferred && c.canSettle() {
 			settleBeforeTimeout(c, d)
 		}
@@ -108,7 +91,7 @@ func waitedInBuffer(d *delivery, timeout time.Duration) bool {
 	since, isSure := d.channel.runningSince(d)
 	waited := d.waited + since - d.startedAt
 	p := d.channel.pod
-	hasStarted := isSure && p.jobs.slots.isRunning(d) && !p.lost.oneMayHang
+	hasStarted := isSure && p.jobs.slots.isRunning(d) && !p.lost.threadMayBeStuck
 	return !hasStarted || waited.Seconds() > maxWaitShare*timeout.Seconds()
 }
 
@@ -119,7 +102,7 @@ func settleBeforeTimeout(c *channel, d *delivery) {
 		// It would come straight back, and the worker's buffer would fill with copies.
 		return
 	}
-	d.requeuedFromBuffer = hasWaited && d.failure == ""
+	d.requeuedFromBuffer = hasWaited && !d.hasFailed()
 	if !hasWaited && !failuresAreDropped(d) {
 		c.pod.jobs.timedOut(d, "the job took longer than the broker's ack timeout of "+ackTimeoutOf(d).String())
 	}
@@ -132,71 +115,4 @@ func settleBeforeTimeout(c *channel, d *delivery) {
 	}
 	d.settledAtBroker = true
 	d.work.report.AckTimeouts++
-}
-
-// learnAckTimeoutFromCancel handles the broker's basic.cancel of a consumer.
-func learnAckTimeoutFromCancel(cancelled *consumer) {
-	oldest := cancelled.channel.ledger.oldest(func(d *delivery) bool {
-		return d.upstream != nil && d.upstream.consumer == cancelled && !d.settledAtBroker
-	})
-	if oldest != nil && oldest.isWork() {
-		learnAckTimeoutFromAge(oldest, cancelled.channel.pod.now)
-	}
-}
-
-// learnAckTimeoutFromAge is for a delivery that the broker has just taken back, without naming a timeout.
-func learnAckTimeoutFromAge(oldest *delivery, now time.Duration) {
-	age := now - oldest.deliveredAt
-	observed := &oldest.work.observed
-	expected := cmp.Or(oldest.statedAckTimeout, defaultAckTimeout)
-	if oldest.statedAckTimeout == 0 && observed.suspected > 0 && oldest.deliveredAt >= observed.suspectedAt {
-		expected = observed.suspected
-	}
-	if (age - expected).Abs() < ackTimeoutMargin {
-		timedOutAtBroker(oldest, min(age, expected))
-	}
-	if age > minAckTimeout-ackTimeoutMargin {
-		observed.suspected = age
-		observed.suspectedAt = now
-	}
-}
-
-var timeoutInCloseReason = regexp.MustCompile(`timed out\. Timeout value used: (-?\d+) ms`)
-
-// learnAckTimeoutFromClose reads the reason with which the broker closes a channel over a timeout. RabbitMQ 4.3
-// does that only if the message's consumer has been cancelled, and then gives the timeout as -1.
-func learnAckTimeoutFromClose(c *channel, reason string) {
-	match := timeoutInCloseReason.FindStringSubmatch(reason)
-	if match == nil {
-		return
-	}
-	timeout, err := time.ParseDuration(match[1] + "ms")
-	if err != nil {
-		return
-	}
-	oldest := c.ledger.oldest(func(d *delivery) bool { return !d.settledAtBroker })
-	if oldest == nil || !oldest.isWork() {
-		return
-	}
-	if timeout < 0 {
-		learnAckTimeoutFromAge(oldest, c.pod.now)
-		return
-	}
-	// It may have been a withheld message that timed out, which is not in the ledger.
-	if c.pod.now >= justBefore(oldest.deliveredAt, timeout) {
-		timedOutAtBroker(oldest, timeout)
-	}
-}
-
-func timedOutAtBroker(d *delivery, timeout time.Duration) {
-	d.takenBackByBroker = true
-	d.work.report.AckTimeouts++
-	// The pod that has seen this may not last until the message has used up the timeout again.
-	c := d.channel
-	if d.work.blameRules().MayBlame && c.qos.raisedBy() == 0 && !waitedInBuffer(d, timeout) {
-		d.work.suspects.TimedOut(d.message.Fingerprint, c.pod.now)
-	}
-	if d.statedAckTimeout == 0 {
-		d.work.observed.confirmed = timeout
-	}
 }

@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxDeliveryTime is the longest that a message is taken to need from its credit to the sidecar. It is
-	// also the longest that acks wait for a closing upstream consumer.
+	// also the longest that acks wait for a closing upstream consumer, once the broker has confirmed its start.
 	maxDeliveryTime = 300 * time.Millisecond
 	// reclaimAfter is how long credit goes unused before it is given to another consumer that waits for room.
 	reclaimAfter = 100 * time.Millisecond
@@ -80,12 +80,12 @@ func (a *allocator) run() {
 	if !a.stale && p.now < a.nextRun {
 		return
 	}
-	settledChannels := p.makeOwnSettlements() // first, since a failed job can open the breaker
+	settledChannels := p.sweep() // first, since a failed job can open the breaker
 	var state contract.Gate
 	a.room, state = p.room()
 	a.nextRun = p.gate.Next(p.now)
 	a.shares.update()
-	a.runAgainAt(p.nextOwnSettlement)
+	a.runAgainAt(p.nextSweep)
 
 	// Under a rate limit, and after a crash, room comes and goes with every job.
 	opensSoon := state == contract.GateRate || state == contract.GateCautious

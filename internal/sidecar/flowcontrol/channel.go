@@ -130,8 +130,8 @@ func (c *channel) deliveryEnded(d *delivery) {
 	}
 }
 
-// makeOwnSettlements is the channel's part of Pod.makeOwnSettlements.
-func (c *channel) makeOwnSettlements() {
+// sweep is the channel's part of Pod.sweep.
+func (c *channel) sweep() {
 	if !c.ledger.transactional {
 		released := c.withheld.release()
 		settleOverdue(c)
@@ -161,7 +161,7 @@ func (c *channel) ackForWorker(d *delivery) {
 // Where the reject would drop the message or never take effect, it does nothing. A poison message is then
 // failed when it next arrives.
 func (c *channel) rejectFailed(d *delivery) {
-	if d.failure == "" || !d.comesBack() || d.verdict != unsettled || failuresAreDropped(d) {
+	if !d.hasFailed() || !d.comesBack() || d.verdict != unsettled || failuresAreDropped(d) {
 		return
 	}
 	if !c.canSettle() || c.ledger.transactional || d.autoAck {

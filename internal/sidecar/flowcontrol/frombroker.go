@@ -38,7 +38,7 @@ func (c *channel) methodFromBroker(f codec.Frame) (isForWorker bool, err error) 
 	case codec.BasicGetEmpty:
 		if from := c.getAnswered(); from.isWork() && from.work.report.Suspects > 0 {
 			from.work.wasFoundEmpty = true
-			c.pod.scheduleOwnSettlement(c.pod.now)
+			c.pod.scheduleSweep(c.pod.now)
 		}
 	case codec.QueueDeclareOk:
 		return false, c.declared(f)
@@ -64,8 +64,8 @@ func (c *channel) methodFromBroker(f codec.Frame) (isForWorker bool, err error) 
 // refused one of the worker's requests, such as a job's publish to an exchange that does not exist.
 func (c *channel) closedByBroker(closed codec.Close) {
 	c.pod.NoteRefusal(fmt.Errorf("broker: closed a channel: %s", closed))
-	if timeoutInCloseReason.MatchString(closed.Reason) {
-		learnAckTimeoutFromClose(c, closed.Reason)
+	if timeout, found := ackTimeoutIn(closed.Reason); found {
+		learnAckTimeoutFromClose(c, timeout)
 	} else {
 		for _, d := range c.ledger.deliveries {
 			if d.isWork() {

@@ -58,7 +58,7 @@ func (c *channel) fromWorker(f codec.Frame) error {
 	case codec.TxRollback:
 		c.settlements.cancelClosingAndFlush()
 		c.ledger.rollback()
-		c.pod.scheduleOwnSettlement(c.pod.now)
+		c.pod.scheduleSweep(c.pod.now)
 	case codec.ChannelClose:
 		c.closeFromWorkerSide(closedCleanly)
 	}
@@ -186,7 +186,7 @@ func (c *channel) workerDeclares(f codec.Frame) error {
 func (c *channel) workerCommits(f codec.Frame) {
 	c.commits = append(c.commits, true)
 	c.settlements.addCommit(f)
-	c.pod.scheduleOwnSettlement(c.pod.now) // the sidecar's own settlements may have been waiting for it
+	c.pod.scheduleSweep(c.pod.now) // the sidecar's own settlements may have been waiting for it
 	c.ledger.commit()
 	c.qos.markDeferred()
 	c.pod.Allocate()
@@ -235,7 +235,7 @@ func (c *channel) workerSettles(f codec.Frame) error {
 	c.lastSettledAt = c.pod.now
 	if !c.settlesOutOfOrder && slices.ContainsFunc(c.ledger.deliveries[:from], (*delivery).isJob) {
 		c.settlesOutOfOrder = true
-		c.pod.scheduleOwnSettlement(c.pod.now) // more of its messages are now known to be running
+		c.pod.scheduleSweep(c.pod.now) // more of its messages are now known to be running
 	}
 	c.ledger.settle(from, to, outcome)
 	c.qos.markDeferred()
@@ -257,7 +257,7 @@ func verdictOf(s codec.Settlement) verdict {
 func (c *channel) mustSettleEach(covered []*delivery, s codec.Settlement) bool {
 	for _, d := range covered {
 		isSpecial := d.autoAck || d.settledAtBroker || d.rejectWithheld
-		isOverruled := d.failure != "" || d.explanation.Copied
+		isOverruled := d.hasFailed() || d.explanation.Copied
 		if isSpecial || isOverruled || wouldDrop(s, d) {
 			return true
 		}
@@ -278,7 +278,7 @@ func (c *channel) settleEach(covered []*delivery, s codec.Settlement) {
 			continue
 		case d.explanation.Copied:
 			one = codec.Settlement{Method: codec.BasicAck, Tag: d.tag}
-		case d.failure != "":
+		case d.hasFailed():
 			one = codec.Settlement{Method: codec.BasicReject, Tag: d.tag}
 			c.pod.jobs.rejectedForWorker(d)
 		}

@@ -55,7 +55,7 @@ func (j *jobs) ended(d *delivery) {
 	p, report := j.pod, &d.work.report
 	j.countDeferred(d, false)
 	if j.overdue > 0 {
-		p.scheduleOwnSettlement(p.now) // a drain may be over, and a job that waited may now begin
+		p.scheduleSweep(p.now) // a drain may be over, and a job that waited may now begin
 	}
 	j.setOverdue(d, false)
 	report.Held--
@@ -70,7 +70,7 @@ func (j *jobs) ended(d *delivery) {
 	}
 	j.record(d)
 	if d.verdict != unsettled {
-		p.lost.oneMayHang = false
+		p.lost.threadMayBeStuck = false
 	}
 	if d.failure == contract.ReasonTimeout {
 		return // it has been counted as a failure
@@ -101,7 +101,7 @@ func (j *jobs) succeeded(d *delivery) {
 	d.work.report.Acked++
 	d.work.suspects.Succeeded(d.message.Fingerprint, d.startedAt)
 	if len(p.lost.jobs) > 0 {
-		p.scheduleOwnSettlement(p.now) // how long they are given depends on the job's time
+		p.scheduleSweep(p.now) // how long they are given depends on the job's time
 	}
 }
 
@@ -142,34 +142,4 @@ func (j *jobs) failed(d *delivery) {
 	if p.settings.Breaker != nil {
 		p.allocator.invalidate()
 	}
-}
-
-// setDeferred notes that the worker has put a message off until later, or has taken it up again.
-// Its job is timed from then.
-func (j *jobs) setDeferred(d *delivery, deferred bool) {
-	j.countDeferred(d, deferred)
-	if deferred {
-		j.slots.leave(d, j.pod.now)
-	} else {
-		j.awaitSlot(d)
-	}
-	// Which jobs are sure to be running may have changed.
-	j.pod.scheduleOwnSettlement(j.pod.now)
-}
-
-func (j *jobs) countDeferred(d *delivery, deferred bool) {
-	if d.deferred == deferred {
-		return
-	}
-	d.deferred = deferred
-	change := 1
-	if !deferred {
-		change = -1
-	}
-	d.work.report.Deferred += int64(change)
-	j.active -= change
-	if d.upstream != nil {
-		d.upstream.consumer.deferred += change
-	}
-	j.pod.allocator.invalidate()
 }

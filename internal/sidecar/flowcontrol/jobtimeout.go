@@ -15,7 +15,7 @@ import (
 func (j *jobs) watchTimeout() {
 	p := j.pod
 	if timeout := p.settings.JobTimeout; timeout > 0 {
-		p.scheduleOwnSettlement(p.now + timeout)
+		p.scheduleSweep(p.now + timeout)
 	}
 }
 
@@ -27,7 +27,7 @@ func (j *jobs) markOverdue() {
 	mayFinishBy := func(deadline time.Duration) bool {
 		if deadline > p.now {
 			someMayFinish = true
-			p.scheduleOwnSettlement(deadline)
+			p.scheduleSweep(deadline)
 		}
 		return deadline > p.now
 	}
@@ -40,7 +40,7 @@ func (j *jobs) markOverdue() {
 		if !mayFinishBy(since+timeout) && isSure {
 			j.setOverdue(d, true)
 			// The pod is stuck either way, but a message that may never have started goes back to its queue.
-			if !p.lost.oneMayHang {
+			if !p.lost.threadMayBeStuck {
 				j.timedOut(d, "the job took longer than its timeout of "+timeout.String())
 			}
 		}
@@ -63,7 +63,7 @@ func (j *jobs) markOverdue() {
 // and a record that was made only then would never be read.
 func (j *jobs) recordOverdue() {
 	for _, d := range j.slots.running {
-		if d.overdue && d.failure != "" && !d.autoAck {
+		if d.overdue && d.hasFailed() && !d.autoAck {
 			j.rejectedForWorker(d)
 		}
 	}
@@ -71,7 +71,7 @@ func (j *jobs) recordOverdue() {
 
 // timedOut fails a job that the worker still holds, unless it has failed already.
 func (j *jobs) timedOut(d *delivery, why string) {
-	if d.failure == "" {
+	if !d.hasFailed() {
 		d.failure = contract.ReasonTimeout
 		d.timeoutText = why
 		j.failed(d)
@@ -89,4 +89,20 @@ func (j *jobs) setOverdue(d *delivery, overdue bool) {
 	}
 	j.overdue += change
 	d.work.report.Overdue += int64(change)
+}
+
+// runningSince corrects the slots' estimate where a timeout depends on it. Many workers have one thread for
+// each channel. A message behind another on its channel has then not started, even if a slot is free. So
+// isSure is false for it, until the channel has been seen to run jobs side by side.
+func (c *channel) runningSince(d *delivery) (since time.Duration, isSure bool) {
+	if c.qos.marksAreGuessed() {
+		return d.startedAt, false
+	}
+	if c.settlesOutOfOrder || d.isHandlers() {
+		return d.startedAt, true
+	}
+	if c.ledger.oldest((*delivery).isJob) != d {
+		return d.startedAt, false
+	}
+	return max(d.startedAt, c.lastSettledAt), true
 }

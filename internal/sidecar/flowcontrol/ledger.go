@@ -66,6 +66,9 @@ type delivery struct {
 // ack mode Auto that can happen, as when the broker closes the channel.
 func (d *delivery) comesBack() bool { return !d.noAck && !d.settledAtBroker }
 
+// hasFailed reports whether the sidecar has decided so. A worker's own reject is a verdict, and does not count.
+func (d *delivery) hasFailed() bool { return d.failure != "" }
+
 // isJob reports whether it is work that the worker has neither settled nor put off.
 func (d *delivery) isJob() bool { return d.isWork() && d.verdict == unsettled && !d.deferred }
 

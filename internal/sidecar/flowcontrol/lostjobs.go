@@ -23,9 +23,9 @@ const minLostJobTime = time.Minute
 type lostJobs struct {
 	pod  *Pod
 	jobs []lostJob
-	// oneMayHang is set when a job is lost that has timed out or may yet do so, until the worker next settles a
-	// message. Meanwhile a new message may only be waiting for that job's thread, so no timeout fails it.
-	oneMayHang bool
+	// threadMayBeStuck is set when a job that can time out is lost, until the worker next settles a message.
+	// Meanwhile a new message may only be waiting for that job's thread, so no timeout fails it.
+	threadMayBeStuck bool
 }
 
 type lostJob struct {
@@ -54,19 +54,19 @@ func (l *lostJobs) addRunning(c *channel, workerIsBack bool) {
 		l.jobs = append(l.jobs, lostJob{delivery: d, lostAt: p.now, workerIsBack: workerIsBack})
 		canTimeOut := d.failure == contract.ReasonTimeout || p.settings.JobTimeout > 0
 		if canTimeOut && !d.isHandlers() {
-			l.oneMayHang = true
+			l.threadMayBeStuck = true
 		}
 	}
 	// A worker runs no more jobs than its concurrency, so any before those have ended.
 	l.jobs = l.jobs[max(len(l.jobs)-p.jobs.slots.size, 0):]
-	p.scheduleOwnSettlement(p.now)
+	p.scheduleSweep(p.now)
 }
 
 // remove is for a job that a handler has finished, which is usually not among these.
 func (l *lostJobs) remove(d *delivery) {
 	if at := slices.IndexFunc(l.jobs, func(job lostJob) bool { return job.delivery == d }); at >= 0 {
 		l.jobs = slices.Delete(l.jobs, at, at+1)
-		l.pod.scheduleOwnSettlement(l.pod.now)
+		l.pod.scheduleSweep(l.pod.now)
 	}
 }
 
@@ -103,7 +103,7 @@ func (l *lostJobs) expire() {
 	l.jobs = slices.DeleteFunc(l.jobs, func(job lostJob) bool { return !job.isHandlers() && l.endOf(job) <= l.pod.now })
 	for _, job := range l.jobs {
 		if end := l.endOf(job); end > l.pod.now {
-			l.pod.scheduleOwnSettlement(end)
+			l.pod.scheduleSweep(end)
 		}
 	}
 }

@@ -52,7 +52,7 @@ func (m *mishaps) wentWrong(c *channel, deliveries []*delivery, kind contract.Mi
 	}
 
 	event := mishapEvent{kind: kind, oldest: jobs[0], channelHasWorked: c.settledByWorker > 0}
-	event.alone = len(jobs) == 1 && (!event.isCrash() || p.jobs.alone == event.oldest)
+	event.alone = len(jobs) == 1 && (!event.kind.IsCrash() || p.jobs.alone == event.oldest)
 	event.wasSuspect = event.alone && event.oldest.work.suspects.IsSuspect(event.oldest.message.Fingerprint)
 	// In a terminating pod it may be the kubelet that has ended the worker, so no new suspicion begins there.
 	if p.gate.Draining() && !event.wasSuspect {
@@ -64,8 +64,9 @@ func (m *mishaps) wentWrong(c *channel, deliveries []*delivery, kind contract.Mi
 			event.isRepeat = true
 		}
 	}
-	// A worker that exits after so many jobs has been sent the next message by then, so the last job may be the cause.
-	mayBePlannedExit := event.isCrash() && event.channelHasWorked && !p.trials.workerIsAtRest() && !c.conn.options.IsHandler
+	// Some workers exit after every so many jobs. By then they have been sent the next message, which has done nothing wrong.
+	hasJustEndedAJob := event.channelHasWorked && !p.trials.workerIsAtRest()
+	mayBePlannedExit := event.kind.IsCrash() && hasJustEndedAJob && !c.conn.options.IsHandler
 	for _, d := range jobs {
 		// Nothing is held against a message that was still waiting behind others.
 		hasStarted := d == event.oldest || p.jobs.slots.isRunning(d)
@@ -85,7 +86,7 @@ func (m *mishaps) wentWrong(c *channel, deliveries []*delivery, kind contract.Mi
 func canHaveGoneWrong(d *delivery) bool {
 	// Many workers exit when the broker cancels their consumer, as it does at the ack timeout.
 	brokerEndedIt := d.upstream != nil && d.upstream.consumer.cancelledByBroker
-	return d.isJob() && d.failure == "" && !brokerEndedIt
+	return d.isJob() && !d.hasFailed() && !brokerEndedIt
 }
 
 // A mishapEvent is one thing that has happened to one or more jobs.
@@ -101,10 +102,6 @@ type mishapEvent struct {
 	channelHasWorked bool
 }
 
-func (e mishapEvent) isCrash() bool {
-	return e.kind == contract.MishapCrashed || e.kind == contract.MishapClosed
-}
-
 // restrainPod counts an event in the report and the gate.
 func (m *mishaps) restrainPod(event mishapEvent) {
 	p, d := m.pod, event.oldest
@@ -112,7 +109,7 @@ func (m *mishaps) restrainPod(event mishapEvent) {
 	if event.kind == contract.MishapClosed && event.channelHasWorked && !event.isRepeat {
 		return
 	}
-	if event.isCrash() {
+	if event.kind.IsCrash() {
 		if p.report.Crashes > 0 && d.deliveredAt <= m.lastCrashAt && !event.alone {
 			return
 		}
@@ -131,11 +128,11 @@ func (m *mishaps) restrainPod(event mishapEvent) {
 	}
 	isSameMessage := event.alone && d.message.Redelivered && d.message.Fingerprint == m.lastAlone
 	isAnotherMessage := !isSameMessage || !canWithholdSuspect(d)
-	p.gate.WentWrong(gate.Mishap{DeliveredAt: d.deliveredAt, IsCrash: event.isCrash(), IsAnotherMessage: isAnotherMessage}, p.now)
+	p.gate.WentWrong(gate.Mishap{DeliveredAt: d.deliveredAt, IsCrash: event.kind.IsCrash(), IsAnotherMessage: isAnotherMessage}, p.now)
 	if event.alone {
 		m.lastAlone = d.message.Fingerprint
 	}
-	if event.isCrash() || !event.alone {
+	if event.kind.IsCrash() || !event.alone {
 		p.gate.BeCautious(p.now-d.deliveredAt, event.isRepeat && !event.alone)
 	}
 }

@@ -38,8 +38,8 @@ type Pod struct {
 
 	// waitsForDeadLettering is true while the pod takes no more work, until failures are kept again.
 	waitsForDeadLettering bool
-	// nextOwnSettlement is the earliest time at which the sidecar may have to settle a message by itself.
-	nextOwnSettlement time.Duration
+	// nextSweep is the earliest time at which sweep may have something to do.
+	nextSweep time.Duration
 
 	// report has the counters and texts that are not about one queue.
 	report contract.Report
@@ -86,14 +86,14 @@ func (p *Pod) Configure(settings *Settings) {
 		consumer.source = consumer.channel.conn.source(consumer.queue, consumer.noAck)
 	}
 	p.checkWithheld()
-	p.nextOwnSettlement = p.now
+	p.nextSweep = p.now
 	p.allocator.invalidateShares()
 }
 
 // Drain stops the flow of work for good.
 func (p *Pod) Drain() {
 	p.gate.Drain()
-	p.scheduleOwnSettlement(p.now)
+	p.scheduleSweep(p.now)
 	p.allocator.invalidate()
 	p.Allocate()
 	for c := range p.channels {
@@ -215,9 +215,9 @@ func (p *Pod) refuseVhost(conn *Connection, why error) {
 	}
 }
 
-// scheduleOwnSettlement has makeOwnSettlements called by this time.
-func (p *Pod) scheduleOwnSettlement(at time.Duration) {
-	p.nextOwnSettlement = min(p.nextOwnSettlement, at)
+// scheduleSweep has sweep called by this time.
+func (p *Pod) scheduleSweep(at time.Duration) {
+	p.nextSweep = min(p.nextSweep, at)
 	p.allocator.runAgainAt(at)
 }
 
@@ -245,18 +245,19 @@ func (p *Pod) workQueue(entry contract.Queue) *workQueue {
 	return queue
 }
 
-// makeOwnSettlements makes the settlements that new settings or the time call for, without the worker.
-// It returns the channels that now have settlements to send.
-func (p *Pod) makeOwnSettlements() (waiting []*channel) {
-	if p.now < p.nextOwnSettlement {
+// sweep does what new settings or the time call for, without a frame from the worker. It times jobs out,
+// forgets lost ones, and settles the messages that are due for it. It returns the channels that now have
+// settlements to send.
+func (p *Pod) sweep() (waiting []*channel) {
+	if p.now < p.nextSweep {
 		return nil
 	}
-	p.nextOwnSettlement = gate.Never
+	p.nextSweep = gate.Never
 	p.jobs.markOverdue()
 	p.lost.expire()
 	p.gate.SetOverdue(p.jobs.overdue > 0 || p.lost.inTime() < len(p.lost.jobs))
 	for c := range p.channels {
-		c.makeOwnSettlements()
+		c.sweep()
 		if !c.settlements.isEmpty() || p.gate.Draining() {
 			waiting = append(waiting, c)
 		}

@@ -1,9 +1,6 @@
 package flowcontrol
 
 import (
-	"slices"
-	"strings"
-
 	"workqueue.dev/operator/internal/amqp/codec"
 )
 
@@ -25,10 +22,6 @@ func (l prefetchLimits) after(request codec.Qos) prefetchLimits {
 }
 
 // qos keeps the prefetch that the worker has asked for apart from the one that the broker was told.
-//
-// It also finds out which messages the worker has deferred. A worker that puts a message off until
-// later, as Celery does a task with an ETA, makes room for another by raising its channel-wide prefetch.
-// Such a message is no running job, and must not take the place of one.
 type qos struct {
 	channel         *channel
 	asked, atBroker prefetchLimits
@@ -38,12 +31,9 @@ type qos struct {
 	// consuming is set once the worker has a consumer of work, and base is its channel-wide prefetch until then.
 	consuming bool
 	base      uint16
-	// deferred counts the deliveries that are marked so.
+	// deferred counts the deliveries that markDeferred has marked.
 	deferred int
 }
-
-// raisedBy is how many messages the worker has made room for.
-func (q *qos) raisedBy() int { return max(int(q.asked.channelWide)-int(q.base), 0) }
 
 // fromWorker handles the worker's basic.qos.
 func (q *qos) fromWorker(f codec.Frame) error {
@@ -89,34 +79,4 @@ func (q *qos) send(request codec.Qos, awaitedByWorker bool) {
 // answered handles a basic.qos-ok, and reports whether the worker is to get it.
 func (q *qos) answered() bool {
 	return len(q.awaitedByWorker) == 0 || shift(&q.awaitedByWorker)
-}
-
-// markDeferred marks as many deliveries as the worker has made room for. The worker does not say which
-// they are. Those with the latest ETA are taken, and else the newest. A wrong mark passes to another when
-// its message is settled.
-func (q *qos) markDeferred() {
-	ledger, jobs := &q.channel.ledger, &q.channel.pod.jobs
-	wanted := min(q.raisedBy(), ledger.workCount)
-	if q.deferred == wanted {
-		return
-	}
-	candidates := slices.DeleteFunc(slices.Clone(ledger.deliveries), func(d *delivery) bool {
-		return !d.isWork() || d.deferred == (q.deferred < wanted)
-	})
-	// Celery writes all of them in one format and time zone, so their texts are in the order of their times.
-	slices.SortStableFunc(candidates, func(a, b *delivery) int { return strings.Compare(a.eta, b.eta) })
-	for q.deferred < wanted {
-		q.deferred++
-		jobs.setDeferred(candidates[len(candidates)-1], true)
-		candidates = candidates[:len(candidates)-1]
-	}
-	for q.deferred > wanted {
-		q.deferred--
-		jobs.setDeferred(shift(&candidates), false)
-	}
-}
-
-// marksAreGuessed reports whether a delivery is marked that has no ETA, so that any other may be the deferred one.
-func (q *qos) marksAreGuessed() bool {
-	return q.deferred > 0 && q.channel.ledger.oldest(func(d *delivery) bool { return d.deferred && d.eta == "" }) != nil
 }

@@ -66,7 +66,7 @@ func (j *jobs) record(d *delivery) {
 		job.Error = d.explanation.Text // that of a command which was killed at the timeout has its last output too
 	}
 	switch {
-	case d.failure != "" && d.rejectedForWorker:
+	case d.hasFailed() && d.rejectedForWorker:
 		job.Outcome = contract.OutcomeFailed
 		job.Reason = d.failure
 	case d.verdict == acked:

@@ -1,11 +1,13 @@
 package flowcontrol
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
 
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/gate"
 )
 
 // Settings are the operator's settings, once they are known to be valid.
@@ -104,4 +106,12 @@ func (s *Settings) findQueue(name string) (entry contract.Queue, found bool) {
 		}
 	}
 	return contract.Queue{}, false
+}
+
+func (s *Settings) targets() []gate.Target {
+	targets := make([]gate.Target, len(s.Queues))
+	for i, queue := range s.Queues {
+		targets[i] = gate.Target{Queue: cmp.Or(queue.Name, queue.Pattern), Wait: queue.TargetWait}
+	}
+	return targets
 }

@@ -1,7 +1,6 @@
 package flowcontrol
 
 import (
-	"cmp"
 	"time"
 
 	"workqueue.dev/operator/internal/sidecar/gate"
@@ -154,15 +153,4 @@ func (s *shares) keptSlots() int {
 		return 0
 	}
 	return max(int(s.pod.settings.Concurrency)-s.pod.jobs.active, 0)
-}
-
-// running counts the queue's messages that the worker holds and has not deferred.
-func (q *workQueue) running() int { return int(q.report.Held - q.report.Deferred) }
-
-func (s *Settings) targets() []gate.Target {
-	targets := make([]gate.Target, len(s.Queues))
-	for i, queue := range s.Queues {
-		targets[i] = gate.Target{Queue: cmp.Or(queue.Name, queue.Pattern), Wait: queue.TargetWait}
-	}
-	return targets
 }

@@ -56,19 +56,3 @@ func (s *slots) start(d *delivery, now time.Duration) {
 	d.waited = now - d.deliveredAt
 	s.running = append(s.running, d)
 }
-
-// runningSince corrects the slots' estimate where a timeout depends on it. Many workers have one thread for
-// each channel. A message behind another on its channel has then not started, even if a slot is free. So
-// isSure is false for it, until the channel has been seen to run jobs side by side.
-func (c *channel) runningSince(d *delivery) (since time.Duration, isSure bool) {
-	if c.qos.marksAreGuessed() {
-		return d.startedAt, false
-	}
-	if c.settlesOutOfOrder || c.conn.options.IsHandler {
-		return d.startedAt, true
-	}
-	if c.ledger.oldest((*delivery).isJob) != d {
-		return d.startedAt, false
-	}
-	return max(d.startedAt, c.lastSettledAt), true
-}

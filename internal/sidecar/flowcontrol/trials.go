@@ -59,7 +59,7 @@ func (t *trials) admit(d *delivery, standing suspect.Standing) bool {
 // review reports whether a withheld suspect is to go back to its queue now.
 func (t *trials) review(m *withheldMessage) (goesBack bool) {
 	p := t.pod
-	p.scheduleOwnSettlement(p.now + reviewInterval)
+	p.scheduleSweep(p.now + reviewInterval)
 	standing := m.queue.suspects.Standing(m.fingerprint, p.now)
 	if !standing.IsSuspect || p.gate.Draining() || m.queue.removed {
 		return true

@@ -108,7 +108,7 @@ func (w *withheldMessages) add(d *delivery, why withholdReason) {
 	}
 	w.messages = append(w.messages, m)
 	w.count(m, +1)
-	p.scheduleOwnSettlement(p.now)
+	p.scheduleSweep(p.now)
 	stopRenewingCreditOf(d)
 }
 
@@ -126,7 +126,7 @@ func (w *withheldMessages) release() (released bool) {
 		}
 		if mustStay && p.now < m.requeueAt {
 			remaining = append(remaining, m)
-			p.scheduleOwnSettlement(m.requeueAt)
+			p.scheduleSweep(m.requeueAt)
 			continue
 		}
 		deadLetter := m.why == hasFailed && !m.queue.dropsFailures() && !m.queue.removed
@@ -148,7 +148,7 @@ func (w *withheldMessages) forget() {
 		w.channel.pod.trials.interrupted(m)
 	}
 	w.messages = nil
-	w.channel.pod.scheduleOwnSettlement(w.channel.pod.now) // the pod need not become empty for them any more
+	w.channel.pod.scheduleSweep(w.channel.pod.now) // the pod need not become empty for them any more
 }
 
 func (w *withheldMessages) count(m withheldMessage, change int64) {

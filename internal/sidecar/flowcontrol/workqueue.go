@@ -86,3 +86,6 @@ type source struct {
 }
 
 func (s source) isWork() bool { return s.work != nil }
+
+// running counts the queue's messages that the worker holds and has not deferred.
+func (q *workQueue) running() int { return int(q.report.Held - q.report.Deferred) }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"time"
 
+	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/sidecar/handler/outcome"
 )
 
@@ -100,7 +101,7 @@ func (s service) run(ctx context.Context, j job) outcome.Outcome {
 	if response.StatusCode/100 != 2 {
 		giveUp := time.AfterFunc(causeWait, hangUp)
 		defer giveUp.Stop()
-		reply, _ := io.ReadAll(io.LimitReader(response.Body, outcome.MaxCause)) // the status stands without it
+		reply, _ := io.ReadAll(io.LimitReader(response.Body, contract.MaxErrorBytes)) // the status stands without it
 		return outcome.OfStatus(response.StatusCode, string(reply), parseRetryAfter(response.Header.Get("Retry-After")))
 	}
 	// A service may send its status first, and work while it writes the reply.

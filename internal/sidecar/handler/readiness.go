@@ -17,8 +17,8 @@ import (
 const (
 	// reachInterval is short, since it adds to a pod's start.
 	reachInterval = 50 * time.Millisecond
-	// probeInterval is between two tries of the container's probes. An idle target is reached for as often,
-	// which is more often than a container can restart.
+	// probeInterval is between two tries of the container's probes. An idle handler's port is checked at the
+	// same interval, which is shorter than any restart of its container.
 	probeInterval = 250 * time.Millisecond
 	// retryInterval is the wait after a job that could not be handed over.
 	retryInterval = time.Second

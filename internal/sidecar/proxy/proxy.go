@@ -55,7 +55,8 @@ func New(podName, secretDir string, log *slog.Logger) *Proxy {
 // Close stops the proxy's timer, once nothing is being served.
 func (p *Proxy) Close() { p.timer.Stop() }
 
-// withPod is the only way to the pod and its connections. It keeps flowcontrol's rules for its caller.
+// withPod is the way to the pod and its connections, and keeps flowcontrol's rules for its caller. Only taking
+// a buffer of frames, which changes no state of theirs, needs nothing but the lock.
 func (p *Proxy) withPod(use func(*flowcontrol.Pod)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -6,15 +6,13 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"workqueue.dev/operator/internal/contract"
 )
 
-const (
-	// maxStderr is how much of the end of a job's standard error goes to the sidecar.
-	maxStderr = 1 << 10
-	// stderrWait is how long a job's last output is waited for. It is reached only if a process that has
-	// left the job's group keeps the pipe open.
-	stderrWait = 250 * time.Millisecond
-)
+// stderrWait is how long a job's last output is waited for. It is reached only if a process that has
+// left the job's group keeps the pipe open.
+const stderrWait = 250 * time.Millisecond
 
 // A stderrTail passes a job's standard error on to the container's log, and remembers its end.
 type stderrTail struct {
@@ -55,7 +53,7 @@ func (s *stderrTail) remember(output []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tail = append(s.tail, output...)
-	excess := max(len(s.tail)-maxStderr, 0)
+	excess := max(len(s.tail)-contract.MaxErrorBytes, 0)
 	s.tail = append(s.tail[:0], s.tail[excess:]...)
 }
 

@@ -19,9 +19,10 @@ const reportedFor = 6 * time.Minute
 func (l *List) Evidence(most int, now time.Duration) []contract.Evidence {
 	var all []contract.Evidence
 	for _, r := range l.records {
-		// A pod that has done nothing since may be stuck with the job, and its successor must still hear of the blame.
-		isCurrent := now < r.touchedAt+reportedFor+2*r.Took || r.Blamed != "" && !r.Overtaken
-		if !r.isOnlyInherited && isCurrent {
+		isRecent := now < r.touchedAt+reportedFor+2*r.Took
+		// If no job has succeeded here since the blame, the pod may be stuck, and its replacement must hear of it.
+		isStuckOnIt := r.Blamed != "" && !r.Overtaken
+		if !r.isOnlyInherited && (isRecent || isStuckOnIt) {
 			evidence := r.Evidence
 			evidence.Contrast = r.Contrast && !l.history.othersGoWrong(r.Fingerprint)
 			all = append(all, evidence)
@@ -54,8 +55,9 @@ func (l *List) Inherit(evidence contract.Evidence, now time.Duration) {
 		// The messages that go wrong in an outage may each do so in a different pod.
 		l.history.noteInARow(r.Fingerprint)
 	}
-	// A message that has just been failed is overtaken without any success, and so has no contrast.
-	if known != nil && evidence.Overtaken && !r.Overtaken && evidence.Contrast {
+	// Overtaken alone shows no success, since it is also set to make the retry of a blamed message due at once.
+	succeedsElsewhere := evidence.Overtaken && evidence.Contrast
+	if known != nil && !r.Overtaken && succeedsElsewhere {
 		// Work succeeds elsewhere, so what this pod remembers of an outage is out of date. If it gets
 		// nothing but this message, it would never learn that by itself.
 		l.history.endRow()

@@ -100,7 +100,7 @@ func (l *List) WentWrong(m Mishap, rules Rules, now time.Duration) contract.Fail
 	r.Overtaken = false
 	r.trialAt = now + trialDelay(r.Mishaps)
 	l.awaitsSuccess = true
-	if !m.Alone || endsOtherJobs(m.Kind) {
+	if !m.Alone || m.Kind.IsCrash() {
 		r.Isolate = true
 	}
 	r.IsSuspect = r.IsSuspect || l.makesSuspect(r, m)
@@ -114,7 +114,7 @@ func (l *List) WentWrong(m Mishap, rules Rules, now time.Duration) contract.Fail
 	r.Alone++
 	r.successesBefore = l.history.successes
 	l.history.noteInARow(r.Fingerprint)
-	if endsOtherJobs(m.Kind) {
+	if m.Kind.IsCrash() {
 		r.Crashes++
 	}
 	othersGoWrong := m.OtherQueuesGoWrong || l.history.othersGoWrong(r.Fingerprint)
@@ -160,7 +160,7 @@ func (l *List) blame(r *record, m Mishap, rules Rules) contract.FailureReason {
 	}
 	standard := standardFor(m.Kind)
 	ofThisKind := r.Alone - r.Crashes
-	if endsOtherJobs(m.Kind) {
+	if m.Kind.IsCrash() {
 		ofThisKind = r.Crashes
 	}
 	isRepeated := r.Mishaps >= minMishaps && ofThisKind >= minAlone
@@ -199,7 +199,7 @@ func (r *record) noteEarlierBlame(reason contract.FailureReason) {
 	r.Evidence = contract.Evidence{Fingerprint: r.Fingerprint, Isolate: r.Isolate, Took: r.Took}
 	r.BlamedBefore = reason
 	if !isForMishaps(reason) {
-		return // it has passed a limit, which it has in full again the next time
+		return // it has passed a limit, and its next attempt starts with a fresh one
 	}
 	r.Mishaps = minMishaps
 	r.Alone = 1
@@ -237,9 +237,11 @@ func (l *List) Succeeded(fingerprint uint64, startedAt time.Duration) {
 // it did for the others that went wrong at the same time.
 func (l *List) acquit(acquitted *record) {
 	l.forgetWhere(func(r *record) bool {
-		// A record from another pod has no true count of successes before it. One that has a contrast, and has
-		// gone wrong since, cannot be from the same time as one that has none.
-		isOfSameTime := r.successesBefore == acquitted.successesBefore && (r.Overtaken || !r.Contrast || acquitted.Contrast)
+		// The counts of successes can match by chance, since a record from another pod has no true one. If r went
+		// wrong both before and after some success, and the acquitted message saw none, r has a cause of its own.
+		wentWrongAroundASuccess := r.Contrast && !r.Overtaken
+		hasOwnCause := wentWrongAroundASuccess && !acquitted.Contrast
+		isOfSameTime := r.successesBefore == acquitted.successesBefore && !hasOwnCause
 		isOfSameSource := r.isOnlyInherited || !acquitted.isOnlyInherited
 		wentWrongWithIt := isOfSameTime && isOfSameSource && r.Trials == 0 && r.BlamedBefore == ""
 		return r == acquitted || (acquitted.IsSuspect && wentWrongWithIt)
@@ -253,10 +255,10 @@ func (l *List) Forget(fingerprint uint64) {
 	}
 }
 
-// Knows reports whether a message has had a mishap, and IsSuspect whether it has had enough to be withheld.
+// Knows reports whether a message has had a mishap.
 func (l *List) Knows(fingerprint uint64) bool { return l.byFingerprint[fingerprint] != nil }
 
-// IsSuspect is described at Knows.
+// IsSuspect reports whether a message has had enough mishaps to be withheld.
 func (l *List) IsSuspect(fingerprint uint64) bool {
 	r := l.byFingerprint[fingerprint]
 	return r != nil && r.IsSuspect

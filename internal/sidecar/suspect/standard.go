@@ -17,16 +17,16 @@ const (
 type standard struct {
 	reason    contract.FailureReason
 	minTrials int
-	// doubt is the greatest chance that a good message would go wrong in all of its trials.
-	doubt float64
+	// falseBlameRate is the greatest chance that a good message would go wrong in all of its trials.
+	falseBlameRate float64
 }
 
 var (
 	// A crash costs a restart, so it gets few trials.
-	crashStandard = standard{reason: contract.ReasonCrashed, minTrials: 1, doubt: 1e-3}
+	crashStandard = standard{reason: contract.ReasonCrashed, minTrials: 1, falseBlameRate: 1e-3}
 	// A requeue costs next to nothing, and some workers do it routinely, as when they cannot get a lock.
 	// Its trials last long enough that a blip which only one message meets is over by then.
-	requeueStandard = standard{reason: contract.ReasonRequeued, minTrials: 5, doubt: 1e-6}
+	requeueStandard = standard{reason: contract.ReasonRequeued, minTrials: 5, falseBlameRate: 1e-6}
 )
 
 // isForMishaps reports whether a message has failed by one of the two standards.
@@ -34,12 +34,8 @@ func isForMishaps(reason contract.FailureReason) bool {
 	return reason == crashStandard.reason || reason == requeueStandard.reason
 }
 
-func endsOtherJobs(kind contract.Mishap) bool {
-	return kind == contract.MishapCrashed || kind == contract.MishapClosed
-}
-
 func standardFor(kind contract.Mishap) standard {
-	if endsOtherJobs(kind) {
+	if kind.IsCrash() {
 		return crashStandard
 	}
 	return requeueStandard
@@ -53,5 +49,5 @@ func (s standard) trialsNeeded(share float64) int {
 	case share >= 1:
 		return math.MaxInt
 	}
-	return max(s.minTrials, int(math.Ceil(math.Log(s.doubt)/math.Log(share))))
+	return max(s.minTrials, int(math.Ceil(math.Log(s.falseBlameRate)/math.Log(share))))
 }

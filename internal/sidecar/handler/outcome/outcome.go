@@ -9,12 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/sidecar/flowcontrol"
 )
 
 const (
-	// MaxCause is the length in bytes of the longest Explanation.Text.
-	MaxCause = 1 << 10
 	// maxRetryAfter is the longest that a service can have its pod take no message.
 	maxRetryAfter = time.Hour
 
@@ -138,7 +137,7 @@ func withEnd(summary, output string) string {
 	return join(summary, output[max(len(output)-roomAfter(summary), 0):])
 }
 
-func roomAfter(summary string) int { return MaxCause - len(summary) - len(separator) }
+func roomAfter(summary string) int { return contract.MaxErrorBytes - len(summary) - len(separator) }
 
 // join drops the bytes that are not UTF-8, such as those of a character that has been cut in two.
 func join(summary, output string) string {

@@ -6,6 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/sidecar/flowcontrol"
 )
 
@@ -46,7 +47,7 @@ func TestACauseKeepsTheStartOfAReplyAndTheEndOfStandardError(t *testing.T) {
 	output := "first\xff" + strings.Repeat("€", 1<<20) + "last"
 	for kept, o := range map[string]Outcome{"first": OfStatus(500, output, 0), "last": OfExit(1, output)} {
 		text := o.Explanation.Text
-		if len(text) > MaxCause || !utf8.ValidString(text) || !strings.Contains(text, kept) {
+		if len(text) > contract.MaxErrorBytes || !utf8.ValidString(text) || !strings.Contains(text, kept) {
 			t.Errorf("the cause has %d bytes, and should be valid text with %q: %q", len(text), kept, text)
 		}
 	}

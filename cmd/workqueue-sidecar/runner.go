@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,46 +11,11 @@ import (
 	"os/exec"
 	"os/signal"
 	"slices"
-	"sync"
 	"syscall"
 
 	"workqueue.dev/operator/internal/contract"
-	"workqueue.dev/operator/internal/sidecar"
-	"workqueue.dev/operator/internal/sidecar/handler"
 	"workqueue.dev/operator/internal/sidecar/runner"
 )
-
-// runSidecar runs the proxy, and the handler's consumers in a pod that was made for them.
-func runSidecar(ctx context.Context, config sidecar.Config) error {
-	// This comes first, because the kubelet starts the worker as soon as the proxy listens.
-	if path := os.Getenv(contract.EnvRunner); path != "" {
-		if err := runner.Install(path); err != nil {
-			return fmt.Errorf("cannot copy the runner for the worker's container: %w", err)
-		}
-	}
-	probes, err := parseProbes(cmp.Or(os.Getenv(contract.EnvProbes), "[]"))
-	if err != nil {
-		return err
-	}
-	s := sidecar.New(config)
-	var consuming sync.WaitGroup
-	defer consuming.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	if dir := os.Getenv(contract.EnvHandlerDir); dir != "" {
-		consuming.Go(func() {
-			handler.Run(ctx, handler.Config{
-				Sidecar: s,
-				Dir:     dir,
-				Runner:  runner.Address(config.DrainPort),
-				Probes:  probes,
-				PodIP:   os.Getenv(contract.EnvPodIP),
-				Log:     config.Log,
-			})
-		})
-	}
-	return s.Run(ctx)
-}
 
 // runJobs is the first process of the worker's container. Its arguments are flags, -- and the command.
 func runJobs(args []string) error {
