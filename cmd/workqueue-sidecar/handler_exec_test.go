@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"workqueue.dev/operator/internal/contract"
+	"workqueue.dev/operator/internal/sidecar/runner"
 	"workqueue.dev/operator/internal/sidecar/sidecartest"
 	"workqueue.dev/operator/test/await"
 )
@@ -118,11 +119,15 @@ func TestACommandThatIsKilledIsACrashAndNoFailure(t *testing.T) {
 func TestNoProcessOutlivesItsJob(t *testing.T) {
 	t.Parallel()
 	p := newHandlerPod(t, classic)
-	p.settings.JobTimeout = 3 * time.Second
-	p.vhost.Publish(queue, "sleep 600 & echo leftover=$!", "trap '' TERM; sleep 600 & echo stubborn=$!; wait")
+	p.vhost.Publish(queue, "sleep 600 & echo leftover=$!")
 	p.startShell()
-	p.awaitOutcomes(1, 1)
+	p.awaitOutcomes(1, 0)
 	p.awaitEnd("leftover")
+
+	p.settings.JobTimeout = 3 * time.Second
+	p.Configure(p.settings)
+	p.vhost.Publish(queue, "trap '' TERM; sleep 600 & echo stubborn=$!; wait")
+	p.awaitOutcomes(1, 1)
 	p.awaitEnd("stubborn")
 
 	// The message of a sidecar that dies is delivered again, so its job must not go on.
@@ -160,12 +165,19 @@ func TestTheRunnerFinishesItsJobsAfterSIGTERM(t *testing.T) {
 	t.Parallel()
 	p := newHandlerPod(t, nil)
 	p.vhost.Publish(queue, "echo began; until test -e go; do sleep 0.05; done", "")
-	runner := p.startShell()
+	first := p.startShell()
 	p.AwaitLog("began")
-	runner.Signal(syscall.SIGTERM)
-	time.Sleep(sidecartest.Glance)
+	first.Signal(syscall.SIGTERM)
+	await.Until(t, sidecartest.Patience, func() error {
+		job, err := runner.Open(runner.Address(p.DrainPort))
+		if err != nil {
+			return nil //nolint:nilerr // the refusal is what is waited for
+		}
+		job.Close()
+		return errors.New("the runner still takes jobs")
+	})
 	must(t, os.WriteFile(filepath.Join(p.dir, "go"), nil, 0o600))
-	if code := runner.ExitCode(); code != 0 {
+	if code := first.ExitCode(); code != 0 {
 		t.Errorf("the runner exited with %d", code)
 	}
 	p.awaitTrouble("the worker's container takes no jobs")

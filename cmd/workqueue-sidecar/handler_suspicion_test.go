@@ -86,20 +86,29 @@ func TestOnlyTheMessageThatCrashesAChildOfTheServiceDies(t *testing.T) {
 	var mu sync.Mutex
 	child, crash := context.WithCancel(t.Context())
 	var cutOff atomic.Int32
+	// The first crash waits for a good job, which then runs until that crash.
+	firstChild := child
+	hasCompany, goodJobStarts := context.WithCancel(t.Context())
 	p.listen(func(_ http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		ownChild := child
 		mu.Unlock()
 		body, _ := io.ReadAll(r.Body)
-		jobTime := 200 * time.Millisecond
-		if string(body) == "poison" {
-			jobTime /= 2
+		var done <-chan time.Time
+		switch {
+		case string(body) == "poison":
+			<-hasCompany.Done()
+			done = time.After(100 * time.Millisecond)
+		case ownChild == firstChild:
+			goodJobStarts()
+		default:
+			done = time.After(200 * time.Millisecond)
 		}
 		select {
 		case <-ownChild.Done():
 			cutOff.Add(1)
 			panic(http.ErrAbortHandler)
-		case <-time.After(jobTime):
+		case <-done:
 		}
 		if string(body) == "poison" {
 			mu.Lock()
@@ -122,7 +131,6 @@ func TestOnlyTheMessageThatCrashesAChildOfTheServiceDies(t *testing.T) {
 // awaitTimeout checks that a job which is past its timeout keeps its message and its slot.
 func (p *handlerPod) awaitTimeout() {
 	p.t.Helper()
-	p.awaitRequests(1)
 	p.AwaitReport(func(r contract.Report) bool { return r.Gate == contract.GateTimedOut && r.Total().Overdue == 1 })
 	await.Throughout(p.t, p.settings.JobTimeout, func() error {
 		if len(p.requests) > 0 {
@@ -130,6 +138,9 @@ func (p *handlerPod) awaitTimeout() {
 		}
 		return nil
 	})
+	// No further job is to time out, however slow the machine is.
+	p.settings.JobTimeout = time.Hour
+	p.Configure(p.settings)
 }
 
 func TestATimeoutInASingleThreadedServiceFailsOnlyItsJob(t *testing.T) {
@@ -148,6 +159,7 @@ func TestATimeoutInASingleThreadedServiceFailsOnlyItsJob(t *testing.T) {
 	p.vhost.Publish(queue, "long")
 	sidecartest.Fill(p.vhost, queue, 15)
 	p.startSidecar()
+	p.awaitRequests(1)
 	p.awaitTimeout()
 	finish()
 	p.awaitOutcomes(15, 1)
@@ -182,9 +194,7 @@ func TestATimeoutFailsTheJobThatRanAndNotOneThatCameBeforeIt(t *testing.T) {
 	}
 	p.settings.JobTimeout = time.Second
 	p.Configure(p.settings)
-	p.AwaitReport(func(r contract.Report) bool { return r.Total().Overdue == 1 })
-	p.settings.JobTimeout = time.Hour
-	p.Configure(p.settings)
+	p.awaitTimeout()
 	finishLong()
 	p.awaitOutcomes(4, 1)
 	p.onlyDeadIs("long")
@@ -199,6 +209,7 @@ func TestARetryDoesNotRunBesideTheAttemptThatTimedOut(t *testing.T) {
 	finish := p.serveSlowly()
 	p.vhost.Publish(queue, "long")
 	p.startSidecar()
+	p.awaitRequests(1)
 	p.awaitTimeout()
 	p.holds(queue, 0)
 	finish()

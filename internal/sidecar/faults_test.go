@@ -115,7 +115,7 @@ func TestAConnectionToABrokerThatNeverAnswersEnds(t *testing.T) {
 
 func TestAHungBrokerEndsConnectionsAndTheDrain(t *testing.T) {
 	f := start(t)
-	w := f.dial(1)
+	w := f.dial(3)
 	w.takeTwo("a")
 	must(t, rabbit.Signal(syscall.SIGSTOP))
 	defer func() { must(t, rabbit.Signal(syscall.SIGCONT)) }()
@@ -123,7 +123,7 @@ func TestAHungBrokerEndsConnectionsAndTheDrain(t *testing.T) {
 	hook := f.terminate()
 	w.expectEnd()
 	hook.Returns("drained")
-	f.AwaitLog("broker: no heartbeat for 2s")
+	f.AwaitLog("broker: no heartbeat for 6s")
 }
 
 func TestAMemoryAlarmHoldsTheDrainUntilTheAckIsRead(t *testing.T) {

@@ -389,4 +389,5 @@ func TestAWorkerWhoseBufferOutlastsTheAckTimeoutStillEmptiesTheQueue(t *testing.
 	f.counts(func(q contract.QueueReport) bool { return q.AckTimeouts > 0 })
 	f.counts(func(q contract.QueueReport) bool { return q.Held == 0 })
 	f.settles(tasks, 0, 1)
+	f.settles(other, 0, 0)
 }

@@ -22,12 +22,15 @@ func Until(t testing.TB, limit time.Duration, check func() error) {
 	}
 }
 
-// Throughout fails the test if check returns an error at any point of the period.
+// Throughout fails the test if check returns an error at any point of the period. It checks at least once.
 func Throughout(t testing.TB, period time.Duration, check func() error) {
 	t.Helper()
-	for began := time.Now(); time.Since(began) < period; time.Sleep(4 * step) {
+	for began := time.Now(); ; time.Sleep(4 * step) {
 		if err := check(); err != nil {
 			t.Fatalf("after %s: %v", time.Since(began).Round(time.Millisecond), err)
+		}
+		if time.Since(began) >= period {
+			return
 		}
 	}
 }
