@@ -127,8 +127,8 @@ func TestTheLongestLookbackFitsTheStatusAndIsForgottenAfterDaysOfQuiet(t *testin
 	if stored := s.status().Arrivals; stored == "" || len(stored) > 4096 {
 		t.Errorf("the arrivals are stored in %d bytes", len(stored))
 	}
-	if d := s.holding().after(4 * 24 * time.Hour).decide(); d.Replicas != 0 || d.Again != 0 || s.status().Learned != (v1alpha1.Learned{}) {
-		t.Errorf("after four quiet days: %+v, %+v", d, s.status().Learned)
+	if d := s.holding().after(11 * 24 * time.Hour).decide(); d.Replicas != 0 || d.Again != 0 || s.status().Learned != (v1alpha1.Learned{}) {
+		t.Errorf("after eleven quiet days: %+v, %+v", d, s.status().Learned)
 	}
 }
 

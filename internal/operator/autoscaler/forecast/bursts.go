@@ -15,8 +15,10 @@ const (
 	coreRate = 0.5
 	// Bursts are alike if neither has more than alikeRatio times the jobs of the other.
 	alikeRatio = 2.5
-	// mostBursts are remembered, none for longer than it takes a daily series to show all that is judged of it.
-	mostBursts  = 32
+	// At most mostBursts are remembered. That reaches back past the last pause of a batch that comes each hour of
+	// a working week, or each quarter of an hour of a working day.
+	mostBursts = 50
+	// burstMemory is the longest that one is remembered, which is ten periods of a daily series.
 	burstMemory = (burstsJudged + missedBursts) * longestPeriod
 )
 

@@ -33,8 +33,6 @@ const (
 	planGap   = 5
 	// storeGap is the least time between two changes of the status.
 	storeGap = 15
-	// idleMemory is how long bursts are remembered while nothing arrives. It outlasts a daily series' weekend.
-	idleMemory = (missedBursts + 1) * longestPeriod
 
 	// The mean job time fades over half the history's span, or over shortestJobMemory if that is longer.
 	shortestJobMemory = 900
@@ -189,7 +187,7 @@ func (f *Forecaster) forgetsAt() float64 {
 		at = f.arrivals[len(f.arrivals)-1].at + f.conditions.lookback
 	}
 	if len(f.bursts) > 0 {
-		at = max(at, f.bursts[len(f.bursts)-1].start+idleMemory)
+		at = max(at, f.bursts[len(f.bursts)-1].start+burstMemory)
 	}
 	return at
 }
@@ -270,7 +268,9 @@ func (f *Forecaster) recordArrivals(jobs, now float64) {
 
 func (f *Forecaster) closeBin() {
 	whole := math.Round(f.bin.jobs)
-	outdated := max(f.arrivals.indexAt(f.bin.at-f.conditions.lookback), len(f.arrivals)+1-mostArrivals)
+	// The burst detector needs its mean rate, however short the lookback is.
+	keptFor := max(f.conditions.lookback, shortestMean)
+	outdated := max(f.arrivals.indexAt(f.bin.at-keptFor), len(f.arrivals)+1-mostArrivals)
 	f.arrivals = append(slices.Delete(f.arrivals, 0, outdated), arrival{at: f.bin.at, jobs: min(whole, mostJobs)})
 	f.bin = arrival{jobs: f.bin.jobs - whole}
 	f.newsNeeded -= whole

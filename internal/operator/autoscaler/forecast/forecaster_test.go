@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -97,6 +98,57 @@ func TestAnHourlyBatchIsExpectedAfterANight(t *testing.T) {
 	hours := every(time.Hour, 49)
 	officeHours := append(hours[:9:9], hours[24:33]...)
 	if f := afterBatches(officeHours, hours[48].Add(-time.Hour)); !isReadyFor(f, hours[48]) || len(f.plan.series) != 1 {
+		t.Errorf("planned %+v", f.plan)
+	}
+}
+
+func TestTheFirstBatchOfAMorningOrAWeekIsExpectedAfterManyOthers(t *testing.T) {
+	const day = 24 * time.Hour
+	for crontab, c := range map[string]struct {
+		period time.Duration
+		days   int
+	}{
+		"*/15 9-17 * * *":    {period: 15 * time.Minute, days: 2},
+		"0 9-17 * * MON-FRI": {period: time.Hour, days: 14},
+	} {
+		times := slices.DeleteFunc(every(c.period, c.days*int(day/c.period)), func(at time.Time) bool {
+			return at.Hour() < 9 || at.Hour() > 17 || at.Weekday() == time.Saturday || at.Weekday() == time.Sunday
+		})
+		next := begin.Add(time.Duration(c.days)*day + 9*time.Hour)
+		if f := afterBatches(times, next.Add(-time.Hour)); !isReadyFor(f, next) {
+			t.Errorf("%s: planned %+v", crontab, f.plan)
+		}
+	}
+}
+
+func TestAWeekdayBatchIsExpectedAgainAfterAHolidayOrAChangeOfTheClocks(t *testing.T) {
+	days := every(24*time.Hour, 10)
+	week := days[:5:5]
+	for name, c := range map[string]struct{ firstAfter, next time.Time }{
+		"a Monday off": {firstAfter: days[8], next: days[9]},
+		"summer time":  {firstAfter: days[7].Add(-time.Hour), next: days[8].Add(-time.Hour)},
+		"winter time":  {firstAfter: days[7].Add(time.Hour), next: days[8].Add(time.Hour)},
+	} {
+		if f := afterBatches(append(week, c.firstAfter), c.next.Add(-2*time.Hour)); !isReadyFor(f, c.next) {
+			t.Errorf("%s: planned %+v", name, f.plan)
+		}
+	}
+}
+
+func TestAShortLookbackStillFindsBatchesAmongSteadyTraffic(t *testing.T) {
+	const period = 20 * time.Minute
+	policy := slowPods()
+	policy.Lookback = time.Minute
+	var f Forecaster
+	fifth := begin.Add(5 * period)
+	for since := time.Duration(0); since < 5*period-100*time.Second; since += 2 * time.Second {
+		arrived := 1.0
+		if since > 0 && since%period == 0 {
+			arrived += 100
+		}
+		f.Observe(policy, sampleAt(begin.Add(since), arrived))
+	}
+	if !isReadyFor(&f, fifth) {
 		t.Errorf("planned %+v", f.plan)
 	}
 }

@@ -13,6 +13,8 @@ const (
 	// or within resumeTolerance after a long pause.
 	periodTolerance = 0.2
 	resumeTolerance = 0.02
+	// clockChange is how far summer time moves a timer.
+	clockChange = 3600
 	// mostSeries may overlap, such as an hourly batch and a nightly one.
 	mostSeries = 3
 
@@ -175,7 +177,10 @@ func withResumed(s series, bursts []burst) series {
 	tolerance := min(s.late-s.early+longestBin, s.period*resumeTolerance)
 	continues := func(b, from burst) bool {
 		gap := math.Abs(b.start - from.start)
-		return b.isLike(from) && gap > s.period/2 && math.Abs(math.Remainder(gap, s.period)) <= tolerance
+		off := math.Abs(math.Remainder(gap, s.period))
+		// The clocks change in a weekend, which is when many series pause.
+		clocksHaveChanged := gap > longestPeriod && math.Abs(off-clockChange) <= tolerance
+		return b.isLike(from) && gap > s.period/2 && (off <= tolerance || clocksHaveChanged)
 	}
 	members := slices.Clone(s.bursts)
 	for _, b := range bursts {

@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// A series is proven by provenBursts. Pods are then got ready for missedBursts that do not come, and before for one.
+	// A series is proven once it has provenBursts. A proven series is given up after missedBursts fail to come,
+	// and an unproven one after the first.
 	provenBursts = 4
 	missedBursts = 2
 	// The last burstsJudged of a series tell when the next will come, and how large it will be.
@@ -138,10 +139,10 @@ func (s *series) jobsSince(at float64) float64 {
 // provide sets the windows and the pods. otherLoad is the slots that other jobs keep busy.
 func (s *series) provide(c *conditions, otherLoad float64) {
 	// Waiting a little longer costs nothing unless the burst is late, and then no more than starting the pods anew.
-	patience := max(s.late-s.early, c.startLead)
+	grace := max(s.late-s.early, c.startLead)
 	for _, periods := range s.expectedGaps(c) {
 		due := s.last().start + periods*s.period
-		s.windows = append(s.windows, window{opens: due + s.early - c.startLead, due: due + s.early, closes: due + s.late + patience})
+		s.windows = append(s.windows, window{opens: due + s.early - c.startLead, due: due + s.early, closes: due + s.late + grace})
 	}
 
 	podsFor := func(wait float64) float64 { return c.podsFor(s.slotsToStartWithin(wait, c.jobTime) + otherLoad) }
