@@ -23,7 +23,7 @@ type targetMonitor struct {
 
 type queueID struct{ name, pattern string }
 
-// check names the first queue whose wait is beyond its target by more than the measurement can be off.
+// check names the first queue that misses its target.
 func (m *targetMonitor) check(p *config.Policy, s *metrics.Snapshot, present decision.Cause) problem.Problem {
 	if m.wasPaused || p.Paused {
 		m.pausedAt = s.Now
@@ -51,17 +51,12 @@ func (m *targetMonitor) check(p *config.Policy, s *metrics.Snapshot, present dec
 		b.add(queue, present, s.Now)
 		b.correct(s)
 		cause, known := b.mainCause(queue, present)
-		if known && missesTarget(queue) && !missed.Exists() {
+		if known && queue.MissesTarget() && !missed.Exists() {
 			missed = decision.TargetMissed(p, s, queue, cause)
 		}
 	}
 	m.blames = blames
 	return missed
-}
-
-func missesTarget(queue *metrics.Queue) bool {
-	tolerance := max(queue.Target*config.MissPercent/100, config.LeastMiss)
-	return *queue.WaitP95 > queue.Target+tolerance
 }
 
 // A blame is the seconds that a queue's messages have waited for each cause. They fade with their age.

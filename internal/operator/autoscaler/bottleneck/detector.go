@@ -12,7 +12,8 @@
 //	Holding      It keeps the last count that lost nothing, for a while.
 //	TryingMore   If more gets done, it tries more once again, and then lifts the limit. Otherwise it goes back.
 //
-// The limit also ends with the backlog, and with anything that would spoil a comparison.
+// The limit also ends with the backlog, with anything that would spoil a comparison, and when a second
+// queue misses its target.
 package bottleneck
 
 import (
@@ -100,11 +101,24 @@ type Reading struct {
 type QueueReading struct {
 	Target  time.Duration
 	Waiting int64
+	// IsLate is true if messages wait, and the measured wait is beyond the target.
+	IsLate bool
 	// Timed jobs have ended since the last reading, and took TimedSeconds in all.
 	Timed        float64
 	TimedSeconds float64
 	// JobSeconds is the learned mean, or 0.
 	JobSeconds float64
+}
+
+// anotherQueueIsLate tells whether a queue other than this one needs more pods. Only one queue's throughput is
+// compared, so nothing shows that the others depend on the same bottleneck.
+func (r *Reading) anotherQueueIsLate(queue int) bool {
+	for i := range r.Queues {
+		if i != queue && r.Queues[i].IsLate {
+			return true
+		}
+	}
+	return false
 }
 
 // A Detector follows one Deployment. Its zero value is ready for use.
@@ -159,6 +173,11 @@ func (d *Detector) Interrupt() {
 func (d *Detector) experiment(r *Reading, elapsed time.Duration) {
 	if r.Queues[d.baseline.queue].Waiting == 0 {
 		d.Interrupt() // its arrivals now limit its throughput
+		return
+	}
+	if r.anotherQueueIsLate(d.baseline.queue) {
+		d.watch.restLongest(r.Now)
+		d.Interrupt()
 		return
 	}
 	if d.sampleFrom.IsZero() {

@@ -113,7 +113,8 @@ func (q quickest) slowedDown(m measurement) bool {
 	return isQuicker(q.ever, 1) || isQuicker(q.settled, settledJobs)
 }
 
-// mayHaveSlowedDown leaves chance aside. Pods that start together leave only a few jobs to compare with.
+// mayHaveSlowedDown is slowedDown without the test for chance. When all pods start together, too few jobs
+// are timed before the dependency saturates to pass that test.
 func (q quickest) mayHaveSlowedDown(m measurement) bool { return q.ever < m.jobSeconds/suspectSlowdown }
 
 // acquit notes that a queue's jobs take as long as they do by their nature.
@@ -122,6 +123,12 @@ func (w *watch) acquit(queue int) { w.queues[queue] = quickest{} }
 func (w *watch) rest(now time.Time) {
 	w.restingSince = now
 	w.restLength = min(max(2*w.restLength, shortestRest), longestRest)
+}
+
+// restLongest is for a limit that has done harm.
+func (w *watch) restLongest(now time.Time) {
+	w.restingSince = now
+	w.restLength = longestRest
 }
 
 // hasRested tells whether so many times the last rest have passed.
@@ -182,6 +189,9 @@ func (w *watch) plan(r *Reading, baseline measurement, isShrinking bool) test {
 	if !r.MayRemove || !w.hasRested(1, r.Now) || baseline.spread > widestSpread {
 		return test{}
 	}
+	if r.anotherQueueIsLate(baseline.queue) {
+		return test{}
+	}
 	cut := min(max(1-math.Exp(-cutOverNoise*baseline.noise()), smallestCut), largestCut)
 	fewer := max(int32(float64(r.TakingPods)*(1-cut)), (r.TakingPods+1)/2, r.MinReplicas)
 	if fewer >= r.TakingPods {
@@ -192,7 +202,7 @@ func (w *watch) plan(r *Reading, baseline measurement, isShrinking bool) test {
 		return test{}
 	}
 
-	// These are the seconds for which the pods that are cut may be missing, and would be.
+	// allowed is how many seconds the removed pods may be missing, and needed is how many the test would take.
 	allowed := w.allowedDelay(r, baseline, isShrinking) / (1 - kept)
 	jobs := fewestTrialJobs * math.Pow(max(baseline.spread, 1), 2)
 	sampling := max(shortestTrial.Seconds(), sampleJobTimes*baseline.jobSeconds, jobs/(kept*baseline.throughput()))

@@ -42,6 +42,7 @@ func (c *Collector) observeBottleneck(policy *config.Policy, s *Snapshot, activi
 		c.reading.Queues = append(c.reading.Queues, bottleneck.QueueReading{
 			Target:       queue.Target,
 			Waiting:      queue.Waiting,
+			IsLate:       queue.Waiting > 0 && queue.MissesTarget(),
 			Timed:        activities[i].timed,
 			TimedSeconds: activities[i].timedSeconds,
 			JobSeconds:   c.queues[i].jobs.mean(),

@@ -37,6 +37,7 @@ import (
 	"time"
 
 	"workqueue.dev/operator/internal/operator/autoscaler/bottleneck"
+	"workqueue.dev/operator/internal/operator/autoscaler/config"
 	"workqueue.dev/operator/internal/operator/autoscaler/forecast"
 	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/queuestats"
@@ -161,6 +162,12 @@ type Queue struct {
 
 	// WaitP95 is nil while no wait is known.
 	WaitP95 *time.Duration
+}
+
+// MissesTarget tells whether the measured wait is beyond the target by more than the measurement can be off.
+func (q *Queue) MissesTarget() bool {
+	tolerance := max(q.Target*config.MissPercent/100, config.LeastMiss)
+	return q.WaitP95 != nil && *q.WaitP95 > q.Target+tolerance
 }
 
 // A Wait is the time from publish to start of so many jobs.
