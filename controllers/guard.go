@@ -26,11 +26,13 @@ var eventJudged = eventKind{corev1.EventTypeNormal, "RolloutContinued", "JudgeRe
 // revisions is what is remembered of a Deployment's revisions.
 type revisions struct {
 	tracker rollout.Tracker
-	// numbers are by the hash of the pod template. They hold for as long as the Deployment has the revision latest.
+	// numbers caches the revision number of each pod template, by its hash. A rollback renumbers a template,
+	// so they are looked up again whenever the Deployment's own revision number, latest, changes.
 	numbers    map[string]int64
 	deployment types.UID
 	latest     int64
-	failedAt   time.Time
+	// failedAt is when a ReplicaSet last could not be read.
+	failedAt time.Time
 }
 
 // judgeRevisions counts the pods' jobs for each revision, and runs the rollout guard.
@@ -109,9 +111,9 @@ func (p *pass) announceVerdict(d *appsv1.Deployment, now []v1alpha1.RevisionStat
 	}
 }
 
-// withWorkforce gives the facts for the steps that would misjudge a pod which the guard keeps unready.
-func (f facts) withWorkforce() facts {
-	f.workers.Pods = f.target.rollout.Workforce(f.workers.Pods)
+// withEffectivePods gives the facts for the steps that would misjudge a pod which the guard keeps unready.
+func (f facts) withEffectivePods() facts {
+	f.workers.Pods = f.target.rollout.EffectivePods(f.workers.Pods)
 	return f
 }
 

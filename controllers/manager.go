@@ -4,7 +4,7 @@
 // background, and asks for another pass when it has news. A pass has three parts, all in reconciler.go:
 //
 //  1. It gathers facts: the broker's session (connect.go), the Deployment (target.go), the queues
-//     (declare.go), their counts (observe.go) and the state of each pod (pods.go).
+//     (declare.go), their counts (observe.go, counts.go) and the state of each pod (pods.go).
 //  2. It acts: it configures the workers (configure.go), sets the replicas (scale.go) and replaces the pods
 //     that take no work (flow.go). What to do is decided by pure code in internal/operator.
 //  3. It reports. Each step has returned its findings, and those are folded into the conditions once.

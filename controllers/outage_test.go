@@ -28,7 +28,7 @@ func TestInAnOutageNoMessageDiesAndTheWorkQueueIsNotReadyUntilItEnds(t *testing.
 	f.outage.Store(true)
 	f.runWorkers(func(ctx context.Context, p *sidecarPod) {
 		f.reconnect(ctx, p.URL(), func(conn *amqp.Connection) {
-			for d := range deliveriesOf(conn) {
+			for d := range consumeTasks(conn) {
 				if f.outage.Load() {
 					return // as a worker does that raises, and closes its connection
 				}
@@ -50,18 +50,6 @@ func TestInAnOutageNoMessageDiesAndTheWorkQueueIsNotReadyUntilItEnds(t *testing.
 	f.awaitCount(&f.acked, 100)
 	w.awaitCounts("0/0/0/0")
 	w.awaitReady(tasks)
-}
-
-// deliveriesOf consumes the queue tasks. Its channel is closed at once if that fails.
-func deliveriesOf(conn *amqp.Connection) <-chan amqp.Delivery {
-	if ch, err := conn.Channel(); err == nil {
-		if deliveries, err := ch.Consume(tasks, "", false, false, false, false, nil); err == nil {
-			return deliveries
-		}
-	}
-	none := make(chan amqp.Delivery)
-	close(none)
-	return none
 }
 
 func TestPodsThatTakeThirtySecondsToReconnectAreNotReplaced(t *testing.T) {
@@ -117,7 +105,7 @@ func TestAPodThatWaitsOutARestartBackOffIsReplacedWhileMessagesWait(t *testing.T
 		running, crash := context.WithCancel(ctx)
 		defer crash()
 		f.reconnect(running, p.URL(), func(conn *amqp.Connection) {
-			if _, gotOne := <-deliveriesOf(conn); gotOne {
+			if _, gotOne := <-consumeTasks(conn); gotOne {
 				crash()
 			}
 		})
@@ -148,7 +136,7 @@ func TestAPodWhoseJobHasTimedOutIsNamedAndReplaced(t *testing.T) {
 	var hasHung atomic.Bool
 	f.runWorkers(func(ctx context.Context, p *sidecarPod) {
 		f.reconnect(ctx, p.URL(), func(conn *amqp.Connection) {
-			for d := range deliveriesOf(conn) {
+			for d := range consumeTasks(conn) {
 				if !hasHung.Swap(true) {
 					<-ctx.Done()
 				} else if d.Ack(false) == nil && string(d.Body) != hold {

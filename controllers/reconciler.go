@@ -101,14 +101,14 @@ func (p *pass) run(ctx context.Context, state *state) error {
 	findings := slices.Concat(brokerFindings(f), queueFindings(p.wq, f))
 	redrive := p.redrive(f.broker, f.queue.declared, &state.moves)
 
-	// A write that fails holds up none of the others.
+	// Each of these steps runs even if a write of an earlier one has failed.
 	releaseErr := p.releaseOtherDeployments(ctx)
 	configured, configureErr := p.configure(ctx, f, &state.health, &state.configurer)
 	// The remaining steps must know of a rollout that has just begun.
 	f.target = configured.target
-	scaled, scaleErr := p.scale(ctx, f.withWorkforce(), &state.health, &state.scaler)
+	scaled, scaleErr := p.scale(ctx, f.withEffectivePods(), &state.health, &state.scaler)
 	state.durations = usualDurations(p.wq, state.durations, f.workers, scaled)
-	flowFindings, replaceErr := p.keepFlowing(ctx, f.withWorkforce(), state.durations, &state.health)
+	flowFindings, replaceErr := p.keepFlowing(ctx, f.withEffectivePods(), state.durations, &state.health)
 
 	findings = slices.Concat(findings, configured.findings, scaled.findings, flowFindings, consumerFindings(p.wq, f, p.now))
 	findings = append(findings, flowing.Warnings(f.unconsumed)...)

@@ -49,7 +49,7 @@ func (j *judge) podReplaced(p *pod) {
 		return
 	}
 	if returned := j.broker.returnedAt; returned > 0 && j.now-returned < timeToReconnect {
-		j.report(Violation{Promise: patienceRestarts, Detail: "It was replaced at once", pod: p})
+		j.report(Violation{Promise: podsMayReconnect, Detail: "It was replaced at once", pod: p})
 	}
 	first, hasHappened := j.wronglyReplacedAt[p.replicaSet]
 	if !hasHappened {
@@ -63,7 +63,7 @@ func (j *judge) podReplaced(p *pod) {
 	}
 }
 
-// operatorRestarted allows for the patience that the operator had learned, and keeps only in memory.
+// operatorRestarted allows for the idle timeout that the operator had learned, and keeps only in memory.
 func (j *judge) operatorRestarted() { clear(j.wronglyReplacedAt) }
 
 // checkSlots is for a handler, which starts the jobs itself. An AMQP worker has only so many threads.
@@ -118,7 +118,7 @@ func (j *judge) checkScaling() {
 		j.keptUpAt = j.now
 	}
 	j.replicas = replicas
-	if j.now-j.keptUpAt > j.scalingPatience() {
+	if j.now-j.keptUpAt > j.scalingTimeout() {
 		j.keptUpAt = j.now
 		j.log("the operator's decision is: %s", j.workQueue.Status.Decision)
 		j.report(Violation{Promise: podsAreAdded, Detail: "The replicas stay below maxReplicas"})

@@ -57,7 +57,7 @@ func (j *judge) checkProgress() {
 	switch {
 	case j.givenUpAt != never:
 		// The run goes on only until the status has had its chance to say so.
-		if !j.operator.isReady() || j.now-j.givenUpAt > j.readyPatience() {
+		if !j.operator.isReady() || j.now-j.givenUpAt > j.readyTimeout() {
 			j.finish()
 		}
 	case good != nil || poison != nil:

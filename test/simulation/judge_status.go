@@ -30,13 +30,13 @@ func (j *judge) checkReady() {
 	if !messagesWait || cannotKnow || isTimedOut || j.spec().Workers.Paused || j.runsAGoodJob() {
 		j.excusedAt = j.now
 	}
-	if j.operator.isReady() && j.now-j.excusedAt > j.readyPatience() {
+	if j.operator.isReady() && j.now-j.excusedAt > j.readyTimeout() {
 		j.excusedAt = j.now
 		j.report(Violation{Promise: readyTurnsFalse, Detail: "Ready is true, with the reason " + j.operator.ready.Reason})
 	}
 }
 
-// faultEnded gives the status its full patience after a fault that kept the operator from judging the work.
+// faultEnded gives the status its full time after a fault that kept the operator from judging the work.
 func (j *judge) faultEnded(kind faultKind) {
 	if kind == pause || kind == brokerOutage || kind == blockedReports {
 		j.excusedAt = j.now

@@ -12,8 +12,8 @@ import (
 const (
 	// reactionTime is for the product to get work moving again.
 	reactionTime = 3 * time.Minute
-	// grownPatience is for a worker that has given up, once the operator has to fear that it only takes long to load.
-	grownPatience = 6 * time.Minute
+	// grownIdleTimeout is for a worker that has given up, once the operator has to fear that it only takes long to load.
+	grownIdleTimeout = 6 * time.Minute
 	// recoveryTime outlasts the kubelet's longest back-off, and the time for which the status remembers failures.
 	recoveryTime = 8 * time.Minute
 	// timeToReconnect is the longest that a worker waits between two tries.
@@ -78,7 +78,7 @@ func (j *judge) hasJobTimeout() bool {
 func (j *judge) longestStandstill() time.Duration {
 	resuming := reactionTime + 2*j.timeToStartAPod() + j.scenario.worker.reconnectDelay + j.gapBetweenJobs() + j.timeForOneTry()
 	if j.hasReplacedAPod && j.scenario.worker.onDisconnect == neverReconnects {
-		resuming += grownPatience
+		resuming += grownIdleTimeout
 	}
 	return resuming + time.Duration(triesPerAttempt*j.scenario.traffic.poison)*j.timeForOneTry()
 }
@@ -111,19 +111,19 @@ func (j *judge) timeForAllWork() time.Duration {
 	return time.Duration(2*attempts)*oneRound + 2*j.timeForPoison() + trials
 }
 
-// readyPatience is how long Ready may stay true while messages wait and no good job runs.
-func (j *judge) readyPatience() time.Duration {
+// readyTimeout is how long Ready may stay true while messages wait and no good job runs.
+func (j *judge) readyTimeout() time.Duration {
 	const jobSlack = 10
-	patience := time.Minute + max(time.Minute, 3*j.timeToStartAPod()+jobSlack*j.longestJob) + j.gapBetweenJobs()
+	timeout := time.Minute + max(time.Minute, 3*j.timeToStartAPod()+jobSlack*j.longestJob) + j.gapBetweenJobs()
 	if j.anyJob(func(running *job) bool { return running.hangs }) && !j.operator.knowsJobTime() {
 		// Until a job has been timed, only the drain timeout says how long one can be.
-		patience += max(j.spec().Workers.EffectiveDrainTimeout(), v1alpha1.DefaultSidecarDrainTimeout)
+		timeout += max(j.spec().Workers.EffectiveDrainTimeout(), v1alpha1.DefaultSidecarDrainTimeout)
 	}
-	return patience
+	return timeout
 }
 
-// scalingPatience is how long messages may wait without a pod being added.
-func (j *judge) scalingPatience() time.Duration {
+// scalingTimeout is how long messages may wait without a pod being added.
+func (j *judge) scalingTimeout() time.Duration {
 	scaling := j.spec().Scaling
 	target := scaling.TargetWait.Or(v1alpha1.DefaultTargetWait)
 	for _, extra := range scaling.ExtraQueues {

@@ -73,7 +73,7 @@ func (p *pass) run() {
 	p.judgeRevisions()
 	configured := p.configure()
 	allPods := p.workers.Pods
-	p.workers.Pods = p.rollout.Workforce(allPods)
+	p.workers.Pods = p.rollout.EffectivePods(allPods)
 	p.scale()
 	findings := slices.Concat(p.brokerFindings(), workersConfigured.Errors(p.rollout.Halted), configured, p.keepFlowing())
 

@@ -25,7 +25,7 @@ const (
 const (
 	slotsStayTaken   Promise = "a job that may still be running keeps its slot"
 	healthyPodsStay  Promise = "a healthy pod is replaced once at most"
-	patienceRestarts Promise = "a healthy pod gets time to reconnect after the broker has returned"
+	podsMayReconnect Promise = "a healthy pod gets time to reconnect after the broker has returned"
 	podsAreAdded     Promise = "pods are added while good messages wait and jobs succeed"
 	podsBackOff      Promise = "in an outage, a pod tries only one message now and then"
 	restraintsShow   Promise = "the status shows each pod that is held back"

@@ -31,7 +31,7 @@ func CheckConsumers(staying pods.List, broker pods.BrokerView, spec *v1alpha1.Wo
 		switch {
 		case difference != "":
 			differing = append(differing, pod.Name+" has "+difference)
-		case pod.TakesWork || !lasted(pod.ReadySince, pods.ConnectTimeout, now):
+		case pod.TakesWork || !pods.Lasted(pod.ReadySince, pods.ConnectTimeout, now):
 			// It conforms, or may yet connect.
 		case pod.Report != nil && isLostConnection(pod.Report.Refusal):
 			cutOff = append(cutOff, pod.Name)

@@ -9,7 +9,7 @@
 //	streak.go       the checks for jobs that keep going wrong, as in an outage
 //	refusal.go      the checks for workers that the broker refuses, or that cannot reach it
 //	replace.go      which pods to delete, so that new ones take their place
-//	patience.go     how long a pod may take no work before it is replaced
+//	idle.go         how long a pod may take no work before it is replaced
 //	settings.go     the condition WorkersConfigured: pods that do not follow the spec, and what can cut a job short
 //	conformity.go   the condition ConsumersConform: consumers whose prefetch or ack mode differs
 //	timeouts.go     how long is too long

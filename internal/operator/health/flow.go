@@ -48,7 +48,7 @@ func whyImpaired(in Input) problem.Problem {
 
 func handlerUnavailable(in Input, live pods.List, _ *progress) problem.Problem {
 	troubled := live.Majority(func(p *pods.Pod) bool {
-		return p.Report != nil && p.Report.HandlerTrouble != "" && lasted(p.TroubledSince, startTimeout(in)/2, in.Now)
+		return p.Report != nil && p.Report.HandlerTrouble != "" && pods.Lasted(p.TroubledSince, startTimeout(in)/2, in.Now)
 	})
 	if troubled == nil || in.Now.Sub(in.State.Outcomes.SucceededAt) < reconnectTime {
 		return problem.Problem{}
@@ -130,7 +130,7 @@ func breakerAdvice(in Input) string {
 }
 
 func workerCrashing(in Input, live pods.List, timers *progress) problem.Problem {
-	if !lasted(timers.stillSince, shortestStall/2, in.Now) {
+	if !pods.Lasted(timers.stillSince, shortestStall/2, in.Now) {
 		return problem.Problem{}
 	}
 	looping := live.Majority(func(p *pods.Pod) bool { return p.Crashing })
@@ -144,7 +144,7 @@ func workerCrashing(in Input, live pods.List, timers *progress) problem.Problem 
 // queueLeftOut finds a queue that stands still while the others may flow.
 func queueLeftOut(in Input, _ pods.List, timers *progress) problem.Problem {
 	for _, queue := range in.Counts.Queues {
-		if lasted(timers.unconsumedSince[queue.Name], startTimeout(in), in.Now) {
+		if pods.Lasted(timers.unconsumedSince[queue.Name], startTimeout(in), in.Now) {
 			return problem.New(v1alpha1.ReasonNotConsuming,
 				"Messages wait in queue %q, but the workers consume only others. Have them consume it, or take it out of the spec.",
 				queue.Name)
@@ -159,7 +159,7 @@ func notConsuming(in Input, live pods.List, timers *progress) problem.Problem {
 	if live.Any(func(p *pods.Pod) bool { return p.TakesWork && p.JobsUntracked }) {
 		timeout = jobTimeout(in, false) // such a pod may be running a job that shows nowhere
 	}
-	standsStill := lasted(timers.stillSince, timeout, in.Now) && lasted(timers.emptySince, reconnectTime, in.Now)
+	standsStill := pods.Lasted(timers.stillSince, timeout, in.Now) && pods.Lasted(timers.emptySince, reconnectTime, in.Now)
 	if !in.messagesWait() || !standsStill {
 		return problem.Problem{}
 	}
@@ -204,12 +204,12 @@ func stalled(in Input, live pods.List, timers *progress) problem.Problem {
 		}
 		timeout = max(timeout, in.Spec.Workers.EffectiveDrainTimeout())
 	}
-	heldTooLong := lasted(timers.holdingSince, timeout, in.Now)
+	heldTooLong := pods.Lasted(timers.holdingSince, timeout, in.Now)
 	if !timers.holdingSince.IsZero() && live.Any(func(p *pods.Pod) bool { return p.TakesWork && !p.JudgedFromReport }) {
 		// Without a report, messages that are taken and given back again and again show only in that none finishes.
-		heldTooLong = heldTooLong || lasted(timers.stillSince, timeout+startTimeout(in), in.Now)
+		heldTooLong = heldTooLong || pods.Lasted(timers.stillSince, timeout+startTimeout(in), in.Now)
 	}
-	if !lasted(timers.stillSince, timeout, in.Now) || !heldTooLong {
+	if !pods.Lasted(timers.stillSince, timeout, in.Now) || !heldTooLong {
 		return problem.Problem{}
 	}
 	found := problem.New(v1alpha1.ReasonStalled,

@@ -64,9 +64,9 @@ type Monitor struct {
 // CheckFlow advances the timers, and says whether work gets done.
 func (m *Monitor) CheckFlow(in Input) Flow {
 	in.Counts = in.State.Pods.WithoutWithheld(in.Counts)
-	m.replacer.patience.observe(in)
+	m.replacer.idleTimeout.observe(in)
 	m.progress.observe(in)
-	m.progress.longestPause = m.replacer.patience.longestPause
+	m.progress.longestPause = m.replacer.idleTimeout.longestPause
 
 	stuck := whyStuck(in, &m.progress)
 	if stuck.Exists() {
@@ -132,7 +132,7 @@ func (m *Monitor) CheckSettings(staying pods.List, spec *v1alpha1.WorkQueueSpec,
 		}
 	}
 	m.outdatedSince = outdatedSince
-	overdue := staying.Where(func(p *pods.Pod) bool { return lasted(outdatedSince[p.UID], settingsTimeout, now) })
+	overdue := staying.Where(func(p *pods.Pod) bool { return pods.Lasted(outdatedSince[p.UID], settingsTimeout, now) })
 
 	return sidecarBypassed(staying, now).
 		And(sidecarMissing(staying, spec)).

@@ -49,7 +49,7 @@ func (p *progress) observe(in Input) {
 	if succeeded || p.isQuiet(in.Now) || in.Spec.Workers.Paused {
 		p.streak = streak{}
 	} else {
-		p.streak.observe(in, lasted(p.idleSince, reconnectTime, in.Now))
+		p.streak.observe(in, pods.Lasted(p.idleSince, reconnectTime, in.Now))
 	}
 
 	// Progress means that a job has finished, whether it succeeded or failed.
@@ -73,7 +73,7 @@ func (p *progress) observe(in Input) {
 }
 
 // isQuiet tells whether the queues have been empty for so long that nothing can be said of how jobs go.
-func (p *progress) isQuiet(now time.Time) bool { return lasted(p.idleSince, quietTime, now) }
+func (p *progress) isQuiet(now time.Time) bool { return pods.Lasted(p.idleSince, quietTime, now) }
 
 // readCounts tells whether the broker shows that messages were acked since the last time. A count of
 // messages also falls through expiry or a purge, so it is used only where nothing else can tell.

@@ -33,7 +33,7 @@ func isLostConnection(refusal string) bool {
 func mostlyCutOff(in Input, live pods.List) *pods.Pod {
 	haveTried := live.Where(func(p *pods.Pod) bool { return p.Report != nil && (p.Report.Refusal != "" || p.TakesWork) })
 	cutOff := haveTried.Majority(func(p *pods.Pod) bool {
-		persists := p.Report.Refusals > 1 || lasted(p.TroubledSince, reconnectTime, in.Now)
+		persists := p.Report.Refusals > 1 || pods.Lasted(p.TroubledSince, reconnectTime, in.Now)
 		return !p.TakesWork && persists
 	})
 	if cutOff == nil {
@@ -46,7 +46,7 @@ func mostlyCutOff(in Input, live pods.List) *pods.Pod {
 // and its pod is replaced once a message comes.
 func workerRefused(in Input, live pods.List, timers *progress) problem.Problem {
 	pod := mostlyCutOff(in, live)
-	if pod != nil && timers.isQuiet(in.Now) && lasted(pod.RefusedAt, quietTime, in.Now) {
+	if pod != nil && timers.isQuiet(in.Now) && pods.Lasted(pod.RefusedAt, quietTime, in.Now) {
 		return problem.Problem{}
 	}
 	return describeRefusal(pod)

@@ -57,7 +57,7 @@ func (r Replacement) GracePeriod() time.Duration {
 // A replacer decides which pods to replace. A pod that has said that it will take no more work goes
 // at once. The other two causes are only suspicions, so they need waiting messages, and are paced.
 type replacer struct {
-	patience patience
+	idleTimeout idleTimeout
 	// restartReplacedAt is when a pod was last replaced for CauseRestartDelay.
 	restartReplacedAt time.Time
 }
@@ -66,7 +66,7 @@ func (r *replacer) begin(in Input) []Replacement {
 	live := in.State.Pods.Live()
 	var found []Replacement
 	var delayed, idle pods.List
-	for _, pod := range live.Where(isJudgedByItsOwnWord) {
+	for _, pod := range live.Where(isFullyObserved) {
 		switch {
 		case hasOnlyOverdueJobs(pod, in):
 			found = append(found, Replacement{Pod: pod, Cause: CauseTimedOut})
@@ -76,7 +76,7 @@ func (r *replacer) begin(in Input) []Replacement {
 		case !in.messagesWait() || in.Spec.Workers.Paused || !newPodCouldHelp(pod):
 		case awaitsRestart(pod, in.Now) && !pod.WorkedAt.IsZero():
 			delayed = append(delayed, pod)
-		case r.patience.isOver(pod, in):
+		case r.idleTimeout.isOver(pod, in):
 			idle = append(idle, pod)
 		}
 	}
@@ -84,15 +84,15 @@ func (r *replacer) begin(in Input) []Replacement {
 		found = append(found, Replacement{Pod: pod, Cause: CauseRestartDelay})
 		r.restartReplacedAt = in.Now
 	}
-	if len(idle) > 0 && r.patience.allowsAnother(live, in) {
+	if len(idle) > 0 && r.idleTimeout.allowsAnother(live, in) {
 		found = append(found, Replacement{Pod: idle[0], Cause: CauseTakesNoWork})
-		r.patience.noteReplacement(idle[0], in)
+		r.idleTimeout.noteReplacement(idle[0], in)
 	}
 	return found
 }
 
-// isJudgedByItsOwnWord tells whether the pod's report and the broker together show all that it does.
-func isJudgedByItsOwnWord(pod *pods.Pod) bool {
+// isFullyObserved tells whether the pod's report and the broker together show all that it does.
+func isFullyObserved(pod *pods.Pod) bool {
 	return pod.Report != nil && !pod.Bypasses && pod.ActivityKnown
 }
 
@@ -107,7 +107,7 @@ func hasOnlyOverdueJobs(pod *pods.Pod, in Input) bool {
 		wait += in.Spec.Workers.EffectiveJobTimeout()
 	}
 	noOtherJobRuns := pod.Report.OnlyOverdueJobs || pod.Held <= pod.Overdue+pod.Deferred
-	return noOtherJobRuns && lasted(pod.TimedOutSince, wait, in.Now)
+	return noOtherJobRuns && pods.Lasted(pod.TimedOutSince, wait, in.Now)
 }
 
 // canGoWithoutHarm tells whether deleting the pod cuts off no job. Its drain waits for lost jobs.

@@ -9,7 +9,7 @@ import (
 	"workqueue.dev/operator/internal/operator/pods"
 )
 
-func TestAPodThatStoppedConsumingIsReplacedOnlyOnItsOwnWordAndWhileMessagesWait(t *testing.T) {
+func TestAPodThatStoppedConsumingIsReplacedOnlyIfItReportsAndWhileMessagesWait(t *testing.T) {
 	s := newScene(t, "stopped", "holding", "silent", "polling")
 	s.pass(2 * time.Second)
 	for name := range s.Reports {
@@ -154,7 +154,7 @@ func TestAWorkerThatPollsRarelyIsReplacedOnceAtMostAndThenCountsAsConsuming(t *t
 	}
 }
 
-func TestPatienceGrowsWhileReplacingDoesNotHelp(t *testing.T) {
+func TestTheIdleTimeoutGrowsWhileReplacingDoesNotHelp(t *testing.T) {
 	for name, fault := range map[string]func(*scene, string){
 		"it never consumes":    func(s *scene, pod string) { s.Queue(pod).Consumers = 0 },
 		"it dies as it starts": func(s *scene, pod string) { s.stopWorker(pod, time.Hour) },

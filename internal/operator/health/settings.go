@@ -49,7 +49,7 @@ func Unpaused(state pods.State) pods.List {
 }
 
 func sidecarBypassed(staying pods.List, now time.Time) problem.Problem {
-	bypassing := staying.Where(func(p *pods.Pod) bool { return p.Bypasses && lasted(p.ReadySince, reconnectTime, now) })
+	bypassing := staying.Where(func(p *pods.Pod) bool { return p.Bypasses && pods.Lasted(p.ReadySince, reconnectTime, now) })
 	if len(bypassing) == 0 {
 		return problem.Problem{}
 	}
@@ -134,7 +134,7 @@ func reportRefused(staying pods.List) problem.Problem {
 
 func reportMissing(staying pods.List, spec *v1alpha1.WorkQueueSpec, now time.Time) problem.Problem {
 	silent := staying.Where(func(p *pods.Pod) bool {
-		shouldReport := p.HasSidecar() && lasted(p.ReadySince, pods.ConnectTimeout, now)
+		shouldReport := p.HasSidecar() && pods.Lasted(p.ReadySince, pods.ConnectTimeout, now)
 		return shouldReport && p.Report == nil && p.ReportError == ""
 	})
 	fields := GatedFields(spec)
@@ -149,7 +149,7 @@ func reportMissing(staying pods.List, spec *v1alpha1.WorkQueueSpec, now time.Tim
 // IgnoresSIGTERM names the pods that stay although their drain is over.
 func IgnoresSIGTERM(list pods.List, now time.Time) problem.Problem {
 	lingering := list.Where(func(p *pods.Pod) bool {
-		return p.Terminating && p.Report != nil && lasted(p.DrainedSince, exitTimeout, now)
+		return p.Terminating && p.Report != nil && pods.Lasted(p.DrainedSince, exitTimeout, now)
 	})
 	if len(lingering) == 0 {
 		return problem.Problem{}

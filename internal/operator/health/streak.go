@@ -92,7 +92,7 @@ func (s *streak) describeMishap(live pods.List, latest pods.Jobs) {
 // outage finds jobs that all go wrong without a verdict, as when something that they depend on is down.
 func outage(in Input, _ pods.List, timers *progress) problem.Problem {
 	s := &timers.streak
-	if !lasted(s.outageSince, outageDelay, in.Now) {
+	if !pods.Lasted(s.outageSince, outageDelay, in.Now) {
 		return problem.Problem{}
 	}
 	reason := v1alpha1.ReasonJobsFailing

@@ -72,8 +72,3 @@ func rateLimitGap(in Input) time.Duration {
 func ackTimeoutOf(spec *v1alpha1.WorkQueueSpec) time.Duration {
 	return spec.Queue.AckTimeout.Or(max(defaultAckTimeout, spec.Workers.LongestJob()))
 }
-
-// lasted tells whether a condition has held for the period. since is zero if it does not hold.
-func lasted(since time.Time, period time.Duration, now time.Time) bool {
-	return !since.IsZero() && now.Sub(since) >= period
-}

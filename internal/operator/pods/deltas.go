@@ -30,7 +30,8 @@ type Jobs struct {
 	Time  time.Duration
 }
 
-func (j *Jobs) add(more Jobs) {
+// Add counts more jobs.
+func (j *Jobs) Add(more Jobs) {
 	j.Done += more.Done
 	j.Failed += more.Failed
 	j.Requeued += more.Requeued
@@ -103,7 +104,7 @@ func subtract(before, after *contract.Report) reportDelta {
 		}
 		queue := subtractQueue(was, is)
 		delta.queues = append(delta.queues, queue)
-		delta.ended.add(queue.Ended)
+		delta.ended.Add(queue.Ended)
 		if is.Polls > was.Polls {
 			delta.polled = append(delta.polled, is.Name)
 		}
@@ -155,7 +156,7 @@ type changes struct {
 func (c *changes) addLatest(ended Jobs) {
 	// However many crashes one pod claims, they can at most replace the outcomes that are remembered.
 	ended.Crashed = min(ended.Crashed, weighedOutcomes)
-	c.latest.add(ended)
+	c.latest.Add(ended)
 }
 
 func (c *changes) add(delta reportDelta) {
@@ -182,5 +183,5 @@ func (c *changes) addQueue(more QueueDelta) {
 		return
 	}
 	c.queues[i].Delivered += more.Delivered
-	c.queues[i].Ended.add(more.Ended)
+	c.queues[i].Ended.Add(more.Ended)
 }

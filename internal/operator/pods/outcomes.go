@@ -75,7 +75,7 @@ type outcomeSecond struct {
 	jobs  Jobs
 }
 
-// record takes what one pod's report has added. busyFor is how long the pod had been running jobs without a failure.
+// record takes what one pod's report has added. busyFor is how long the pod had been running jobs with no job ending.
 func (l *outcomeLog) record(delta reportDelta, noAck bool, busyFor time.Duration, now time.Time) {
 	if delta.ackTimedOut {
 		l.ackTimedOutAt = now
@@ -86,7 +86,7 @@ func (l *outcomeLog) record(delta reportDelta, noAck bool, busyFor time.Duration
 	if delta.ended == (Jobs{}) {
 		return
 	}
-	l.total.add(delta.ended)
+	l.total.Add(delta.ended)
 	if delta.ended.Done > 0 {
 		l.succeededAt = now
 		l.failureTook = 0
@@ -98,7 +98,7 @@ func (l *outcomeLog) record(delta reportDelta, noAck bool, busyFor time.Duration
 	if len(l.recent) == 0 || now.Sub(l.recent[len(l.recent)-1].began) >= time.Second {
 		l.recent = append(l.recent, outcomeSecond{began: now})
 	}
-	l.recent[len(l.recent)-1].jobs.add(delta.ended)
+	l.recent[len(l.recent)-1].jobs.Add(delta.ended)
 }
 
 // recordLate takes what a pod has done while its reports were missing.
@@ -106,7 +106,7 @@ func (l *outcomeLog) recordLate(delta reportDelta, now time.Time) {
 	if delta.ackTimedOut {
 		l.ackTimedOutAt = now
 	}
-	l.total.add(delta.ended)
+	l.total.Add(delta.ended)
 }
 
 // weigh updates the weighed share of failures. It takes the jobs of all pods together, so that the order
@@ -147,7 +147,7 @@ func (l *outcomeLog) summarize(latest Jobs, now time.Time) Outcomes {
 	}
 	var recent Jobs
 	for i := range l.recent {
-		recent.add(l.recent[i].jobs)
+		recent.Add(l.recent[i].jobs)
 	}
 	enoughWeighed := now.Sub(l.weighedAt) < FailureExpiry && math.Round(l.weighedFailures) >= failuresToStopScaling
 	return Outcomes{

@@ -320,14 +320,3 @@ func isNoAckWorker(sources Sources) bool {
 	}
 	return sources.WasNoAck || list.Any(func(p *Pod) bool { return p.AskedNoAck })
 }
-
-// Since returns when a condition began to hold, given the last answer. It is zero while the condition does not hold.
-func Since(last time.Time, holds bool, now time.Time) time.Time {
-	switch {
-	case !holds:
-		return time.Time{}
-	case last.IsZero():
-		return now
-	}
-	return last
-}

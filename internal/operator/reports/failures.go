@@ -107,7 +107,7 @@ func (l *Listener) ExpectRecords(owner types.NamespacedName) time.Duration {
 	}
 	var timeout time.Duration
 	for _, s := range w.streams {
-		s.hurry()
+		s.redialSoon()
 		timeout = max(timeout, recordTimeout)
 		if s.latest.Load() == nil && time.Since(s.startedAt) < newPodAge {
 			timeout = newPodRecordTimeout

@@ -83,14 +83,15 @@ type stream struct {
 	latest    atomic.Pointer[contract.Report]
 	// refusal is why the pod's last report was refused, or nil.
 	refusal atomic.Pointer[refusal]
-	// hurried cuts the pause before the next dial short.
-	hurried chan struct{}
-	end     context.CancelFunc
+	// redial cuts the pause before the next dial short.
+	redial chan struct{}
+	end    context.CancelFunc
 }
 
-func (s *stream) hurry() {
+// redialSoon has a stream that is not connected try again without its back-off.
+func (s *stream) redialSoon() {
 	select {
-	case s.hurried <- struct{}{}:
+	case s.redial <- struct{}{}:
 	default:
 	}
 }
@@ -140,7 +141,7 @@ func (l *Listener) SetToken(owner types.NamespacedName, token string) {
 	}
 	w.token = token
 	for _, s := range w.streams {
-		s.hurry()
+		s.redialSoon()
 	}
 }
 
@@ -171,7 +172,7 @@ func (l *Listener) tokenOf(owner types.NamespacedName) string {
 
 func (l *Listener) startStream(owner types.NamespacedName, source Source) *stream {
 	ctx, end := context.WithCancel(context.Background())
-	s := &stream{startedAt: time.Now(), hurried: make(chan struct{}, 1), end: end}
+	s := &stream{startedAt: time.Now(), redial: make(chan struct{}, 1), end: end}
 	if source.IP.IsValid() {
 		go l.listen(ctx, owner, source, s)
 	}
@@ -216,7 +217,7 @@ func (l *Listener) listen(ctx context.Context, owner types.NamespacedName, sourc
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
-		case <-s.hurried:
+		case <-s.redial:
 			time.Sleep(firstPause)
 		}
 	}

@@ -24,8 +24,9 @@ const (
 	jobsToPass = 10
 	// mostJobs end the judging of a revision that is neither as good as the old one nor clearly worse.
 	mostJobs = 200
-	// shareOfAnOutage is so many failures that doing no worse than the old pods says nothing for a revision.
-	// A worker that acks each message and then crashes has just this share.
+	// shareOfAnOutage is the share of failed jobs from which a revision is never called Passed, even if the old
+	// pods fail as often. It is no higher because a worker that acks each message and then crashes counts one
+	// success and one failure for each.
 	shareOfAnOutage = 0.5
 
 	// idleTimeout is how long a rollout waits for a message.
@@ -36,14 +37,14 @@ const (
 	earlyAckTime = time.Millisecond
 )
 
-// A ruling is a verdict with its grounds, which are whole sentences.
+// A ruling is a verdict with the message that explains it, in whole sentences.
 type ruling struct {
 	verdict v1alpha1.Verdict
-	grounds string
+	message string
 }
 
 func rule(verdict v1alpha1.Verdict, format string, args ...any) ruling {
-	return ruling{verdict: verdict, grounds: fmt.Sprintf(format, args...)}
+	return ruling{verdict: verdict, message: fmt.Sprintf(format, args...)}
 }
 
 // evidence is what the rounds have shown so far.
@@ -78,7 +79,7 @@ func (e *evidence) failedMessages() int64 {
 	return e.ended.Failed - e.ended.Requeued + e.ended.FirstMishaps
 }
 
-// total is all that the revision has done, which is what the messages tell.
+// total is all of the revision's jobs, with those from before a restart of the operator. Status messages quote it.
 func (e *evidence) total() outcomes { return outcomesOf(e.ended).plus(e.inherited) }
 
 // onlyOldPodsSucceed is true if the canaries have failed several messages and done none, while the old pods got on.
@@ -120,16 +121,16 @@ func (j *judge) observe(canaries, old pods.List, in Input) ruling {
 	j.count(canaries, old, now)
 	j.updateTimers(canaries, old, in.MessagesWait && !workers.Paused, now)
 
-	if why := j.whyBlind(canaries, old, now); why != "" {
+	if why := j.whyUnsupported(canaries, old, now); why != "" {
 		return rule(v1alpha1.VerdictUnsupported, "%s", why)
 	}
 	maxWait := workers.RolloutGuard.MaxWait.Or(v1alpha1.DefaultRolloutMaxWait)
-	mayBeWarmingUp := j.onlyGaveBack() && !lasted(j.waitingSince, maxWait/2, now)
+	mayBeWarmingUp := j.onlyGaveBack() && !pods.Lasted(j.waitingSince, maxWait/2, now)
 	if found := j.weigh(canaries); found.verdict != "" && !mayBeWarmingUp {
 		return found
 	}
-	patience := j.patienceWithFailures(maxWait, workers.EffectiveDrainTimeout())
-	if why := j.whyStopWaiting(old, maxWait, patience, now); why != "" {
+	evidenceTimeout := j.evidenceTimeout(maxWait, workers.EffectiveDrainTimeout())
+	if why := j.whyStopWaiting(old, maxWait, evidenceTimeout, now); why != "" {
 		return rule(v1alpha1.VerdictUnjudged, "%s", why)
 	}
 
@@ -140,7 +141,7 @@ func (j *judge) observe(canaries, old pods.List, in Input) ruling {
 	}
 	if j.lacksMessages(now) {
 		return rule(v1alpha1.VerdictJudging,
-			"All its jobs have failed, but they are too few to halt it. It waits for more messages, and goes on if no job ends for %s.", patience)
+			"All its jobs have failed, but they are too few to halt it. It waits for more messages, and goes on if no job ends for %s.", evidenceTimeout)
 	}
 	if j.total().isWorseThan(j.old) {
 		return rule(v1alpha1.VerdictJudging,
@@ -151,7 +152,7 @@ func (j *judge) observe(canaries, old pods.List, in Input) ruling {
 
 // lacksMessages is true if the revision looks bad, and no more evidence is coming in.
 func (j *judge) lacksMessages(now time.Time) bool {
-	return j.onlyOldPodsSucceed() && !j.oldPodsAreBusy && lasted(j.jobEndedAt, idleTimeout, now)
+	return j.onlyOldPodsSucceed() && !j.oldPodsAreBusy && pods.Lasted(j.jobEndedAt, idleTimeout, now)
 }
 
 func (j *judge) outcomes() outcomes { return outcomesOf(j.ended) }
@@ -164,13 +165,7 @@ func (j *judge) count(canaries, old pods.List, now time.Time) {
 		j.waitingSince = now
 	}
 	for _, pod := range canaries {
-		j.ended.Done += pod.Ended.Done
-		j.ended.Failed += pod.Ended.Failed
-		j.ended.Requeued += pod.Ended.Requeued
-		j.ended.Crashed += pod.Ended.Crashed
-		j.ended.FirstMishaps += pod.Ended.FirstMishaps
-		j.ended.Timed += pod.Ended.Timed
-		j.ended.Time += pod.Ended.Time
+		j.ended.Add(pod.Ended)
 		if pod.Crashing {
 			j.crashLoop = pod.Failing
 		}
@@ -225,14 +220,14 @@ func (j *judge) updateTimers(canaries, old pods.List, workWaits bool, now time.T
 	j.silentSince = pods.Since(j.silentSince, !canaries.Any(reports) && !old.Any(reports), now)
 }
 
-// whyBlind says why the canaries' failures would not be seen, or is "".
-func (j *judge) whyBlind(canaries, old pods.List, now time.Time) string {
+// whyUnsupported says why the canaries' failures would not be seen, or is "".
+func (j *judge) whyUnsupported(canaries, old pods.List, now time.Time) string {
 	switch {
 	case canaries.Any(func(p *pods.Pod) bool { return p.Bypasses }):
 		return fmt.Sprintf("The worker dials the broker itself, so the sidecar sees none of its jobs. Make it connect to $%s.", contract.EnvURL)
 	case canaries.Any(func(p *pods.Pod) bool { return p.JudgedFromReport && p.AskedNoAck }):
 		return "The worker consumes with no-ack, so nothing shows how its jobs end. Make it ack each job that is done, and reject the others."
-	case old.Any((*pods.Pod).HasSidecar) && lasted(j.silentSince, reportsTimeout, now):
+	case old.Any((*pods.Pod).HasSidecar) && pods.Lasted(j.silentSince, reportsTimeout, now):
 		return fmt.Sprintf("No report comes from the pods. Let the operator reach their port %d.", contract.DrainPort)
 	}
 	return ""
@@ -304,9 +299,9 @@ func (j *judge) doubtAcks(canaries pods.List) ruling {
 	return ruling{}
 }
 
-// patienceWithFailures is how long a revision that has failed a whole round waits for the next job to end.
+// evidenceTimeout is how long a revision that has failed a whole round waits for the next job to end.
 // It waits for the old pods' long jobs, and as long for the next messages if only the old pods get anything done.
-func (j *judge) patienceWithFailures(maxWait, drainTimeout time.Duration) time.Duration {
+func (j *judge) evidenceTimeout(maxWait, drainTimeout time.Duration) time.Duration {
 	if j.oldPodsAreBusy || j.onlyOldPodsSucceed() {
 		return max(maxWait, drainTimeout)
 	}
@@ -314,18 +309,18 @@ func (j *judge) patienceWithFailures(maxWait, drainTimeout time.Duration) time.D
 }
 
 // whyStopWaiting says why the rollout goes on without a judgement, or is "".
-func (j *judge) whyStopWaiting(old pods.List, maxWait, patience time.Duration, now time.Time) string {
+func (j *judge) whyStopWaiting(old pods.List, maxWait, evidenceTimeout time.Duration, now time.Time) string {
 	all := j.total()
 	isWorse := all.isWorseThan(j.old)
 
 	// A revision that has failed a whole round would probably fail the backlog too. It waits for as long
 	// as more evidence is on its way.
 	if isWorse && all.failed >= failuresPerRound {
-		if !lasted(j.jobEndedAt, patience, now) {
+		if !pods.Lasted(j.jobEndedAt, evidenceTimeout, now) {
 			return ""
 		}
 		return fmt.Sprintf("%.0f of its %.0f jobs failed, but then no job ended for %s, which left too little to judge it by.",
-			all.failed, all.jobs, patience)
+			all.failed, all.jobs, evidenceTimeout)
 	}
 
 	switch {
@@ -333,24 +328,19 @@ func (j *judge) whyStopWaiting(old pods.List, maxWait, patience time.Duration, n
 		return "There was no old pod to compare it with."
 	case !old.Any((*pods.Pod).HasSidecar):
 		return "The old pods had no sidecar, so there was nothing to compare it with."
-	case !isWorse && lasted(j.idleSince, idleTimeout, now):
+	case !isWorse && pods.Lasted(j.idleSince, idleTimeout, now):
 		if all.jobs > 0 {
 			return fmt.Sprintf("No message came for %s, which left too little to judge it by: %.0f of its %.0f jobs failed.",
 				idleTimeout, all.failed, all.jobs)
 		}
 		return fmt.Sprintf("No message came for %s, so there was nothing to judge it by.", idleTimeout)
-	case j.waitingSince.IsZero() && lasted(j.jobEndedAt, maxWait, now):
+	case j.waitingSince.IsZero() && pods.Lasted(j.jobEndedAt, maxWait, now):
 		// While the old pods get jobs done, a release that never asks for work is held like one that never becomes ready.
 		return fmt.Sprintf("Its pods had not asked for work, and no job of the old ones ended for %s.", maxWait)
-	case lasted(j.waitingSince, maxWait, now):
+	case pods.Lasted(j.waitingSince, maxWait, now):
 		return fmt.Sprintf("Only %.0f of its jobs ended within %s. To wait for more, raise spec.workers.rolloutGuard.maxWait.", all.jobs, maxWait)
 	}
 	return ""
 }
 
 func runsJob(pod *pods.Pod) bool { return pod.Held > pod.Deferred }
-
-// lasted is false for a zero since.
-func lasted(since time.Time, period time.Duration, now time.Time) bool {
-	return !since.IsZero() && now.Sub(since) >= period
-}

@@ -50,7 +50,9 @@ func failsAtRandom(w *world, share float64) func(*worker, int) bool {
 	return func(*worker, int) bool { return w.random.Float64() < share }
 }
 
-func TestAGoodReleaseIsNotHalted(t *testing.T) {
+// checkGoodReleases makes a good release under each hazard and seed, calls meanwhile, and wants the rollout to go on.
+func checkGoodReleases(t *testing.T, meanwhile func(w *world)) {
+	t.Helper()
 	for name, setUp := range hazards {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -59,12 +61,17 @@ func TestAGoodReleaseIsNotHalted(t *testing.T) {
 				w.pass(time.Second)
 				setUp(w)
 				w.release(newTemplate, pick(w, 1, 2, 10))
+				meanwhile(w)
 				if got := w.awaitVerdict(10 * time.Minute); got.Verdict.HoldsRollout() {
 					t.Errorf("seed %d: it is %s: %s", seed, got.Verdict, got.Message)
 				}
 			}
 		})
 	}
+}
+
+func TestAGoodReleaseIsNotHalted(t *testing.T) {
+	checkGoodReleases(t, func(*world) {})
 }
 
 func TestAReleaseThatFailsEveryJobIsHaltedAfterAtMostTwentyFailures(t *testing.T) {

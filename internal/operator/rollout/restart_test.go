@@ -64,20 +64,8 @@ func TestAReleaseThatHasDoneJobsIsNotSaidToHaveHadNone(t *testing.T) {
 }
 
 func TestAGoodReleaseIsNotHaltedAcrossARestartOfTheOperator(t *testing.T) {
-	for name, setUp := range hazards {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			for seed := range *seeds {
-				w := newRandomWorld(seed)
-				w.pass(time.Second)
-				setUp(w)
-				w.release(newTemplate, pick(w, 1, 2, 10))
-				w.awaitVerdict(w.settingsDelay + time.Duration(pick(w, 1, 3, 10))*w.jobTime)
-				w.restartOperator()
-				if got := w.awaitVerdict(10 * time.Minute); got.Verdict.HoldsRollout() {
-					t.Errorf("seed %d: it is %s: %s", seed, got.Verdict, got.Message)
-				}
-			}
-		})
-	}
+	checkGoodReleases(t, func(w *world) {
+		w.awaitVerdict(w.settingsDelay + time.Duration(pick(w, 1, 3, 10))*w.jobTime)
+		w.restartOperator()
+	})
 }

@@ -48,15 +48,15 @@ func (r Result) IsHalted(pod *pods.Pod) bool {
 	return r.Settings != nil && slices.Contains(r.Settings.Halted, pod.Template)
 }
 
-// Workforce is the pods as the health checks and the autoscaler should see them. A halted pod that holds
+// EffectivePods are the pods as the health checks and the autoscaler should see them. A halted pod that holds
 // nothing is left out, since it is neither capacity nor in need of replacing. A canary whose worker has
 // started counts as ready, so that it is replaced like any other pod if it loses the broker for good.
 // It keeps that time of readiness when it is let through, or the wait for its replacement would begin again.
-func (r Result) Workforce(list pods.List) pods.List {
+func (r Result) EffectivePods(list pods.List) pods.List {
 	if r.Settings == nil {
 		return list
 	}
-	var workforce pods.List
+	var effective pods.List
 	for _, pod := range list {
 		holdsNothing := pod.Held+pod.HeldRejects+pod.Suspects+pod.LostJobs == 0
 		switch {
@@ -64,12 +64,12 @@ func (r Result) Workforce(list pods.List) pods.List {
 		case isUnreadyOnlyForTheGuard(pod), r.wasUnreadyOnlyForTheGuard(pod) && !pod.TakesWork:
 			ready := *pod
 			ready.ReadySince = pod.CreatedAt
-			workforce = append(workforce, &ready)
+			effective = append(effective, &ready)
 		default:
-			workforce = append(workforce, pod)
+			effective = append(effective, pod)
 		}
 	}
-	return workforce
+	return effective
 }
 
 // isUnreadyOnlyForTheGuard takes a worker that has dialled the sidecar to have started, since the pod's
@@ -119,7 +119,7 @@ func (t *Tracker) describe(current *revision, in Input, result *Result) {
 		}
 	case v1alpha1.VerdictUnsupported:
 		result.Unguarded = problem.New(v1alpha1.ReasonRolloutUnguarded,
-			"The rollout guard could not judge revision %d, and let it through. %s", current.number, current.grounds)
+			"The rollout guard could not judge revision %d, and let it through. %s", current.number, current.message)
 		fallthrough
 	default:
 		result.Blame = t.blame(current, in)
@@ -133,7 +133,7 @@ func (r *revision) status() v1alpha1.RevisionStatus {
 		Pods:     int32(len(r.pods)),
 		Jobs:     int32(math.Round(r.recent.jobs)),
 		Verdict:  r.verdict,
-		Message:  r.grounds,
+		Message:  r.message,
 	}
 	if s.Jobs > 0 {
 		s.FailurePercent = new(r.recent.percent())
@@ -167,7 +167,7 @@ func (t *Tracker) halted(r *revision, in Input) problem.Problem {
 	return problem.New(v1alpha1.ReasonRolloutHalted,
 		"Revision %d is halted, and takes no more messages: %s %s Release a fix, or undo it with: %s. "+
 			"To let it through instead: kubectl annotate --overwrite workqueue/%s -n %s %s=%d",
-		r.number, r.grounds, meanwhile, undoCommand(in, r, previous),
+		r.number, r.message, meanwhile, undoCommand(in, r, previous),
 		in.WorkQueue.Name, in.WorkQueue.Namespace, v1alpha1.AcceptRevisionAnnotation, r.number)
 }
 

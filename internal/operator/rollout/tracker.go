@@ -74,7 +74,7 @@ func Restore(stored []v1alpha1.RevisionStatus) Tracker {
 			number:   s.Revision,
 			template: s.Template,
 			recent:   outcomes{jobs: jobs, failed: jobs * float64(ptr.Deref(s.FailurePercent, 0)) / 100},
-			ruling:   ruling{verdict: s.Verdict, grounds: s.Message},
+			ruling:   ruling{verdict: s.Verdict, message: s.Message},
 		})
 	}
 	return t
@@ -131,11 +131,11 @@ func (t *Tracker) renumber(numbers map[string]int64, guarded bool) {
 	})
 }
 
-// renumber keeps the verdict. The grounds of an unsupported revision still hold, but any others tell
+// renumber keeps the verdict. The message of an unsupported revision still holds, but any other tells
 // of a rollout that is long past.
 func (r *revision) renumber(number int64) {
 	if number != r.number && r.verdict != "" && r.verdict != v1alpha1.VerdictUnsupported {
-		r.grounds = fmt.Sprintf("It is revision %d again, and keeps that one's verdict.", r.number)
+		r.message = fmt.Sprintf("It is revision %d again, and keeps that one's verdict.", r.number)
 	}
 	r.number = number
 }

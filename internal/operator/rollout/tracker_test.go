@@ -193,7 +193,7 @@ func TestHealthAndScalingSeeNoIdleHaltedPodAndTakeAStartedCanaryForReady(t *test
 		{Name: "cut off", CreatedAt: created, Report: &contract.Report{HoldsRollout: true, Refusals: 1}},
 	}
 	ready := map[string]bool{}
-	for _, pod := range result.Workforce(list) {
+	for _, pod := range result.EffectivePods(list) {
 		ready[pod.Name] = pod.Ready()
 	}
 	if want := map[string]bool{"halted but busy": false, "loading": false, "cut off": true}; !maps.Equal(ready, want) {

@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	// patience is how long a pod must pass a queue over. The broker takes some seconds to list a new consumer.
-	patience = 30 * time.Second
+	// confirmAfter is how long a pod must pass a queue over before the queue counts as unconsumed. The broker
+	// takes some seconds to list a new consumer.
+	confirmAfter = 30 * time.Second
 	// retestPeriod is how long a verdict holds without pods. The worker may have been changed meanwhile.
 	retestPeriod = time.Hour
 )
@@ -139,7 +140,7 @@ func (e *evidence) weigh(idle pods.List, hasPods bool, now time.Time) {
 		return
 	}
 	e.passedOverSince = pods.Since(e.passedOverSince, true, now)
-	if now.Sub(e.passedOverSince) < patience {
+	if now.Sub(e.passedOverSince) < confirmAfter {
 		return
 	}
 	e.unconsumed = true

@@ -54,7 +54,7 @@ func TestAQueueThatAnIdlePodPassesOverIsNamedAndNotCounted(t *testing.T) {
 	s := newScene()
 	s.expect(t, time.Minute, 500)
 	s.startPod()
-	s.expect(t, patience, 500)
+	s.expect(t, confirmAfter, 500)
 	result := s.expect(t, time.Minute, 0)
 	if !strings.Contains(result.Problem.Message, `"tenant-a_error"`) {
 		t.Errorf("got %q", result.Problem.Message)

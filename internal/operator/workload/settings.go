@@ -62,7 +62,8 @@ func Settings(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, shares map[st
 	return s
 }
 
-// WithRollout adds the rollout guard's word to new settings. Either may be nil.
+// WithRollout puts the rollout guard's verdicts and allowances into s, and updates its revision to match.
+// It changes nothing if either is nil.
 func WithRollout(s *contract.Settings, rollout *contract.Rollout) *contract.Settings {
 	if s != nil && rollout != nil {
 		s.Rollout = rollout

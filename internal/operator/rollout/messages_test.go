@@ -30,7 +30,7 @@ func TestAFailingRevisionSaysWhatItsVerdictWaitsFor(t *testing.T) {
 	wantMentions(t, w.newest().Message, "more jobs of both revisions")
 }
 
-func TestARollbackDoesNotRepeatTheGroundsOfAnEarlierRollout(t *testing.T) {
+func TestARollbackDoesNotRepeatTheMessageOfAnEarlierRollout(t *testing.T) {
 	w := haltedWorld(t)
 	w.release(oldTemplate, 0)
 	w.pass(time.Second)

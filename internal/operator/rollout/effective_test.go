@@ -35,7 +35,7 @@ func TestTheGuardsWaitDoesNotPutOffTheReplacementOfAWorkerThatGaveUp(t *testing.
 	}
 	for name, c := range cases {
 		pod := &pods.Pod{Template: newTemplate, CreatedAt: created, ReadySince: c.readySince, Report: &contract.Report{Refusals: c.refusals}}
-		if got := w.result.Workforce(pods.List{pod})[0].ReadySince; !got.Equal(c.want) {
+		if got := w.result.EffectivePods(pods.List{pod})[0].ReadySince; !got.Equal(c.want) {
 			t.Errorf("%s: it is ready since %s, want %s", name, got, c.want)
 		}
 	}

@@ -12,20 +12,20 @@ import (
 const (
 	// resubscribeTimeout lets a client that lost its consumer reconnect by itself. Many try every 30 seconds.
 	resubscribeTimeout = 45 * time.Second
-	// Each replacement that did not help makes patience patienceGrowth times as long, up to longestPatience.
-	patienceGrowth  = 3
-	longestPatience = time.Hour
+	// Each replacement that did not help makes the timeout idleTimeoutGrowth times as long, up to longestIdleTimeout.
+	idleTimeoutGrowth  = 3
+	longestIdleTimeout = time.Hour
 	// A longer silence is more likely a fault that somebody has fixed than a habit of the worker's.
 	longestLearnedPause = 10 * time.Minute
 	// The growth is forgotten after growthMemory without a replacement, and a learned pause after
 	// pauseMemory without one like it.
-	growthMemory = 2 * longestPatience
+	growthMemory = 2 * longestIdleTimeout
 	pauseMemory  = 24 * time.Hour
 )
 
-// patience says how long a pod may take no work before it is replaced. Nothing tells a worker that has
+// An idleTimeout says how long a pod may take no work before it is replaced. Nothing tells a worker that has
 // given up from one that is loading or sleeping, so it learns from each wrong guess.
-type patience struct {
+type idleTimeout struct {
 	// brokerIsAway is true while the operator's probes fail, and brokerReturnedAt is when they last ceased to.
 	brokerIsAway     bool
 	brokerReturnedAt time.Time
@@ -36,7 +36,7 @@ type patience struct {
 	longestPause time.Duration
 	pausedAt     time.Time
 
-	// growths counts how often patience has grown.
+	// growths counts how often the timeout has grown.
 	growths int
 	// These describe the last replacement. predecessors are all the pods that existed then.
 	replacedAt       time.Time
@@ -51,33 +51,33 @@ type silence struct {
 	workedAt time.Time
 }
 
-func (p *patience) observe(in Input) {
-	if p.brokerIsAway && in.Counts.Probe != nil {
-		p.brokerReturnedAt = in.Now
+func (t *idleTimeout) observe(in Input) {
+	if t.brokerIsAway && in.Counts.Probe != nil {
+		t.brokerReturnedAt = in.Now
 	}
-	p.brokerIsAway = in.Counts.Probe == nil
-	if in.Now.Sub(p.pausedAt) >= pauseMemory {
-		p.longestPause = 0
+	t.brokerIsAway = in.Counts.Probe == nil
+	if in.Now.Sub(t.pausedAt) >= pauseMemory {
+		t.longestPause = 0
 	}
-	if in.Now.Sub(p.replacedAt) >= growthMemory {
-		p.growths = 0
+	if in.Now.Sub(t.replacedAt) >= growthMemory {
+		t.growths = 0
 	}
 
-	earlier := p.silences
-	p.silences = nil
+	earlier := t.silences
+	t.silences = nil
 	for _, pod := range in.State.Pods {
-		if p.brokerIsAway || !couldTakeWork(pod) {
+		if t.brokerIsAway || !couldTakeWork(pod) {
 			continue
 		}
 		if past, wasSilent := earlier[pod.UID]; wasSilent && pod.WorkedAt.After(past.workedAt) {
-			p.learnPause(in.Now.Sub(past.since), in.Now)
+			t.learnPause(in.Now.Sub(past.since), in.Now)
 		}
 		// What a refused worker waits for is an obstacle, and says nothing of its habits.
 		if pod.WorkedAt.Before(in.Now) && pod.Report.Refusal == "" {
-			if p.silences == nil {
-				p.silences = map[types.UID]silence{}
+			if t.silences == nil {
+				t.silences = map[types.UID]silence{}
 			}
-			p.silences[pod.UID] = silence{since: p.silentSince(pod), workedAt: pod.WorkedAt}
+			t.silences[pod.UID] = silence{since: t.silentSince(pod), workedAt: pod.WorkedAt}
 		}
 	}
 }
@@ -87,17 +87,17 @@ func couldTakeWork(pod *pods.Pod) bool {
 	return pod.Report != nil && pod.Ready() && pod.Report.HandlerTrouble == ""
 }
 
-func (p *patience) learnPause(pause time.Duration, now time.Time) {
-	if 2*pause >= p.longestPause {
-		p.pausedAt = now
+func (t *idleTimeout) learnPause(pause time.Duration, now time.Time) {
+	if 2*pause >= t.longestPause {
+		t.pausedAt = now
 	}
-	p.longestPause = max(p.longestPause, min(pause, longestLearnedPause))
+	t.longestPause = max(t.longestPause, min(pause, longestLearnedPause))
 }
 
 // silentSince is when the pod last took work, or when the last obstacle to that ended.
-func (p *patience) silentSince(pod *pods.Pod) time.Time {
+func (t *idleTimeout) silentSince(pod *pods.Pod) time.Time {
 	since := pod.CreatedAt
-	events := []time.Time{pod.ReadySince, pod.WorkedAt, p.brokerReturnedAt}
+	events := []time.Time{pod.ReadySince, pod.WorkedAt, t.brokerReturnedAt}
 	if pod.WorkedAt.IsZero() {
 		// While it keeps trying and has never got through, a new pod would be refused as well.
 		events = append(events, pod.RefusedAt)
@@ -111,15 +111,15 @@ func (p *patience) silentSince(pod *pods.Pod) time.Time {
 }
 
 // isOver tells whether the pod has taken no work for too long.
-func (p *patience) isOver(pod *pods.Pod, in Input) bool {
+func (t *idleTimeout) isOver(pod *pods.Pod, in Input) bool {
 	asksForNothing := couldTakeWork(pod) && !pod.TakesWork
 	if !asksForNothing && !awaitsRestart(pod, in.Now) {
 		return false
 	}
-	return in.Now.Sub(p.silentSince(pod)) >= p.limitFor(pod, in)
+	return in.Now.Sub(t.silentSince(pod)) >= t.limitFor(pod, in)
 }
 
-func (p *patience) limitFor(pod *pods.Pod, in Input) time.Duration {
+func (t *idleTimeout) limitFor(pod *pods.Pod, in Input) time.Duration {
 	// A worker that has yet to begin may be loading, and one that polls may be asleep.
 	limit := 2 * startTimeout(in)
 	workedSinceStart := pod.WorkedAt.After(pod.ReadySince) && pod.WorkedAt.After(pod.StoppedAt.Add(lateReport))
@@ -132,36 +132,36 @@ func (p *patience) limitFor(pod *pods.Pod, in Input) time.Duration {
 	case lostItsConsumer:
 		limit = resubscribeTimeout
 	}
-	if pod.Template == p.replacedTemplate {
-		for i := 0; i < p.growths && limit < longestPatience; i++ {
-			limit *= patienceGrowth
+	if pod.Template == t.replacedTemplate {
+		for i := 0; i < t.growths && limit < longestIdleTimeout; i++ {
+			limit *= idleTimeoutGrowth
 		}
 	}
-	return max(min(limit, longestPatience), 2*p.longestPause)
+	return max(min(limit, longestIdleTimeout), 2*t.longestPause)
 }
 
 // allowsAnother tells whether the last replacement has had its chance, so that pods go one at a time.
-func (p *patience) allowsAnother(live pods.List, in Input) bool {
-	successorWorks := live.Any(func(pod *pods.Pod) bool { return !p.predecessors[pod.UID] && !pod.WorkedAt.IsZero() })
-	return successorWorks || in.Now.Sub(p.replacedAt) >= 2*startTimeout(in)
+func (t *idleTimeout) allowsAnother(live pods.List, in Input) bool {
+	successorWorks := live.Any(func(pod *pods.Pod) bool { return !t.predecessors[pod.UID] && !pod.WorkedAt.IsZero() })
+	return successorWorks || in.Now.Sub(t.replacedAt) >= 2*startTimeout(in)
 }
 
-// noteReplacement makes patience grow with the first replacement, since that may have been a wrong
+// noteReplacement makes the timeout grow with the first replacement, since that may have been a wrong
 // guess. After that it grows when a successor has fallen silent too, with nothing to cut it off.
-func (p *patience) noteReplacement(pod *pods.Pod, in Input) {
-	if pod.Template != p.replacedTemplate {
-		p.growths = 0
+func (t *idleTimeout) noteReplacement(pod *pods.Pod, in Input) {
+	if pod.Template != t.replacedTemplate {
+		t.growths = 0
 	}
 	wasCutOff := pod.Report.Refusal != "" || pod.Report.Mishap != ""
 	workedUntilCutOff := wasCutOff && !pod.WorkedAt.IsZero()
-	didNotHelp := !p.predecessors[pod.UID] && !workedUntilCutOff
-	if p.growths == 0 || didNotHelp {
-		p.growths++
+	didNotHelp := !t.predecessors[pod.UID] && !workedUntilCutOff
+	if t.growths == 0 || didNotHelp {
+		t.growths++
 	}
-	p.replacedAt = in.Now
-	p.replacedTemplate = pod.Template
-	p.predecessors = map[types.UID]bool{}
+	t.replacedAt = in.Now
+	t.replacedTemplate = pod.Template
+	t.predecessors = map[types.UID]bool{}
 	for _, other := range in.State.Pods {
-		p.predecessors[other.UID] = true
+		t.predecessors[other.UID] = true
 	}
 }
