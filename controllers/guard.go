@@ -57,6 +57,7 @@ func (p *pass) judgeRevisions(ctx context.Context, f facts, known *revisions) ro
 		Now:          p.now,
 		WorkQueue:    p.wq,
 		Annotations:  d.Annotations,
+		ScaledToZero: *d.Spec.Replicas == 0,
 		Pods:         f.workers.Pods,
 		MessagesWait: probe != nil && probe.Ready > 0,
 		Numbers:      known.numbers,

@@ -114,6 +114,7 @@ func (p *pass) judgeRevisions() {
 	if p.scenario.hasSidecar() {
 		in := rollout.Input{Now: p.time, WorkQueue: p.workQueue, Pods: p.workers.Pods, Numbers: p.deployment.revisionNumbers}
 		in.MessagesWait = p.counts.Probe != nil && p.counts.Probe.Ready > 0
+		in.ScaledToZero = p.deployment.replicas() == 0
 		in.Latest = int64(p.deployment.newest().revision)
 		p.rollout = p.revisions.Observe(in)
 		p.requeueAfter(cmp.Or(p.rollout.Again, never))

@@ -33,6 +33,9 @@ const (
 	idleTimeout = 10 * time.Second
 	// reportsTimeout is how long no pod may report, as after a restart of the operator.
 	reportsTimeout = 30 * time.Second
+	// replacementTimeout is how long there may be no old pod once there has been one. The pod that
+	// replaces an evicted or used-up one appears a moment after that has gone.
+	replacementTimeout = 30 * time.Second
 	// earlyAckTime is less than a job takes that does anything.
 	earlyAckTime = time.Millisecond
 )
@@ -100,6 +103,8 @@ type judge struct {
 	jobEndedAt time.Time
 	// oldPodsAreBusy is true while one of them runs a job.
 	oldPodsAreBusy bool
+	// oldPodSeenAt is when there last was an old pod, and is zero if none is to be expected.
+	oldPodSeenAt time.Time
 	// Each of these is zero while it does not apply.
 	idleSince   time.Time
 	silentSince time.Time
@@ -119,7 +124,7 @@ func newJudge(inherited, old outcomes) *judge {
 func (j *judge) observe(canaries, old pods.List, in Input) ruling {
 	workers, now := in.WorkQueue.Spec.Workers, in.Now
 	j.count(canaries, old, now)
-	j.updateTimers(canaries, old, in.MessagesWait && !workers.Paused, now)
+	j.updateTimers(canaries, old, in)
 
 	if why := j.whyUnsupported(canaries, old, now); why != "" {
 		return rule(v1alpha1.VerdictUnsupported, "%s", why)
@@ -197,7 +202,15 @@ func (j *judge) count(canaries, old pods.List, now time.Time) {
 	j.sample = nil
 }
 
-func (j *judge) updateTimers(canaries, old pods.List, workWaits bool, now time.Time) {
+func (j *judge) updateTimers(canaries, old pods.List, in Input) {
+	now := in.Now
+	switch {
+	case len(old) > 0:
+		j.oldPodSeenAt = now
+	case in.ScaledToZero:
+		j.oldPodSeenAt = time.Time{}
+	}
+
 	hasWorked := func(p *pods.Pod) bool { return p.TakesWork || !p.WorkedAt.IsZero() }
 	if j.waitingSince.IsZero() && canaries.Any(hasWorked) {
 		j.waitingSince = now
@@ -213,6 +226,7 @@ func (j *judge) updateTimers(canaries, old pods.List, workWaits bool, now time.T
 	oneHasRoom := canaries.Any(func(p *pods.Pod) bool {
 		return p.JudgedFromReport && p.TakesWork && p.Gate != contract.GateCanary
 	})
+	workWaits := in.MessagesWait && !in.WorkQueue.Spec.Workers.Paused
 	hasWork := workWaits || jobEnded || canaries.Any(runsJob)
 	j.idleSince = pods.Since(j.idleSince, oneHasRoom && !hasWork, now)
 
@@ -323,10 +337,11 @@ func (j *judge) whyStopWaiting(old pods.List, maxWait, evidenceTimeout time.Dura
 			all.failed, all.jobs, evidenceTimeout)
 	}
 
+	expectsOldPod := !j.oldPodSeenAt.IsZero() && now.Sub(j.oldPodSeenAt) < replacementTimeout
 	switch {
-	case len(old) == 0:
+	case len(old) == 0 && !expectsOldPod:
 		return "There was no old pod to compare it with."
-	case !old.Any((*pods.Pod).HasSidecar):
+	case len(old) > 0 && !old.Any((*pods.Pod).HasSidecar):
 		return "The old pods had no sidecar, so there was nothing to compare it with."
 	case !isWorse && pods.Lasted(j.idleSince, idleTimeout, now):
 		if all.jobs > 0 {

@@ -120,6 +120,22 @@ func TestARolloutGoesOnInTime(t *testing.T) {
 			12 * time.Second, v1alpha1.VerdictUnjudged, "No message came",
 		},
 		"with no old pod": {func(w *world) { w.removePods(oldTemplate) }, 0, v1alpha1.VerdictUnjudged, "no old pod"},
+		"when the last old pod has gone for good": {
+			func(w *world) {
+				w.jobTime = time.Hour
+				w.observe()
+				w.removePods(oldTemplate)
+			},
+			30 * time.Second, v1alpha1.VerdictUnjudged, "no old pod",
+		},
+		"after a scale to zero": {
+			func(w *world) {
+				w.observe()
+				w.pods = nil
+				w.scaledToZero = true
+			},
+			0, v1alpha1.VerdictUnjudged, "no old pod",
+		},
 		"with jobs of an hour": {
 			func(w *world) { w.jobTime = time.Hour },
 			v1alpha1.DefaultRolloutMaxWait, v1alpha1.VerdictUnjudged, "raise spec.workers.rolloutGuard.maxWait",
@@ -281,6 +297,19 @@ func TestTheAllowanceGoesToTheCanariesThatAskForWork(t *testing.T) {
 	canaries[9].isAsleep = false
 	canaries[9].queue.Consumers = 1
 	if got := w.awaitVerdict(10 * time.Second); got.Verdict != v1alpha1.VerdictPassed {
+		t.Errorf("it is %s: %s", got.Verdict, got.Message)
+	}
+}
+
+func TestAFailingReleaseIsHaltedAlthoughTheOldPodsAreReplacedMeanwhile(t *testing.T) {
+	w := newWorld(1)
+	w.fails = newRevisionFails
+	w.release(newTemplate, 2)
+	w.observe()
+	w.removePods(oldTemplate)
+	w.observe()
+	w.addPods(oldTemplate, 1)
+	if got := w.awaitVerdict(time.Minute); got.Verdict != v1alpha1.VerdictHalted {
 		t.Errorf("it is %s: %s", got.Verdict, got.Message)
 	}
 }

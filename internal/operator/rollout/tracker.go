@@ -29,6 +29,8 @@ type Input struct {
 	WorkQueue *v1alpha1.WorkQueue
 	// Annotations are the Deployment's.
 	Annotations map[string]string
+	// ScaledToZero is true if the Deployment asks for no pod.
+	ScaledToZero bool
 	// Pods come from the pods.Tracker's observation at Now.
 	Pods pods.List
 	// MessagesWait is true if a queue is known to have ready messages.
@@ -185,11 +187,14 @@ func (t *Tracker) forgetPast(current *revision) {
 	isSettled := current != nil && current.recent.jobs >= jobsToSettle && !slices.ContainsFunc(t.revisions, func(r *revision) bool {
 		return r.recent.jobs > 0 && current.recent.isWorseThan(r.recent)
 	})
+	isHeld := current != nil && current.verdict.HoldsRollout()
 	kept := 0
 	t.revisions = slices.DeleteFunc(t.revisions, func(r *revision) bool {
 		isPast := r != current && !r.hasPods
-		isOfNoUse := isSettled || r.recent.jobs == 0 || kept >= revisionsKept
-		if isPast && isOfNoUse {
+		// While a rollout is held, an old pod's replacement may be on its way, and must not be taken for a canary.
+		mayGetPods := isHeld && !r.verdict.HoldsRollout()
+		isOfNoUse := !mayGetPods && (isSettled || r.recent.jobs == 0)
+		if isPast && (isOfNoUse || kept >= revisionsKept) {
 			return true
 		}
 		kept++

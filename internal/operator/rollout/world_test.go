@@ -30,6 +30,7 @@ type world struct {
 	pods   []*worker
 	// annotations are the Deployment's.
 	annotations map[string]string
+	scaledToZero bool
 
 	jobTime     time.Duration
 	failureTime time.Duration
@@ -249,7 +250,7 @@ func (w *world) observe() {
 	state := w.podTracker.Observe(sources, now)
 	w.result = w.tracker.Observe(rollout.Input{
 		Now: now, WorkQueue: w.wq, Pods: state.Pods, MessagesWait: w.backlog > 0, Numbers: w.numbers, Latest: w.latest,
-		Annotations: w.annotations,
+		Annotations: w.annotations, ScaledToZero: w.scaledToZero,
 	})
 	w.underWay = append(w.underWay, sentSettings{arrivesAt: w.now + w.settingsDelay, settings: w.result.Settings})
 }
