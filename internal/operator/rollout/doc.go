@@ -16,6 +16,6 @@
 //  3. Both results are added to the evidence, and the canaries may fail as many again.
 //
 // So the two revisions take turns. An outage, or a run of bad messages, fails both or makes only one round
-// look bad, and a poison message is only one message. A revision is halted only if it failed several messages,
-// did worse in several rounds, and did so by more than chance explains (outcomes.go).
+// look bad, and a poison message has only so many retries. A revision is halted only if it failed more often than
+// one message can, did worse in several rounds, and did so by more than chance explains (outcomes.go).
 package rollout

@@ -15,8 +15,8 @@ const (
 	failuresPerRound = 4
 	// worseRoundsToHalt are more than the beginning and the end of one outage can bring about.
 	worseRoundsToHalt = 3
-	// messagesToHalt must have failed, so that a poison message halts nothing, however often it comes back.
-	messagesToHalt = 4
+	// failuresToHalt are more than one poison message can cause, once its requeues and retries are left out.
+	failuresToHalt = 4
 	// chanceToHalt is far below the 1 in 1,000 good releases that may be halted, because the evidence is
 	// looked at after every round, and because real failures come in clusters.
 	chanceToHalt = 1e-5
@@ -77,18 +77,23 @@ func (e *evidence) onlyGaveBack() bool {
 	return e.ended.Requeued > 0 && !hasOtherOutcome
 }
 
-// failedMessages leaves out the crashes and requeues of a message that has come back.
-func (e *evidence) failedMessages() int64 {
-	return e.ended.Failed - e.ended.Requeued + e.ended.FirstMishaps
+// failedAttempts leaves out the crashes and requeues of a message that was redelivered. Each retry is an attempt.
+func (e *evidence) failedAttempts() int64 { return e.failuresWithout(0) }
+
+// failuresWithout is failedAttempts without those that may be the retries of one message, since no report tells
+// a retry from a new message. One attempt can both crash or be requeued, and be rejected in the end.
+func (e *evidence) failuresWithout(retries int64) int64 {
+	rejects := e.ended.Failed - e.ended.Requeued
+	return max(rejects-retries, 0) + max(e.ended.FirstMishaps-retries, 0)
 }
 
 // total is all of the revision's jobs, with those from before a restart of the operator. Status messages quote it.
 func (e *evidence) total() outcomes { return outcomesOf(e.ended).plus(e.inherited) }
 
-// onlyOldPodsSucceed is true if the canaries have failed several messages and done none, while the old pods got on.
+// onlyOldPodsSucceed is true if the canaries have failed several attempts and done no job, while the old pods got on.
 func (e *evidence) onlyOldPodsSucceed() bool {
 	total := e.total()
-	failedSeveral := float64(e.failedMessages())+e.inherited.failed >= messagesToHalt
+	failedSeveral := float64(e.failedAttempts())+e.inherited.failed >= failuresToHalt
 	return total.failed == total.jobs && failedSeveral && e.oldSuccesses >= smallestSample
 }
 
@@ -131,7 +136,8 @@ func (j *judge) observe(canaries, old pods.List, in Input) ruling {
 	}
 	maxWait := workers.RolloutGuard.MaxWait.Or(v1alpha1.DefaultRolloutMaxWait)
 	mayBeWarmingUp := j.onlyGaveBack() && !pods.Lasted(j.waitingSince, maxWait/2, now)
-	if found := j.weigh(canaries); found.verdict != "" && !mayBeWarmingUp {
+	retries := int64(len(in.WorkQueue.Spec.Failures.RetryDelays))
+	if found := j.weigh(canaries, retries); found.verdict != "" && !mayBeWarmingUp {
 		return found
 	}
 	evidenceTimeout := j.evidenceTimeout(maxWait, workers.EffectiveDrainTimeout())
@@ -247,18 +253,18 @@ func (j *judge) whyUnsupported(canaries, old pods.List, now time.Time) string {
 	return ""
 }
 
-// weigh gives no verdict while the evidence allows none.
-func (j *judge) weigh(canaries pods.List) ruling {
+// weigh gives no verdict while the evidence allows none. retries is how many a failed message gets.
+func (j *judge) weigh(canaries pods.List, retries int64) ruling {
 	all := j.outcomes()
 	total := j.total()
 	isWorse := all.isWorseThan(j.old)
-	if isWorse && j.isClearlyWorse() {
+	if isWorse && j.isClearlyWorse(retries) {
 		return rule(v1alpha1.VerdictHalted, "%.0f of its %.0f jobs failed, while the old pods failed %d%% of theirs.%s",
 			total.failed, total.jobs, j.old.percent(), j.describeCrashes())
 	}
 	hasDoneEnough := all.jobs >= jobsToPass
 	if isWorse {
-		hasDoneEnough = j.ended.Done+j.failedMessages() >= mostJobs
+		hasDoneEnough = j.ended.Done+j.failedAttempts() >= mostJobs
 	}
 	if !hasDoneEnough {
 		return ruling{}
@@ -289,8 +295,8 @@ func (j *judge) describeCrashes() string {
 	return text
 }
 
-func (j *judge) isClearlyWorse() bool {
-	isRepeated := j.worseRounds >= worseRoundsToHalt && j.failedMessages() >= messagesToHalt
+func (j *judge) isClearlyWorse(retries int64) bool {
+	isRepeated := j.worseRounds >= worseRoundsToHalt && j.failuresWithout(retries) >= failuresToHalt
 	return isRepeated && j.compared.chanceOfFailingAsOften(j.old) < chanceToHalt
 }
 

@@ -2,6 +2,7 @@ package rollout_test
 
 import (
 	"flag"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -255,6 +256,30 @@ func TestAPoisonMessageHaltsNothingHoweverOftenItReachesTheCanaries(t *testing.T
 	w.fails = failsAtRandom(w, 0)
 	if got := w.awaitVerdict(time.Minute); got.Verdict != v1alpha1.VerdictPassed {
 		t.Errorf("once the message has gone it is %s: %s", got.Verdict, got.Message)
+	}
+}
+
+func TestTheRetriesOfOnePoisonMessageHaltNothing(t *testing.T) {
+	w := newWorld(1)
+	delays := slices.Repeat([]v1alpha1.Duration{"5s"}, 9)
+	w.wq.Spec.Failures.RetryDelays = delays
+	w.fails = newRevisionFails
+	w.release(newTemplate, 1)
+	canary := w.podsOf(newTemplate)[0]
+	// The canary gets each attempt of the message, and nothing else.
+	for range len(delays) + 1 {
+		canary.isAsleep = false
+		w.tick()
+		canary.isAsleep = true
+		w.pass(5 * time.Second)
+	}
+	if got := w.newest(); got.Verdict != v1alpha1.VerdictJudging || got.Jobs < int32(len(delays)) {
+		t.Fatalf("after %d jobs it is %s: %s", got.Jobs, got.Verdict, got.Message)
+	}
+
+	canary.isAsleep = false
+	if got := w.awaitVerdict(time.Minute); got.Verdict != v1alpha1.VerdictHalted {
+		t.Errorf("once other messages fail too it is %s: %s", got.Verdict, got.Message)
 	}
 }
 
