@@ -141,12 +141,22 @@ func (j *judge) observe(canaries, old pods.List, in Input) ruling {
 		return found
 	}
 	evidenceTimeout := j.evidenceTimeout(maxWait, workers.EffectiveDrainTimeout())
-	if why := j.whyStopWaiting(old, maxWait, evidenceTimeout, now); why != "" {
+	if why := j.whyNoComparison(old, now); why != "" && !j.hasFailedARound() {
+		return rule(v1alpha1.VerdictUnjudged, "%s", why)
+	}
+	if why := j.whyStopWaiting(maxWait, evidenceTimeout, now); why != "" {
+		if workers.Paused {
+			// Those who pause for a release expect it to be complete before they unpause.
+			return j.ruleForPause()
+		}
 		return rule(v1alpha1.VerdictUnjudged, "%s", why)
 	}
 
 	awaitingSample := j.outcomes().minus(j.compared).failed
 	j.allowances.grant(canaries, failuresPerRound-int64(min(awaitingSample, failuresPerRound)))
+	if workers.Paused {
+		return rule(v1alpha1.VerdictJudging, "The workers are paused. Unless they are unpaused in time, it goes on unjudged.")
+	}
 	if j.waitingSince.IsZero() {
 		return rule(v1alpha1.VerdictJudging, "Its pods have not asked for work yet.")
 	}
@@ -159,6 +169,16 @@ func (j *judge) observe(canaries, old pods.List, in Input) ruling {
 			"Some of its jobs have failed. Its pods are not ready until more jobs of both revisions show whether it is the worse one.")
 	}
 	return rule(v1alpha1.VerdictJudging, "Its pods are not ready until they have done %d jobs about as well as the old ones.", jobsToPass)
+}
+
+// ruleForPause lets a revision through that the pause has kept from being judged.
+func (j *judge) ruleForPause() ruling {
+	total := j.total()
+	if total.jobs == 0 {
+		return rule(v1alpha1.VerdictUnjudged, "The workers were paused, so there was nothing to judge it by.")
+	}
+	return rule(v1alpha1.VerdictUnjudged, "The workers were paused, which left too little to judge it by: %.0f of its %.0f jobs failed.",
+		total.failed, total.jobs)
 }
 
 // lacksMessages is true if the revision looks bad, and no more evidence is coming in.
@@ -328,14 +348,29 @@ func (j *judge) evidenceTimeout(maxWait, drainTimeout time.Duration) time.Durati
 	return maxWait
 }
 
-// whyStopWaiting says why the rollout goes on without a judgement, or is "".
-func (j *judge) whyStopWaiting(old pods.List, maxWait, evidenceTimeout time.Duration, now time.Time) string {
-	all := j.total()
-	isWorse := all.isWorseThan(j.old)
+// hasFailedARound is true for a revision that would probably fail the backlog too. It waits for as long
+// as more evidence is on its way.
+func (j *judge) hasFailedARound() bool {
+	total := j.total()
+	return total.isWorseThan(j.old) && total.failed >= failuresPerRound
+}
 
-	// A revision that has failed a whole round would probably fail the backlog too. It waits for as long
-	// as more evidence is on its way.
-	if isWorse && all.failed >= failuresPerRound {
+// whyNoComparison says why no old pod can show how it does, or is "".
+func (j *judge) whyNoComparison(old pods.List, now time.Time) string {
+	expectsOldPod := !j.oldPodSeenAt.IsZero() && now.Sub(j.oldPodSeenAt) < replacementTimeout
+	switch {
+	case len(old) == 0 && !expectsOldPod:
+		return "There was no old pod to compare it with."
+	case len(old) > 0 && !old.Any((*pods.Pod).HasSidecar):
+		return "The old pods had no sidecar, so there was nothing to compare it with."
+	}
+	return ""
+}
+
+// whyStopWaiting says which wait for jobs has run out, or is "".
+func (j *judge) whyStopWaiting(maxWait, evidenceTimeout time.Duration, now time.Time) string {
+	all := j.total()
+	if j.hasFailedARound() {
 		if !pods.Lasted(j.jobEndedAt, evidenceTimeout, now) {
 			return ""
 		}
@@ -343,13 +378,8 @@ func (j *judge) whyStopWaiting(old pods.List, maxWait, evidenceTimeout time.Dura
 			all.failed, all.jobs, evidenceTimeout)
 	}
 
-	expectsOldPod := !j.oldPodSeenAt.IsZero() && now.Sub(j.oldPodSeenAt) < replacementTimeout
 	switch {
-	case len(old) == 0 && !expectsOldPod:
-		return "There was no old pod to compare it with."
-	case len(old) > 0 && !old.Any((*pods.Pod).HasSidecar):
-		return "The old pods had no sidecar, so there was nothing to compare it with."
-	case !isWorse && pods.Lasted(j.idleSince, idleTimeout, now):
+	case !all.isWorseThan(j.old) && pods.Lasted(j.idleSince, idleTimeout, now):
 		if all.jobs > 0 {
 			return fmt.Sprintf("No message came for %s, which left too little to judge it by: %.0f of its %.0f jobs failed.",
 				idleTimeout, all.failed, all.jobs)

@@ -120,6 +120,20 @@ func TestARolloutGoesOnInTime(t *testing.T) {
 			func(w *world) { w.backlog = 0 },
 			12 * time.Second, v1alpha1.VerdictUnjudged, "No message came",
 		},
+		"while the workers are paused": {
+			func(w *world) { w.wq.Spec.Workers.Paused = true },
+			12 * time.Second, v1alpha1.VerdictUnjudged, "The workers were paused",
+		},
+		"when the workers are paused after its first failures": {
+			func(w *world) {
+				w.fails = newRevisionFails
+				for w.failedIn(newTemplate) == 0 {
+					w.tick()
+				}
+				w.wq.Spec.Workers.Paused = true
+			},
+			v1alpha1.DefaultSidecarDrainTimeout, v1alpha1.VerdictUnjudged, "paused, which left too little",
+		},
 		"with no old pod": {func(w *world) { w.removePods(oldTemplate) }, 0, v1alpha1.VerdictUnjudged, "no old pod"},
 		"when the last old pod has gone for good": {
 			func(w *world) {
@@ -334,6 +348,18 @@ func TestAFailingReleaseIsHaltedAlthoughTheOldPodsAreReplacedMeanwhile(t *testin
 	w.removePods(oldTemplate)
 	w.observe()
 	w.addPods(oldTemplate, 1)
+	if got := w.awaitVerdict(time.Minute); got.Verdict != v1alpha1.VerdictHalted {
+		t.Errorf("it is %s: %s", got.Verdict, got.Message)
+	}
+}
+
+func TestAReleaseIsJudgedIfThePauseEndsInTime(t *testing.T) {
+	w := newWorld(1)
+	w.fails = newRevisionFails
+	w.wq.Spec.Workers.Paused = true
+	w.release(newTemplate, 2)
+	wantMentions(t, w.awaitVerdict(5*time.Second).Message, "The workers are paused")
+	w.wq.Spec.Workers.Paused = false
 	if got := w.awaitVerdict(time.Minute); got.Verdict != v1alpha1.VerdictHalted {
 		t.Errorf("it is %s: %s", got.Verdict, got.Message)
 	}

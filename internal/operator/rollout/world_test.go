@@ -29,7 +29,7 @@ type world struct {
 	wq     *v1alpha1.WorkQueue
 	pods   []*worker
 	// annotations are the Deployment's.
-	annotations map[string]string
+	annotations  map[string]string
 	scaledToZero bool
 
 	jobTime     time.Duration
@@ -206,7 +206,7 @@ func (p *worker) endJobs(w *world) {
 }
 
 func (p *worker) takeJobs(w *world) {
-	for !p.isAsleep && w.backlog > 0 && len(p.running) < w.concurrency {
+	for !p.isAsleep && !w.wq.Spec.Workers.Paused && w.backlog > 0 && len(p.running) < w.concurrency {
 		if room, _ := p.gate.Room(w.now, len(p.running)); room == 0 {
 			return
 		}
