@@ -20,6 +20,9 @@ type Pod struct {
 	// ReadySince is zero for a pod that is not ready.
 	ReadySince  time.Time
 	Terminating bool
+	// HasUnreadyContainer is true if a container other than the sidecar is not ready. The rollout guard
+	// keeps a pod unready through the sidecar, so this is what the pod's own probes say.
+	HasUnreadyContainer bool
 	// Template is the hash of the pod template that it was made from. It is unrelated to Report.Revision,
 	// which is the revision of the sidecar's settings and changes while the pod runs.
 	Template string
@@ -107,6 +110,8 @@ type Pod struct {
 
 	// These come from its earlier reports. Each is zero if it does not apply.
 
+	// WorkerUpSince is since when its worker has dialled the sidecar and its own containers have been ready.
+	WorkerUpSince time.Time
 	// WorkedAt is when it last took work through its sidecar.
 	WorkedAt time.Time
 	// OutlastsFailures is true if it has been running jobs for much longer than the failing jobs ran, with

@@ -78,6 +78,7 @@ type history struct {
 	refusedAt     time.Time
 	timedOutSince time.Time
 	workedAt      time.Time
+	workerUpSince time.Time
 	troubledSince time.Time
 	drainedSince  time.Time
 }
@@ -101,6 +102,7 @@ func (t *Tracker) Observe(sources Sources, now time.Time) State {
 			pod.Ended = t.readReport(pod.Report, past, &news, now)
 		}
 		past.unreportedSince = Since(past.unreportedSince, pod.Report == nil && past.report != nil, now)
+		past.workerUpSince = Since(past.workerUpSince, past.hasDialled() && !pod.HasUnreadyContainer, now)
 		copyFromHistory(pod, past)
 		t.checkPath(pod, past, sources.Broker)
 	}
@@ -202,6 +204,11 @@ func (h *history) wasOutOfReach(report *contract.Report, now time.Time) bool {
 	return !h.unreportedSince.IsZero() && now.Sub(h.unreportedSince) >= ConnectTimeout
 }
 
+// hasDialled tells whether the worker has tried to connect to this run of the sidecar.
+func (h *history) hasDialled() bool {
+	return h.report != nil && (h.report.Connects > 0 || h.report.Refusals > 0)
+}
+
 func (h *history) busyFor(now time.Time) time.Duration {
 	if h.busySince.IsZero() {
 		return 0
@@ -210,6 +217,7 @@ func (h *history) busyFor(now time.Time) time.Duration {
 }
 
 func copyFromHistory(pod *Pod, past *history) {
+	pod.WorkerUpSince = past.workerUpSince
 	pod.WorkedAt = past.workedAt
 	pod.RefusedAt = past.refusedAt
 	pod.PolledAt = past.polledAt

@@ -6,37 +6,59 @@ import (
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/internal/contract"
-	"workqueue.dev/operator/internal/operator/pods"
+	"workqueue.dev/operator/internal/operator/health"
+	"workqueue.dev/operator/internal/operator/pods/podstest"
+	"workqueue.dev/operator/internal/operator/queuestats"
+	"workqueue.dev/operator/internal/operator/rollout"
 )
 
-// The health checks time a worker's silence from its pod's readiness.
-func TestTheGuardsWaitDoesNotPutOffTheReplacementOfAWorkerThatGaveUp(t *testing.T) {
-	w := newWorld(1)
-	w.backlog = 0
-	created := w.clock()
-	w.release(newTemplate, 1)
-	w.podsOf(newTemplate)[0].queue.Consumers = 0
-	if got := w.awaitVerdict(time.Hour); got.Verdict != v1alpha1.VerdictUnjudged {
-		t.Fatalf("it is %s: %s", got.Verdict, got.Message)
-	}
-	soon := w.clock().Add(2 * time.Second)
-	late := w.clock().Add(time.Minute)
-	w.pass(2 * time.Minute)
-
+// Each canary here connects, and then never asks for a message.
+func TestACanaryGetsTheWholeIdleTimeoutFromWhenItsWorkerIsUp(t *testing.T) {
+	const idleTimeout = 2 * time.Minute
 	cases := map[string]struct {
-		refusals   int64
-		readySince time.Time
-		want       time.Time
+		// These are the pod's ages at which its worker dials, its probe passes, and the guard lets it through.
+		dials, probePasses, letThrough time.Duration
+		upAt                           time.Duration
 	}{
-		"only the guard kept it unready": {refusals: 1, readySince: soon, want: created},
-		"its own probe kept it unready":  {refusals: 1, readySince: late, want: late},
-		"it is still not ready":          {refusals: 1},
-		"it has not dialled yet":         {readySince: soon, want: soon},
+		"its image is slow to pull":         {dials: 3 * time.Minute, letThrough: time.Hour, upAt: 3 * time.Minute},
+		"it loads behind its own probe":     {dials: time.Second, probePasses: 5 * time.Minute, letThrough: time.Hour, upAt: 5 * time.Minute},
+		"it is let through while it idles":  {dials: time.Second, letThrough: time.Minute, upAt: time.Second},
+		"it is let through before it dials": {dials: time.Minute, letThrough: time.Second, upAt: time.Second},
 	}
 	for name, c := range cases {
-		pod := &pods.Pod{Template: newTemplate, CreatedAt: created, ReadySince: c.readySince, Report: &contract.Report{Refusals: c.refusals}}
-		if got := w.result.EffectivePods(pods.List{pod})[0].ReadySince; !got.Equal(c.want) {
-			t.Errorf("%s: it is ready since %s, want %s", name, got, c.want)
-		}
+		t.Run(name, func(t *testing.T) {
+			d := podstest.New("canary")
+			pod := d.Pods[0]
+			pod.ReadySince = time.Time{}
+			d.Queue("canary").Consumers = 0
+			report := d.Reports["canary"]
+
+			var monitor health.Monitor
+			guarded := rollout.Result{Settings: &contract.Rollout{}}
+			in := health.Input{
+				Spec:   &v1alpha1.WorkQueueSpec{Workers: &v1alpha1.Workers{Sidecar: &v1alpha1.Sidecar{}}},
+				Counts: queuestats.Counts{Probe: &queuestats.Probe{Ready: 1}},
+			}
+			for age := time.Second; age <= c.upAt+idleTimeout; age += time.Second {
+				d.Tick(func() {
+					if age >= c.dials {
+						report.Connects = 1
+					}
+					pod.HasUnreadyContainer = age < c.probePasses
+					report.HoldsRollout = age < c.letThrough
+					if age == c.letThrough {
+						pod.ReadySince = d.Now
+					}
+				})
+				in.Now = d.Now
+				in.State = d.State
+				in.State.Pods = guarded.EffectivePods(d.State.Pods)
+				monitor.CheckFlow(in)
+				isReplaced := len(monitor.BeginReplacements(in)) > 0
+				if isDue := age == c.upAt+idleTimeout; isReplaced != isDue {
+					t.Fatalf("at the age of %s, it being replaced is %t", age, isReplaced)
+				}
+			}
+		})
 	}
 }

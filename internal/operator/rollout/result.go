@@ -20,8 +20,6 @@ const (
 	chanceToBlame = 1e-4
 	// failuresOfAnOutage, in a row, show that a revision did not do well to its end.
 	failuresOfAnOutage = 3
-	// readinessLag is how long a pod may take to become ready once the guard has let its revision through.
-	readinessLag = 15 * time.Second
 )
 
 // A Result is what follows from an observation. Its zero value is for a Deployment whose revisions are not followed.
@@ -37,10 +35,6 @@ type Result struct {
 	Halted    problem.Problem
 	Unguarded problem.Problem
 	Blame     problem.Problem
-
-	// heldUntil is when the guard last held the current revision, which has the template. It is zero if it never did.
-	heldUntil time.Time
-	template  string
 }
 
 // IsHalted tells whether the pod belongs to a halted revision.
@@ -49,9 +43,8 @@ func (r Result) IsHalted(pod *pods.Pod) bool {
 }
 
 // EffectivePods are the pods as the health checks and the autoscaler should see them. A halted pod that holds
-// nothing is left out, since it is neither capacity nor in need of replacing. A canary whose worker has
-// started counts as ready, so that it is replaced like any other pod if it loses the broker for good.
-// It keeps that time of readiness when it is let through, or the wait for its replacement would begin again.
+// nothing is left out, since it is neither capacity nor in need of replacing. A canary counts as ready from
+// when its worker was up, so that it is replaced like any other pod if it loses the broker for good.
 func (r Result) EffectivePods(list pods.List) pods.List {
 	if r.Settings == nil {
 		return list
@@ -61,9 +54,9 @@ func (r Result) EffectivePods(list pods.List) pods.List {
 		holdsNothing := pod.Held+pod.HeldRejects+pod.Suspects+pod.LostJobs == 0
 		switch {
 		case r.IsHalted(pod) && holdsNothing:
-		case isUnreadyOnlyForTheGuard(pod), r.wasUnreadyOnlyForTheGuard(pod) && !pod.TakesWork:
+		case guardDelayedReadiness(pod):
 			ready := *pod
-			ready.ReadySince = pod.CreatedAt
+			ready.ReadySince = pod.WorkerUpSince
 			effective = append(effective, &ready)
 		default:
 			effective = append(effective, pod)
@@ -72,24 +65,16 @@ func (r Result) EffectivePods(list pods.List) pods.List {
 	return effective
 }
 
-// isUnreadyOnlyForTheGuard takes a worker that has dialled the sidecar to have started, since the pod's
-// readiness cannot say so.
-func isUnreadyOnlyForTheGuard(pod *pods.Pod) bool {
-	if pod.Report == nil || !pod.Report.HoldsRollout || pod.Ready() {
+// guardDelayedReadiness is true for a canary whose worker is up. It stays true once the pod has been let
+// through, or the wait for its replacement would begin again.
+func guardDelayedReadiness(pod *pods.Pod) bool {
+	if pod.Report == nil || pod.WorkerUpSince.IsZero() || pod.WorkerIsDown() {
 		return false
 	}
-	return hasDialled(pod) && !pod.WorkerIsDown()
-}
-
-// wasUnreadyOnlyForTheGuard is true for a canary that became ready as soon as its revision was let through.
-func (r Result) wasUnreadyOnlyForTheGuard(pod *pods.Pod) bool {
-	wasCanary := pod.Template == r.template && pod.CreatedAt.Before(r.heldUntil)
-	wasReadyAtOnce := pod.Ready() && pod.ReadySince.Before(r.heldUntil.Add(readinessLag))
-	return wasCanary && wasReadyAtOnce && hasDialled(pod)
-}
-
-func hasDialled(pod *pods.Pod) bool {
-	return pod.Report != nil && (pod.Report.Connects > 0 || pod.Report.Refusals > 0)
+	if pod.Ready() {
+		return pod.WorkerUpSince.Before(pod.ReadySince)
+	}
+	return pod.Report.HoldsRollout
 }
 
 // FewestReplicas is how far the Deployment may be scaled down, so that a rollout which the guard holds keeps an old pod.
@@ -107,8 +92,6 @@ func (t *Tracker) describe(current *revision, in Input, result *Result) {
 	if current == nil {
 		return
 	}
-	result.heldUntil = current.heldUntil
-	result.template = current.template
 	switch current.verdict {
 	case v1alpha1.VerdictHalted:
 		result.Halted = t.halted(current, in)

@@ -61,8 +61,6 @@ type revision struct {
 
 	// The ruling is empty for a revision that came without the guard.
 	ruling
-	// heldUntil is the last observation in which the guard kept its pods unready.
-	heldUntil time.Time
 	// judge is nil unless the revision is being judged.
 	judge *judge
 }
@@ -211,7 +209,6 @@ func (t *Tracker) guard(current *revision, in Input, result *Result) {
 		}
 	}
 	if current != nil && current.verdict.HoldsRollout() && !wq.Spec.Suspend {
-		current.heldUntil = in.Now
 		if wq.Annotations[v1alpha1.AcceptRevisionAnnotation] == strconv.FormatInt(current.number, 10) {
 			current.ruling = rule(v1alpha1.VerdictAccepted, "The annotation %s lets it through.", v1alpha1.AcceptRevisionAnnotation)
 		} else if current.verdict == v1alpha1.VerdictJudging {

@@ -190,7 +190,7 @@ func TestHealthAndScalingSeeNoIdleHaltedPodAndTakeAStartedCanaryForReady(t *test
 		{Name: "halted", Template: "bad"},
 		{Name: "halted but busy", Template: "bad", Held: 1},
 		{Name: "loading", CreatedAt: created, Report: &contract.Report{HoldsRollout: true}},
-		{Name: "cut off", CreatedAt: created, Report: &contract.Report{HoldsRollout: true, Refusals: 1}},
+		{Name: "cut off", CreatedAt: created, WorkerUpSince: created, Report: &contract.Report{HoldsRollout: true, Refusals: 1}},
 	}
 	ready := map[string]bool{}
 	for _, pod := range result.EffectivePods(list) {

@@ -67,6 +67,8 @@ func ReadPod(pod *corev1.Pod, worker string, mayExit bool, now time.Time) *pods.
 		readDrainHooks(p, pod.Spec.Containers, worker)
 	}
 	readConditions(p, pod.Status.Conditions, now)
+	p.HasUnreadyContainer = slices.ContainsFunc(pod.Status.ContainerStatuses, isUnreadyAndNotSidecar) ||
+		slices.ContainsFunc(pod.Status.InitContainerStatuses, isUnreadyAndNotSidecar)
 
 	for _, container := range pod.Status.InitContainerStatuses {
 		if container.Name == SidecarName {
@@ -189,6 +191,8 @@ func isReady(c corev1.PodCondition) bool {
 func isUnscheduled(c corev1.PodCondition) bool {
 	return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
 }
+
+func isUnreadyAndNotSidecar(c corev1.ContainerStatus) bool { return !c.Ready && c.Name != SidecarName }
 
 func isStuck(c corev1.ContainerStatus) bool {
 	return c.State.Waiting != nil && !slices.Contains(startingReasons, c.State.Waiting.Reason)

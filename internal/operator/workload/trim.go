@@ -47,8 +47,7 @@ func trimSpec(spec *corev1.PodSpec) corev1.PodSpec {
 
 func trimStatus(status *corev1.PodStatus) corev1.PodStatus {
 	isTroubled := func(c corev1.ContainerStatus) bool {
-		hasStopped := c.State.Terminated != nil && !c.Ready
-		return c.RestartCount > 0 || isStuck(c) || hasStopped
+		return c.RestartCount > 0 || isStuck(c) || !c.Ready
 	}
 	return corev1.PodStatus{
 		Phase:                 status.Phase,

@@ -101,6 +101,18 @@ func TestAHookThatWaitsForTheDrainIsKnownInEachForm(t *testing.T) {
 	}
 }
 
+func TestOnlyThePodsOwnContainersCountAsUnready(t *testing.T) {
+	for status, want := range map[string]bool{
+		"initContainerStatuses: [{name: workqueue-sidecar}], containerStatuses: [{name: app, ready: true}]": false,
+		"initContainerStatuses: [{name: proxy}], containerStatuses: [{name: app, ready: true}]":             true,
+		"containerStatuses: [{name: app, state: {running: {}}}]":                                            true,
+	} {
+		if pod := readPod(t, false, "status: {%s}", status); pod.HasUnreadyContainer != want {
+			t.Errorf("with %s: %+v", status, pod)
+		}
+	}
+}
+
 func TestAWorkerThatExitsWellIsFailingUnlessItDoesOneJobAndGoes(t *testing.T) {
 	const status = "status: {containerStatuses: [{name: app, restartCount: 3, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: %d}}}]}"
 	for _, c := range []struct {
