@@ -134,7 +134,7 @@ func (p *pass) applySettings(ctx context.Context, f facts, c *configurer) (appli
 		return applied, err
 	}
 	refreshErr := p.refreshPods(ctx, f.target.pods, &c.secret)
-	applied, applyErr := p.applyTemplate(ctx, applied, c)
+	applied, applyErr := p.applyTemplate(ctx, f.target, applied, c)
 	if err := cmp.Or(applyErr, refreshErr); err != nil {
 		return applied, err
 	}

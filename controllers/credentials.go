@@ -74,6 +74,9 @@ func (p *pass) whyNotRestart(f facts, isIdle bool) string {
 	switch {
 	case !operatorAccepted || !workersAccepted:
 		return "They are restarted once the broker accepts the new credentials."
+	case f.target.rollout.HoldsRollout():
+		// A new revision would have the same worker, but not its verdict.
+		return "They are not restarted while the rollout guard holds the Deployment's rollout."
 	case d.Spec.Paused:
 		return "They are not restarted while the Deployment is paused. Run kubectl rollout resume."
 	case p.rollouts.concurrent == 0:

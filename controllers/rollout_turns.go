@@ -33,18 +33,23 @@ type rolloutProgress struct {
 	since           time.Time
 }
 
-// onlySidecarChanged reports whether a new sidecar would restart pods that nobody has asked to change.
+// onlySidecarChanged reports whether a new sidecar would make a revision that nobody has asked for.
 func (p *pass) onlySidecarChanged(d *appsv1.Deployment) bool {
-	if !workload.Outdated(d, p.sidecar) || *d.Spec.Replicas == 0 {
-		return false
-	}
-	return p.previous.WorkersDigest == workload.WorkersDigest(p.wq)
+	return workload.Outdated(d, p.sidecar) && p.previous.WorkersDigest == workload.WorkersDigest(p.wq)
 }
 
 // whySidecarWaits gives no problem if the Deployment may have its new sidecar now. The caller holds the lock.
-func (p *pass) whySidecarWaits(ctx context.Context, d *appsv1.Deployment) (problem.Problem, error) {
+func (p *pass) whySidecarWaits(ctx context.Context, t target) (problem.Problem, error) {
+	d := t.deployment
 	var when string
 	switch {
+	case t.rollout.HoldsRollout():
+		// A new revision would have the same worker, but not its verdict.
+		return problem.New(v1alpha1.ReasonSidecarOutdated,
+			"Deployment %q keeps working with its older sidecar. It is not upgraded while the rollout guard holds its rollout.",
+			d.Name), nil
+	case *d.Spec.Replicas == 0:
+		return problem.Problem{}, nil
 	case p.rollouts.concurrent == 0:
 		when = "Automatic sidecar upgrades are turned off"
 	case d.Spec.Paused:

@@ -20,8 +20,8 @@ import (
 
 // applyTemplate puts the operator's fields into the Deployment's pod template, unless that must wait its turn.
 // It gives applied as it is afterwards, also with an error.
-func (p *pass) applyTemplate(ctx context.Context, applied appliedSettings, c *configurer) (appliedSettings, error) {
-	d := applied.deployment
+func (p *pass) applyTemplate(ctx context.Context, t target, applied appliedSettings, c *configurer) (appliedSettings, error) {
+	d := t.deployment
 	if c.inputs == inputsOf(p.wq, d) && c.refusedAt.IsZero() {
 		return applied, nil
 	}
@@ -35,7 +35,7 @@ func (p *pass) applyTemplate(ctx context.Context, applied appliedSettings, c *co
 	if p.onlySidecarChanged(d) {
 		p.rollouts.mu.Lock()
 		defer p.rollouts.mu.Unlock()
-		applied.oldSidecar, err = p.whySidecarWaits(ctx, d)
+		applied.oldSidecar, err = p.whySidecarWaits(ctx, t)
 		if err != nil || applied.oldSidecar.Exists() {
 			return applied, err
 		}

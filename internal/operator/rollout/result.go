@@ -37,6 +37,11 @@ type Result struct {
 	Blame     problem.Problem
 }
 
+// HoldsRollout tells whether the latest revision is being judged or is halted.
+func (r Result) HoldsRollout() bool {
+	return len(r.Revisions) > 0 && r.Revisions[0].Verdict.HoldsRollout()
+}
+
 // IsHalted tells whether the pod belongs to a halted revision.
 func (r Result) IsHalted(pod *pods.Pod) bool {
 	return r.Settings != nil && slices.Contains(r.Settings.Halted, pod.Template)
@@ -79,7 +84,7 @@ func guardDelayedReadiness(pod *pods.Pod) bool {
 
 // FewestReplicas is how far the Deployment may be scaled down, so that a rollout which the guard holds keeps an old pod.
 func (r Result) FewestReplicas(d *appsv1.Deployment) int32 {
-	if len(r.Revisions) == 0 || !r.Revisions[0].Verdict.HoldsRollout() {
+	if !r.HoldsRollout() {
 		return 0
 	}
 	return workload.ReplicasToKeepOldPods(d)
