@@ -1,7 +1,6 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -29,13 +28,15 @@ type configurer struct {
 	inputs      configInputs
 	fingerprint [sha256.Size]byte
 	// conflict is where the user's manifest keeps a setting of the spec from being applied.
-	conflict  problem.Problem
-	refusal   problem.Problem
+	conflict problem.Problem
+	// refusal is the API server's answer to the last change of the pod template, if it refused that.
+	refusal   error
 	refusedAt time.Time
 	// generation is the Deployment's after the last apply that changed it.
 	generation int64
 
-	secret workersSecret
+	secret    workersSecret
+	refresher refresher
 	// idleSince is when the queue became empty while pods had old credentials, or zero.
 	idleSince time.Time
 }
@@ -63,7 +64,7 @@ func (p *pass) configure(ctx context.Context, f facts, monitor *health.Monitor, 
 	if p.wq.Spec.Workers == nil {
 		return result, nil
 	}
-	result.findings = p.whyNotConfigure(f, c)
+	result.findings = p.whyNotConfigure(f)
 	if len(result.findings) > 0 {
 		result.target.unconfigured = awaitsDeadLettering(p.wq, f)
 		return result, nil
@@ -89,7 +90,6 @@ func (p *pass) configure(ctx context.Context, f facts, monitor *health.Monitor, 
 		result.findings = workersConfigured.Pending("The Deployment is being configured.")
 	case isRefusal(err):
 		refusal := problem.New(v1alpha1.ReasonWriteRefused, "Deployment %q cannot be configured: %v", d.Name, err)
-		*c = configurer{inputs: inputsOf(p.wq, d), refusal: refusal, refusedAt: p.now, secret: c.secret}
 		p.requeueAfter(refusalBackoff)
 		result.findings = workersConfigured.Errors(refusal)
 	default:
@@ -100,7 +100,7 @@ func (p *pass) configure(ctx context.Context, f facts, monitor *health.Monitor, 
 }
 
 // whyNotConfigure gives no findings if the Deployment may be written to.
-func (p *pass) whyNotConfigure(f facts, c *configurer) status.Findings {
+func (p *pass) whyNotConfigure(f facts) status.Findings {
 	d := f.target.deployment
 	switch {
 	case d == nil:
@@ -111,9 +111,6 @@ func (p *pass) whyNotConfigure(f facts, c *configurer) status.Findings {
 		return workersConfigured.Pending("The Deployment is configured once the queue is declared.")
 	case awaitsDeadLettering(p.wq, f):
 		return workersConfigured.Errors(f.queue.blocked, configuresNoPod)
-	case p.now.Sub(c.refusedAt) < refusalBackoff && c.inputs == inputsOf(p.wq, d):
-		p.requeueAfter(refusalBackoff)
-		return workersConfigured.Errors(c.refusal)
 	}
 	return nil
 }
@@ -122,6 +119,8 @@ func (p *pass) whyNotConfigure(f facts, c *configurer) status.Findings {
 type appliedSettings struct {
 	deployment    *appsv1.Deployment
 	workersDigest string
+	// refusedRefresh names a pod that cannot be told of new settings.
+	refusedRefresh problem.Problem
 	// oldSidecar and oldCredentials name pods that the operator has yet to restart.
 	oldSidecar     problem.Problem
 	oldCredentials problem.Problem
@@ -133,13 +132,32 @@ func (p *pass) applySettings(ctx context.Context, f facts, c *configurer) (appli
 	if err := p.writeWorkersSecret(ctx, f, &c.secret); err != nil {
 		return applied, err
 	}
-	refreshErr := p.refreshPods(ctx, f.target.pods, &c.secret)
-	applied, applyErr := p.applyTemplate(ctx, f.target, applied, c)
-	if err := cmp.Or(applyErr, refreshErr); err != nil {
+	applied.refusedRefresh = p.refreshPods(ctx, f.target.pods, &c.secret, &c.refresher)
+
+	// Only the template backs off, since a halt or an allowance must reach the pods meanwhile.
+	if p.now.Sub(c.refusedAt) < refusalBackoff && c.inputs == inputsOf(p.wq, f.target.deployment) {
+		return applied, c.refusal
+	}
+	applied, err := p.changeTemplate(ctx, f, applied, c)
+	if isRefusal(err) {
+		*c = configurer{
+			inputs:    inputsOf(p.wq, applied.deployment),
+			refusal:   err,
+			refusedAt: p.now,
+			secret:    c.secret,
+			refresher: c.refresher,
+		}
+	}
+	return applied, err
+}
+
+// changeTemplate makes the writes that can start a rollout.
+func (p *pass) changeTemplate(ctx context.Context, f facts, applied appliedSettings, c *configurer) (appliedSettings, error) {
+	applied, err := p.applyTemplate(ctx, f.target, applied, c)
+	if err != nil {
 		return applied, err
 	}
 	f.target.deployment = applied.deployment
-	var err error
 	applied.oldCredentials, err = p.renewCredentials(ctx, f, c)
 	return applied, err
 }
@@ -157,6 +175,7 @@ func (p *pass) workerFindings(f facts, applied appliedSettings, monitor *health.
 		credentials.unusable,
 		credentials.refused,
 		c.conflict,
+		applied.refusedRefresh,
 		workload.Health(d, staying),
 		monitor.CheckSettings(staying, spec, c.secret.settings, p.now),
 	)

@@ -3,6 +3,7 @@ package controllers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -83,7 +84,9 @@ func showsStuckWork(s *v1alpha1.WorkQueueStatus) bool {
 	return c.Status == metav1.ConditionFalse && c.Reason != string(v1alpha1.ReasonPaused)
 }
 
+// replacePods goes on past a pod that cannot be deleted.
 func (p *pass) replacePods(ctx context.Context, replacements []health.Replacement) error {
+	var errs []error
 	for _, replacement := range replacements {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: p.wq.Namespace, Name: replacement.Pod.Name, UID: replacement.Pod.UID}}
 		options := []client.DeleteOption{client.Preconditions{UID: &pod.UID}, client.DisableReadYourWritesConsistency}
@@ -95,14 +98,15 @@ func (p *pass) replacePods(ctx context.Context, replacements []health.Replacemen
 			continue
 		}
 		if err != nil {
-			return err
+			errs = append(errs, err)
+			continue
 		}
 		ctrl.LoggerFrom(ctx).Info("Replaced a pod", "pod", pod.Name, "cause", replacement.Cause)
 		if !replacement.IsRoutine() {
 			p.emit(eventReplaced, pod, "Deleted pod %s, because %s.", pod.Name, replacement.Cause)
 		}
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 // usualDurations says how long jobs and pod starts take, for the health checks. The autoscaler measures

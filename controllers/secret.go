@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
-	"maps"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	coreac "k8s.io/client-go/applyconfigurations/core/v1"
 	metaac "k8s.io/client-go/applyconfigurations/meta/v1"
@@ -28,17 +25,7 @@ import (
 
 const managedByLabel = "app.kubernetes.io/managed-by"
 
-// A kubelet may see a pod's change before the Secret's, so a pod that does not follow is refreshed again.
-const (
-	// refreshBackoff doubles with each refresh of a pod, up to maxRefreshDoublings times.
-	refreshBackoff      = 500 * time.Millisecond
-	maxRefreshDoublings = 10
-	// blindRefreshes is how many a pod gets if it sends no report that could show whether it follows.
-	blindRefreshes = 2
-)
-
-// A workersSecret is the Secret that the operator writes for the workers, as it is stored, and which pods
-// have been told of it.
+// A workersSecret is the Secret that the operator writes for the workers, as it is stored.
 type workersSecret struct {
 	resourceVersion string
 	owner           types.UID
@@ -50,16 +37,10 @@ type workersSecret struct {
 	knownToken string
 	// credentialsStamp is the Secret's workload.CredentialsAnnotation, or "" if its user has never changed.
 	credentialsStamp string
-	// changedAt is when this process last changed the settings or the token, and refreshes are those made since then.
+	// changedAt is when this process last changed the settings or the token.
 	changedAt time.Time
-	refreshes map[types.UID]refresh
 	// rates remembers which shares of the rate limit the pods may be using.
 	rates ratelimit.Allocator
-}
-
-type refresh struct {
-	count int
-	at    time.Time
 }
 
 // writeWorkersSecret keeps the workers' credentials and settings up to date. The Secret belongs to the
@@ -119,7 +100,6 @@ func (p *pass) writeWorkersSecret(ctx context.Context, f facts, stored *workersS
 	p.noteToken(stored, token)
 	if settingsChanged || tokenChanged {
 		stored.changedAt = p.now
-		stored.refreshes = nil
 	}
 	return nil
 }
@@ -192,45 +172,4 @@ func revisionOf(settings *contract.Settings) string {
 		return ""
 	}
 	return settings.Revision
-}
-
-// refreshPods changes an annotation on each pod that may lack the settings. The kubelet then refreshes
-// the pod's files at once, and not within a minute or two.
-func (p *pass) refreshPods(ctx context.Context, list pods.List, stored *workersSecret) error {
-	maps.DeleteFunc(stored.refreshes, func(uid types.UID, _ refresh) bool {
-		return !list.Any(func(pod *pods.Pod) bool { return pod.UID == uid })
-	})
-	for _, pod := range list.Where(stored.mayBeMissingFrom) {
-		last := stored.refreshes[pod.UID]
-		due := last.at.Add(refreshBackoff << min(last.count, maxRefreshDoublings))
-		if p.now.Before(due) {
-			p.requeueAfter(due.Sub(p.now))
-			continue
-		}
-		value := fmt.Sprintf("%s.%d", stored.settings.Revision, p.now.UnixMilli())
-		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, workload.SettingsAnnotation, value)
-		object := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: p.wq.Namespace, Name: pod.Name}}
-		err := p.client.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch), client.DisableReadYourWritesConsistency)
-		if client.IgnoreNotFound(err) != nil {
-			return err
-		}
-		if stored.refreshes == nil {
-			stored.refreshes = map[types.UID]refresh{}
-		}
-		stored.refreshes[pod.UID] = refresh{count: last.count + 1, at: p.now}
-		p.requeueAfter(2 * refreshBackoff)
-	}
-	return nil
-}
-
-// mayBeMissingFrom reports whether the pod should follow the stored settings, and is not known to.
-func (s *workersSecret) mayBeMissingFrom(pod *pods.Pod) bool {
-	followsSettings := pod.HasSidecar() && !pod.Terminating
-	if !followsSettings || revisionOf(s.settings) == "" {
-		return false
-	}
-	if pod.Report != nil {
-		return pod.Report.Revision != s.settings.Revision
-	}
-	return pod.CreatedAt.Before(s.changedAt) && s.refreshes[pod.UID].count < blindRefreshes
 }
