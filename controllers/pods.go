@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"workqueue.dev/operator/api/v1alpha1"
+	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/internal/operator/health"
 	"workqueue.dev/operator/internal/operator/pods"
 	"workqueue.dev/operator/internal/operator/poller"
@@ -18,7 +19,7 @@ import (
 const consumerPeriod = 5 * time.Second
 
 // trackPods joins the sidecars' reports and the broker's consumers to the target's pods.
-func (p *pass) trackPods(t target, observed poller.Observation, tracker *pods.Tracker) pods.State {
+func (p *pass) trackPods(t target, observed poller.Observation, stored *contract.Settings, tracker *pods.Tracker) pods.State {
 	latestReports := p.reports.Follow(p.key, reportSources(t.pods))
 	wasNoAck := p.previous.NoAckWorker && promisesAcks(p.wq)
 	if t.deployment == nil {
@@ -26,13 +27,14 @@ func (p *pass) trackPods(t target, observed poller.Observation, tracker *pods.Tr
 	}
 
 	sources := pods.Sources{
-		Pods:         t.pods,
-		Reports:      latestReports,
-		ReportErrors: p.reports.Errors(p.key),
-		Broker:       pods.BrokerView{Known: observed.ChannelsKnown},
-		Gated:        health.GatedFields(&p.wq.Spec) != "",
-		HasHandler:   p.wq.Spec.Workers.Handler != nil,
-		WasNoAck:     wasNoAck,
+		Pods:           t.pods,
+		Reports:        latestReports,
+		ReportErrors:   p.reports.Errors(p.key),
+		Broker:         pods.BrokerView{Known: observed.ChannelsKnown},
+		Gated:          health.GatedFields(&p.wq.Spec) != "",
+		HasHandler:     p.wq.Spec.Workers.Handler != nil,
+		WasNoAck:       wasNoAck,
+		StoredSettings: stored,
 	}
 	if observed.ChannelsKnown && len(t.pods) > 0 {
 		sources.Broker = pods.MatchChannels(observed.Channels, observed.Consumed, p.wq.Namespace, t.pods)

@@ -142,6 +142,8 @@ type facts struct {
 	workers  pods.State
 	// unconsumed names the queues that are left out of the counts.
 	unconsumed problem.Problem
+	// secretErr is why the workers' Secret could not be read. The step that writes it reports that.
+	secretErr error
 }
 
 // gatherFacts never waits for a broker. It tells the session what is wanted, and takes the latest answers.
@@ -156,10 +158,12 @@ func (p *pass) gatherFacts(ctx context.Context, state *state) (facts, error) {
 	if err != nil {
 		return f, err
 	}
-	p.readReportToken(ctx, f.target, &state.configurer.secret)
+	// The pods are tracked with the token and the evidence from this Secret, even if nothing is to be configured.
+	stored := &state.configurer.secret
+	f.secretErr = p.readWorkersSecret(ctx, f.target.deployment, stored)
 	f.queue = p.declare(f.broker, &state.declaredGeneration, &state.moves)
 	f.observed = p.observe(f.broker, f.target, f.queue.declared)
-	f.workers = p.trackPods(f.target, f.observed, &state.tracker)
+	f.workers = p.trackPods(f.target, f.observed, stored.settings, &state.tracker)
 	f.target.rollout = p.judgeRevisions(ctx, f, &state.revisions)
 	f.observed.Counts, f.unconsumed = p.leaveOutUnconsumed(f, &state.unconsumed)
 	f.counts = countsOf(p.wq, f.observed, f.queue.declared)

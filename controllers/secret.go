@@ -47,8 +47,8 @@ type workersSecret struct {
 // Deployment, so that the workers keep working when the WorkQueue is gone.
 func (p *pass) writeWorkersSecret(ctx context.Context, f facts, stored *workersSecret) error {
 	d := f.target.deployment
-	if err := p.readWorkersSecret(ctx, d, stored); err != nil {
-		return err
+	if f.secretErr != nil {
+		return f.secretErr
 	}
 	login := f.broker.workers.login
 	if unusable := f.broker.workers.unusable; unusable.Exists() {
@@ -119,6 +119,9 @@ func (p *pass) rateShares(list pods.List, stored *workersSecret) map[string]floa
 
 // readWorkersSecret fetches the Secret whenever somebody else may have written it, as an earlier process has.
 func (p *pass) readWorkersSecret(ctx context.Context, d *appsv1.Deployment, stored *workersSecret) error {
+	if d == nil {
+		return nil
+	}
 	name := workload.SecretName(d.Name)
 	listed, err := p.secretMetadata(ctx, name)
 	if client.IgnoreNotFound(err) != nil {
@@ -150,15 +153,6 @@ func (p *pass) readWorkersSecret(ctx context.Context, d *appsv1.Deployment, stor
 		stored.owner = secret.OwnerReferences[0].UID
 	}
 	return nil
-}
-
-// readReportToken has the token ready before the pods are asked for reports, even if nothing is to be
-// configured, as in a suspended WorkQueue.
-func (p *pass) readReportToken(ctx context.Context, t target, stored *workersSecret) {
-	if t.pods.Any((*pods.Pod).HasSidecar) {
-		// Until this works the pods are judged from the broker's view. The step that writes the Secret reports the error.
-		_ = p.readWorkersSecret(ctx, t.deployment, stored)
-	}
 }
 
 func (p *pass) noteToken(stored *workersSecret, token string) {

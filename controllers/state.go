@@ -21,7 +21,8 @@ import (
 )
 
 // A state is what one pass of a WorkQueue leaves for the next. Each step is handed the parts that it uses.
-// Losing it is safe: a new one starts from the stored status, and removes no pod for a whole scaleDownDelay.
+// After a restart a new one starts from the stored status and the workers' Secret. Its timers and the guard's
+// rounds begin again, so it scales no pod away for a whole scaleDownDelay.
 type state struct {
 	uid types.UID
 	// status runs ahead of the stored one, which is written only every few seconds. A pass replaces

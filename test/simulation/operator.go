@@ -89,10 +89,11 @@ func (p *pass) run() {
 
 func (p *pass) trackPods() {
 	sources := pods.Sources{
-		Reports:    map[string]*contract.Report{},
-		Gated:      health.GatedFields(p.spec()) != "",
-		HasHandler: p.spec().Workers.Handler != nil,
-		WasNoAck:   p.workQueue.Status.NoAckWorker,
+		Reports:        map[string]*contract.Report{},
+		Gated:          health.GatedFields(p.spec()) != "",
+		HasHandler:     p.spec().Workers.Handler != nil,
+		WasNoAck:       p.workQueue.Status.NoAckWorker,
+		StoredSettings: p.operator.settings,
 	}
 	for _, pod := range p.deployment.pods {
 		sources.Pods = append(sources.Pods, workload.ReadPod(&pod.object, workerContainer, p.spec().Workers.JobsPerPod != nil, p.time))

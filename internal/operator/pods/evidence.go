@@ -24,18 +24,46 @@ type sharedEvidence struct {
 	// published is the entries as they were at publishedAt.
 	published   []contract.Evidence
 	publishedAt time.Time
+	// isRestored is true once it has taken over what the stored settings had.
+	isRestored bool
 }
 
 type evidenceEntry struct {
 	contract.Evidence
-	// template is that of the pods that it comes from.
+	// template is that of the pods that it comes from. It is "" for restored evidence until there is a pod.
 	template string
 	// wentWrongAt is when its mishaps last grew.
 	changedAt, wentWrongAt time.Time
 }
 
+// restore takes over what an earlier run of the operator has published, the first time that it is given
+// settings. The pods that it came from may have gone.
+func (s *sharedEvidence) restore(stored *contract.Settings, now time.Time) {
+	if s.isRestored || stored == nil {
+		return
+	}
+	s.isRestored = true
+	for _, evidence := range stored.Evidence {
+		template := evidence.OnlyFor
+		evidence.OnlyFor = ""
+		s.add(evidenceEntry{Evidence: evidence, template: template, changedAt: now, wentWrongAt: now}, true)
+	}
+}
+
+// attributeRestored gives a template to the evidence that was published without one, as it is while all
+// pods have the same. If there has been a release since, that is the oldest pod's.
+func (s *sharedEvidence) attributeRestored(list List) {
+	for i := range s.entries {
+		if entry := &s.entries[i]; entry.template == "" && len(list) > 0 {
+			oldest := slices.MinFunc(list, func(a, b *Pod) int { return a.CreatedAt.Compare(b.CreatedAt) })
+			entry.template = oldest.Template
+		}
+	}
+}
+
 // update takes the pods' evidence, and returns what the settings are to have.
 func (s *sharedEvidence) update(list List, now time.Time) []contract.Evidence {
+	s.attributeRestored(list)
 	for _, pod := range list {
 		if pod.Report == nil {
 			continue

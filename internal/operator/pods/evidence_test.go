@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -62,5 +63,29 @@ func TestPodsThatDoNotLastAreToldWhenASuspectHasWaitedLongEnough(t *testing.T) {
 	}
 	if got := shared.update(list, now.Add(contract.CrashTrialDelay)); !got[0].LongAgo {
 		t.Error("it is not due after the delay")
+	}
+}
+
+func TestEvidenceOutlastsARestartOfTheOperatorButNotForEver(t *testing.T) {
+	stored := &contract.Settings{Evidence: []contract.Evidence{
+		{Fingerprint: 1, Mishaps: 2, Blamed: contract.ReasonCrashed},
+		{Fingerprint: 2, Mishaps: 1, Contrast: true, OnlyFor: "earlier"},
+	}}
+	var tracker Tracker
+	now := time.Unix(1e9, 0)
+	observe := func(list ...*Pod) []contract.Evidence {
+		now = now.Add(time.Second)
+		return tracker.Observe(Sources{Pods: list, StoredSettings: stored}, now).Evidence
+	}
+	old := &Pod{UID: "old", Template: "old"}
+	if got := observe(old); !slices.Equal(got, stored.Evidence) {
+		t.Fatalf("the settings get %+v", got)
+	}
+	if got := observe(old, &Pod{UID: "new", Template: "new"}); got[0].OnlyFor != "old" {
+		t.Errorf("after a release they get %+v", got)
+	}
+	now = now.Add(evidenceLifetime)
+	if got := observe(old); len(got) > 0 {
+		t.Errorf("in the end they still get %+v", got)
 	}
 }

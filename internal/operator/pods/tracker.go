@@ -32,6 +32,8 @@ type Sources struct {
 	HasHandler bool
 	// WasNoAck is the last State.NoAckWorker. It is an input so that the status can carry it over a restart.
 	WasNoAck bool
+	// StoredSettings are those in the workers' Secret, or nil. They carry State.Evidence over a restart.
+	StoredSettings *contract.Settings
 }
 
 // A State is what is known of a Deployment's pods at one moment.
@@ -90,6 +92,7 @@ func (t *Tracker) Observe(sources Sources, now time.Time) State {
 		t.histories = map[types.UID]*history{}
 	}
 	t.observations++
+	t.evidence.restore(sources.StoredSettings, now)
 
 	var news changes
 	for _, pod := range sources.Pods {

@@ -24,8 +24,9 @@ const keyPrefetch, keyAckMode = "prefetch", "ack-mode"
 // singleActiveConsumer is the queue argument with which users ask for messages in order.
 const singleActiveConsumer = "x-single-active-consumer"
 
-// Settings are those for a WorkQueue's sidecars, or nil if it has none. They rest on the spec
-// and on what the status says was declared, so a restart of the operator does not change them.
+// Settings are those for a WorkQueue's sidecars, or nil if it has none. They rest on the spec and on
+// what the status says was declared. After a restart of the operator, the shares and the evidence are
+// worked out from the settings that were last stored.
 func Settings(wq *v1alpha1.WorkQueue, declared *v1alpha1.Declared, shares map[string]float64, evidence []contract.Evidence) *contract.Settings {
 	workers := wq.Spec.Workers
 	if workers.EffectiveSidecar() == nil {
