@@ -28,8 +28,8 @@ func countsOf(wq *v1alpha1.WorkQueue, observed poller.Observation, declared *v1a
 	counts := messageCounts{
 		ready:    readyCount(total.Probe, total.Listing),
 		unacked:  unackedCount(total.Listing),
-		retrying: retryingCount(observed, declared.All()...),
-		dead:     deadCount(observed, declared.All()...),
+		retrying: retryingCount(wq, observed, declared.All()...),
+		dead:     deadCount(wq, observed, declared.All()...),
 	}
 	if counts.ready != nil {
 		counts.consumers = new(total.Probe.Consumers)
@@ -49,8 +49,8 @@ func countsOf(wq *v1alpha1.WorkQueue, observed poller.Observation, declared *v1a
 			q.Matches = new(int32(matches))
 		}
 		if queue := declared.Queue(q.Name); queue.Name != "" {
-			q.MessagesRetrying = retryingCount(observed, queue)
-			q.MessagesDead = deadCount(observed, queue)
+			q.MessagesRetrying = retryingCount(wq, observed, queue)
+			q.MessagesDead = deadCount(wq, observed, queue)
 		}
 		counts.byQueue = append(counts.byQueue, q)
 	}
@@ -134,40 +134,73 @@ func unackedCount(listing *queuestats.Listing) *int64 {
 }
 
 // retryingCount is the messages that are on their way back to the queues. It gives no sum with an unknown part.
-func retryingCount(observed poller.Observation, queues ...v1alpha1.DeclaredQueue) *int64 {
+func retryingCount(wq *v1alpha1.WorkQueue, observed poller.Observation, queues ...v1alpha1.DeclaredQueue) *int64 {
 	if !observed.Reached || len(queues) == 0 {
 		return nil
 	}
-	var sum int64
+	sum := new(int64(0))
 	for _, queue := range queues {
-		sum += observed.Leaving[queue.Name]
+		if !failuresAreFinal(wq, queue) {
+			sum = plus(sum, unmovedCount(observed, queue))
+		}
 		for _, auxiliary := range queue.Helpers {
-			if auxiliary == contract.DeadQueue(queue.Name) {
-				continue
+			isRetryQueue := auxiliary != contract.DeadQueue(queue.Name) && auxiliary != contract.FailedQueue(queue.Name)
+			if isRetryQueue {
+				sum = plus(sum, auxiliaryCount(observed, auxiliary))
 			}
-			count, known := observed.Auxiliary[auxiliary]
-			if !known {
-				return nil
-			}
-			sum += count
 		}
 	}
-	return &sum
+	return sum
 }
 
 // deadCount gives no sum with an unknown part, and none where there is no dead-letter queue.
-func deadCount(observed poller.Observation, queues ...v1alpha1.DeclaredQueue) *int64 {
-	var sum *int64
+func deadCount(wq *v1alpha1.WorkQueue, observed poller.Observation, queues ...v1alpha1.DeclaredQueue) *int64 {
+	if !slices.ContainsFunc(queues, hasDeadQueue) {
+		return nil
+	}
+	sum := new(int64(0))
 	for _, queue := range queues {
-		dead := contract.DeadQueue(queue.Name)
-		if !slices.Contains(queue.Helpers, dead) {
-			continue
+		if hasDeadQueue(queue) {
+			sum = plus(sum, auxiliaryCount(observed, contract.DeadQueue(queue.Name)))
 		}
-		count, known := observed.Auxiliary[dead]
-		if !known {
-			return nil
+		if failuresAreFinal(wq, queue) {
+			sum = plus(sum, unmovedCount(observed, queue))
 		}
-		sum = new(ptr.Deref(sum, 0) + count)
 	}
 	return sum
+}
+
+// failuresAreFinal reports whether each of the queue's failures goes to its dead-letter queue, and so counts
+// as dead while it is on its way. Any others count as retrying until they have been moved.
+func failuresAreFinal(wq *v1alpha1.WorkQueue, queue v1alpha1.DeclaredQueue) bool {
+	return len(wq.Spec.Failures.RetryDelays) == 0 && hasDeadQueue(queue)
+}
+
+func hasDeadQueue(queue v1alpha1.DeclaredQueue) bool {
+	return slices.Contains(queue.Helpers, contract.DeadQueue(queue.Name))
+}
+
+// unmovedCount is the queue's failures that the broker or the operator has yet to move on.
+func unmovedCount(observed poller.Observation, queue v1alpha1.DeclaredQueue) *int64 {
+	count := new(observed.Leaving[queue.Name])
+	if failed := contract.FailedQueue(queue.Name); slices.Contains(queue.Helpers, failed) {
+		return plus(count, auxiliaryCount(observed, failed))
+	}
+	return count
+}
+
+func auxiliaryCount(observed poller.Observation, name string) *int64 {
+	count, known := observed.Auxiliary[name]
+	if !known {
+		return nil
+	}
+	return &count
+}
+
+// plus is nil if either count is.
+func plus(a, b *int64) *int64 {
+	if a == nil || b == nil {
+		return nil
+	}
+	return new(*a + *b)
 }

@@ -126,6 +126,7 @@ func TestFailuresFromWhileTheOperatorWasAwayAreNotStranded(t *testing.T) {
 	w.awaitStored("tasks.failed", 3)
 	w.apply(tasks, "")
 	w.operator.start()
+	w.awaitStored("tasks.dead", 3)
 	w.awaitCounts("0/0/0/3")
 }
 

@@ -180,11 +180,13 @@ type QueueStatus struct {
 	// +optional
 	MessagesUnacked *int64 `json:"messagesUnacked,omitempty"`
 
-	// The number of messages that are waiting for a retry.
+	// The number of messages that are waiting for a retry. It includes failures that have yet to be moved on,
+	// unless messagesDead does.
 	// +optional
 	MessagesRetrying *int64 `json:"messagesRetrying,omitempty"`
 
-	// The number of messages in the queue's dead-letter queue.
+	// The number of messages in the queue's dead-letter queue. Without retryDelays, it includes the failures
+	// that are on their way there.
 	// +optional
 	MessagesDead *int64 `json:"messagesDead,omitempty"`
 

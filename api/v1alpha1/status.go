@@ -13,10 +13,12 @@ type WorkQueueStatus struct {
 	// The number of messages that workers hold and have not acked yet.
 	// +optional
 	MessagesUnacked *int64 `json:"messagesUnacked,omitempty"`
-	// The number of messages that are waiting for a retry.
+	// The number of messages that are waiting for a retry. It includes failures that have yet to be moved on,
+	// unless messagesDead does.
 	// +optional
 	MessagesRetrying *int64 `json:"messagesRetrying,omitempty"`
-	// The number of messages in the dead-letter queue.
+	// The number of messages in the dead-letter queue. Without retryDelays, it includes the failures
+	// that are on their way there.
 	// +optional
 	MessagesDead *int64 `json:"messagesDead,omitempty"`
 	// The number of consumers that the broker shows.

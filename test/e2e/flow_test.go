@@ -65,10 +65,16 @@ func TestAMessageThatCrashesTheWorkerIsDeadLetteredAndTheRestAreDone(t *testing.
 			s.awaitStatus("just one dead message", func(status v1alpha1.WorkQueueStatus) bool {
 				return status.MessagesDead != nil && *status.MessagesDead == 1 && status.MessagesReady != nil && *status.MessagesReady == 0
 			})
-			d, _, err := s.Vhost.Channel().Get("tasks.dead", true)
-			if err != nil || string(d.Body) != "this is no job" {
-				t.Errorf("the dead message is %q: %v", d.Body, err)
-			}
+			// The status also counts a message that is still on its way to the dead-letter queue.
+			ch := s.Vhost.Channel()
+			await.Until(t, cluster.Patience, func() error {
+				d, _, err := ch.Get("tasks.dead", true)
+				must(t, err)
+				if string(d.Body) != "this is no job" {
+					return fmt.Errorf("the dead message is %q", d.Body)
+				}
+				return nil
+			})
 		})
 	}
 }

@@ -1212,7 +1212,9 @@ spec:
                 format: date-time
                 type: string
               messagesDead:
-                description: The number of messages in the dead-letter queue.
+                description: |-
+                  The number of messages in the dead-letter queue. Without retryDelays, it includes the failures
+                  that are on their way there.
                 format: int64
                 type: integer
               messagesReady:
@@ -1221,7 +1223,9 @@ spec:
                 format: int64
                 type: integer
               messagesRetrying:
-                description: The number of messages that are waiting for a retry.
+                description: |-
+                  The number of messages that are waiting for a retry. It includes failures that have yet to be moved on,
+                  unless messagesDead does.
                 format: int64
                 type: integer
               messagesUnacked:
@@ -1313,8 +1317,9 @@ spec:
                       format: int32
                       type: integer
                     messagesDead:
-                      description: The number of messages in the queue's dead-letter
-                        queue.
+                      description: |-
+                        The number of messages in the queue's dead-letter queue. Without retryDelays, it includes the failures
+                        that are on their way there.
                       format: int64
                       type: integer
                     messagesReady:
@@ -1322,7 +1327,9 @@ spec:
                       format: int64
                       type: integer
                     messagesRetrying:
-                      description: The number of messages that are waiting for a retry.
+                      description: |-
+                        The number of messages that are waiting for a retry. It includes failures that have yet to be moved on,
+                        unless messagesDead does.
                       format: int64
                       type: integer
                     messagesUnacked:
