@@ -185,7 +185,7 @@ func TestAMessageThatCannotBeMovedHoldsUpNoOtherAndIsNamed(t *testing.T) {
 		"routing_key": "tasks.failed", "payload": "", "payload_encoding": "string",
 		"properties": map[string]any{"headers": map[string]string{"h": strings.Repeat("x", 140_000)}},
 	}, nil)
-	w.awaitTrouble(tasks, v1alpha1.ReasonRetriesStalled, "frame_max", `purge tasks`, `--queue "tasks.failed"`)
+	w.awaitTrouble(tasks, v1alpha1.ReasonRetriesStalled, "frame_max", `purge tasks`, `--queue "tasks.failed" --limit 1`)
 	w.publish(1, fail)
 	w.reject(1)
 	w.awaitStored("tasks.retry.1h", 1)

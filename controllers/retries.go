@@ -40,7 +40,7 @@ func (p *pass) moveFailedMessages(broker brokerLink, declared *v1alpha1.Declared
 	if errors.Is(first.Cause, transfer.ErrUnpublishable) {
 		return problem.New(v1alpha1.ReasonRetriesStalled,
 			"A failed message stays in %q, and the others go on: %s. Raise that limit, "+
-				"or suspend the WorkQueue and take the message out with: kubectl workqueue purge %s -n %s --queue %[1]q --save FILE",
+				"or suspend the WorkQueue and take the message out with: kubectl workqueue purge %s -n %s --queue %[1]q --limit 1 --save FILE",
 			first.Queue, first.Cause, p.wq.Name, p.wq.Namespace)
 	}
 	// Some causes are whole sentences.
