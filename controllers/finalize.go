@@ -33,26 +33,31 @@ func (p *pass) setFinalizer(ctx context.Context, wanted bool) error {
 	} else {
 		controllerutil.RemoveFinalizer(p.wq, v1alpha1.Finalizer)
 	}
-	return client.IgnoreNotFound(p.client.Patch(ctx, p.wq, patch))
+	return p.client.Patch(ctx, p.wq, patch)
 }
 
 // finalize deletes the queues if the spec says so, and then lets the WorkQueue go.
 func (p *pass) finalize(ctx context.Context, state *state) error {
 	wantsDeletion := controllerutil.ContainsFinalizer(p.wq, v1alpha1.Finalizer) && p.wq.Spec.Queue.DeletionPolicy == v1alpha1.DeletionDelete
-	if wantsDeletion && p.previous.Declared != nil {
+	if wantsDeletion {
 		broker, err := p.connect(ctx, &state.secrets)
 		if err != nil {
 			return err
 		}
 		attempt := p.deleteQueues(broker)
 		timeLeft := max(p.wq.DeletionTimestamp.Add(deleteTimeout).Sub(p.now), state.writes.firstSeen.Add(minDeleteTime).Sub(p.now))
-		if !attempt.final && timeLeft > 0 {
+		// Even if the status has no queue, the declarer may be making one just now. Its answer says so.
+		declared := cmp.Or(p.previous.Declared, attempt.declared)
+		mayHaveQueues := declared != nil || attempt.unanswered
+		if mayHaveQueues && !attempt.final && timeLeft > 0 {
 			p.requeueAfter(timeLeft)
 			return p.reportDelay(ctx, attempt.problem, state)
 		}
-		p.announceDeletion(attempt)
+		if declared != nil {
+			p.announceDeletion(attempt, declared)
+		}
 	}
-	if err := p.setFinalizer(ctx, false); err != nil {
+	if err := p.setFinalizer(ctx, false); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	p.forget(p.key)
@@ -66,6 +71,9 @@ type deleteAttempt struct {
 	problem problem.Problem
 	// final is true if waiting could change nothing.
 	final bool
+	// declared is what the declarer has on record, or nil. unanswered is true until it has said.
+	declared   *v1alpha1.Declared
+	unanswered bool
 }
 
 func (p *pass) deleteQueues(broker brokerLink) deleteAttempt {
@@ -82,17 +90,20 @@ func (p *pass) deleteQueues(broker brokerLink) deleteAttempt {
 	broker.session.Movers.Withdraw(p.key)
 	desired.Delete = true
 	request := declarer.Request{Desired: desired, Client: broker.session.Client, Previous: p.previous.Declared}
-	result, _ := broker.session.Declarer.Submit(p.key, request)
+	result, answered := broker.session.Declarer.Submit(p.key, request)
+	if !answered {
+		return deleteAttempt{unanswered: true}
+	}
 	if result.Deleted {
-		return deleteAttempt{deleted: true, problem: result.Problem.And(leftOut), final: true}
+		return deleteAttempt{deleted: true, problem: result.Problem.And(leftOut), final: true, declared: result.Declared}
 	}
 	lasting := []v1alpha1.Reason{v1alpha1.ReasonQueueConflict, v1alpha1.ReasonQueueInUse, v1alpha1.ReasonSecretInvalid}
-	return deleteAttempt{problem: result.Problem, final: slices.Contains(lasting, result.Problem.Reason)}
+	return deleteAttempt{problem: result.Problem, final: slices.Contains(lasting, result.Problem.Reason), declared: result.Declared}
 }
 
-func (p *pass) announceDeletion(attempt deleteAttempt) {
+func (p *pass) announceDeletion(attempt deleteAttempt, declared *v1alpha1.Declared) {
 	if !attempt.deleted {
-		p.emit(eventQueueLeft, nil, "Queue %q was left on the broker at %s. %s", p.wq.QueueName(), p.previous.Declared.Broker, attempt.problem.Message)
+		p.emit(eventQueueLeft, nil, "Queue %q was left on the broker at %s. %s", p.wq.QueueName(), declared.Broker, attempt.problem.Message)
 		return
 	}
 	p.emit(eventDeleted, nil, "Deleted queue %q, with its dead-letter and retry queues.", p.wq.QueueName())

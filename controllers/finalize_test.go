@@ -50,6 +50,30 @@ func TestDeleteTakesTheQueuesAndThePolicyAlsoWhenTheSecretGoesFirst(t *testing.T
 	}
 }
 
+func TestDeleteTakesTheQueuesThatTheStatusDoesNotShowYet(t *testing.T) {
+	w := newWorld(t)
+	w.apply(tasks, "queue: {type: Quorum, deletionPolicy: Delete}\nfailures: {retryDelays: [1s, 2s, 3s, 4s]}")
+	// The other queues are declared after this one, and the status is written after them.
+	w.awaitStored(tasks, 0)
+	wq := w.wq(tasks)
+	w.delete(wq)
+	w.awaitGone(wq)
+	must(t, equal("the queues", w.queueNames(), "[]"))
+}
+
+func TestDeleteDoesNotWaitForABrokerThatWasNeverReached(t *testing.T) {
+	w := newWorld(t)
+	secret := secretFor(w.Vhost)
+	secret["username"] = "mistyped"
+	secret["password"] = password
+	w.secret("rabbitmq", secret)
+	w.apply(tasks, "queue: {deletionPolicy: Delete}")
+	w.awaitTrouble(tasks, v1alpha1.ReasonLoginRefused)
+	wq := w.wq(tasks)
+	w.delete(wq)
+	w.awaitGone(wq)
+}
+
 func TestGoingBackToRetainRemovesTheFinalizer(t *testing.T) {
 	w := newWorld(t)
 	for finalizers, policy := range []string{"Retain", "Delete", "Retain"} {

@@ -92,7 +92,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 // run gathers the facts, acts on them, and then says in the status what it found.
 func (p *pass) run(ctx context.Context, state *state) error {
 	if err := p.setFinalizer(ctx, p.wq.Spec.Queue.DeletionPolicy == v1alpha1.DeletionDelete); err != nil {
-		return err
+		// A WorkQueue that has gone before it got its finalizer must declare nothing.
+		return client.IgnoreNotFound(err)
 	}
 	f, err := p.gatherFacts(ctx, state)
 	if err != nil {
