@@ -3,6 +3,7 @@
 package controllers_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -88,29 +89,37 @@ func TestByDefaultRejectedExpiredAndCrashingMessagesAreKept(t *testing.T) {
 	w.PublishMessages(tasks, amqp.Publishing{Expiration: "1"})
 	w.awaitStored("tasks.dead", 2)
 	w.publish(1, "crash")
-	for range 25 {
+	// The broker takes a moment to put the message back, so a try may find none.
+	w.until(func() error {
 		ch := w.Channel()
-		_, _, err := ch.Get(tasks, false)
-		must(t, err)
-		must(t, ch.Close())
-	}
-	w.awaitStored("tasks.dead", 3)
+		_, gotOne, err := ch.Get(tasks, false)
+		must(t, errors.Join(err, ch.Close()))
+		if gotOne {
+			return errors.New("the message is still being delivered")
+		}
+		dead, err := w.Inspect("tasks.dead")
+		return errors.Join(err, equal("the dead messages", dead.Messages, 3))
+	})
 }
 
 func TestAWaitingRetryHoldsNoPodAndOutlastsItsDelayBeingRemoved(t *testing.T) {
 	w := newWorld(t)
 	f := w.newFleet(0)
-	w.apply(tasks, workers+"failures: {retryDelays: [15s, 15000ms]}")
+	w.apply(tasks, workers+"failures: {retryDelays: [1h, 3600000ms]}")
 	w.awaitReady(tasks)
-	must(t, equal("the queues", fmt.Sprint(slices.Sorted(slices.Values(w.wq(tasks).Status.Declared.Queues))), "[tasks tasks.dead tasks.failed tasks.retry.15s]"))
+	must(t, equal("the queues", fmt.Sprint(slices.Sorted(slices.Values(w.wq(tasks).Status.Declared.Queues))), "[tasks tasks.dead tasks.failed tasks.retry.1h]"))
 	w.publish(1, fail)
 	w.reject(1)
-	w.awaitStored("tasks.retry.15s", 1)
+	w.awaitStored("tasks.retry.1h", 1)
 	w.awaitCounts("0/0/1/0")
 
 	w.apply(tasks, scaled)
+	w.awaitReady(tasks)
 	w.awaitCounts("0/0/1/0")
 	f.wantHistory(0, 0)
+
+	// A reject makes the retry queue dead-letter the message, just as the end of its delay would.
+	w.rejectIn("tasks.retry.1h", 1)
 	f.wantHistory(0, 0, 1)
 	w.reject(1)
 	w.awaitCounts("0/0/0/1")

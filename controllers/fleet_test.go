@@ -29,6 +29,8 @@ import (
 const (
 	// hold lasts until the fleet is released.
 	hold = "hold"
+	// holdBriefly lasts until releaseBrief.
+	holdBriefly = "hold briefly"
 	// fail is rejected, and failTwice is until its third attempt.
 	fail, failTwice = "fail", "fail twice"
 )
@@ -73,7 +75,8 @@ type consumer struct {
 // the pod, in the middle of a job or not.
 type fleet struct {
 	*world
-	released chan struct{}
+	released      chan struct{}
+	releasedBrief chan struct{}
 	// outage fails every job.
 	outage atomic.Bool
 
@@ -86,7 +89,7 @@ type fleet struct {
 // newFleet makes a Deployment whose pods never start, unless it is run.
 func (w *world) newFleet(replicas int32) *fleet {
 	w.t.Helper()
-	f := &fleet{world: w, released: make(chan struct{})}
+	f := &fleet{world: w, released: make(chan struct{}), releasedBrief: make(chan struct{})}
 	w.follow(&appsv1.DeploymentList{}, func(event watch.Event) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -191,6 +194,12 @@ func (f *fleet) consume(conn *amqp.Connection, pod string, c consumer) {
 			case <-cancelled:
 				return
 			}
+		case job == holdBriefly:
+			select {
+			case <-f.releasedBrief:
+			case <-cancelled:
+				return
+			}
 		default:
 			takes, _ := time.ParseDuration(job)
 			time.Sleep(takes)
@@ -214,6 +223,8 @@ func (f *fleet) read(counter *int) int {
 }
 
 func (f *fleet) release() { close(f.released) }
+
+func (f *fleet) releaseBrief() { close(f.releasedBrief) }
 
 func (f *fleet) awaitCount(counter *int, want int) {
 	f.t.Helper()

@@ -121,6 +121,10 @@ func (r *releases) awaitVerdict(revision int64, want v1alpha1.Verdict) {
 			r.publishDistinct(backlog)
 		}
 		newest := r.wq(tasks).Status.Revisions[0]
+		isFinal := newest.Revision == revision && newest.Verdict != v1alpha1.VerdictJudging
+		if isFinal && newest.Verdict != want {
+			r.t.Fatalf("revision %d is %s, want %s: %s", revision, newest.Verdict, want, newest.Message)
+		}
 		return errors.Join(equal("the revision", newest.Revision, revision), equal("its verdict", newest.Verdict, want))
 	})
 }

@@ -3,6 +3,7 @@
 package controllers_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -97,8 +98,12 @@ func (n *node) mount(p *sidecarPod) {
 		return // the test is over
 	}
 	for key, value := range secret.Data {
+		path := filepath.Join(p.SecretDir, key)
+		if mounted, err := os.ReadFile(path); err == nil && bytes.Equal(mounted, value) {
+			continue
+		}
 		next := filepath.Join(p.SecretDir, "next")
-		_, _ = os.WriteFile(next, value, 0o600), os.Rename(next, filepath.Join(p.SecretDir, key))
+		_, _ = os.WriteFile(next, value, 0o600), os.Rename(next, path)
 	}
 }
 

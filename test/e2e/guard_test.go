@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -38,12 +39,14 @@ spec:
   scaling: {minReplicas: 4, maxReplicas: 4}
 `
 
+// releaseBacklog keeps four pods busy for longer than a rollout takes.
 const releaseBacklog = 400
 
 // A workerChart is a user's Helm chart, with a WorkQueue and its Deployment.
 type workerChart struct {
 	*site
-	dir string
+	dir       string
+	published int
 }
 
 // installWorkerChart takes further fields of spec.workers, and returns once four pods of the release "first" are idle.
@@ -69,12 +72,48 @@ func (c *workerChart) upgrade(release string, flags ...string) error {
 	return err
 }
 
-func (c *workerChart) publishBacklog() {
+func (c *workerChart) publish(count int) {
 	var bodies []string
-	for i := range releaseBacklog {
-		bodies = append(bodies, fmt.Sprint(i))
+	for range count {
+		c.published++
+		bodies = append(bodies, fmt.Sprint(c.published))
 	}
 	c.Vhost.Publish("tasks", bodies...)
+}
+
+// topUp keeps messages waiting, so that the canaries find some however slowly they start.
+func (c *workerChart) topUp() {
+	c.t.Helper()
+	const backlog = 60
+	queue, err := c.Vhost.Inspect("tasks")
+	must(c.t, err)
+	if queue.Messages < backlog {
+		c.publish(backlog)
+	}
+}
+
+// upgradeWithBacklog waits for the release for as long as the timeout, and gives Helm's error.
+func (c *workerChart) upgradeWithBacklog(release string, timeout time.Duration) error {
+	c.t.Helper()
+	c.topUp()
+	ended := make(chan error, 1)
+	go func() { ended <- c.upgrade(release, "--wait", "--timeout", timeout.String()) }()
+	for {
+		select {
+		case err := <-ended:
+			return err
+		case <-time.After(time.Second):
+			c.topUp()
+		}
+	}
+}
+
+// isTimeout goes by what Helm and kubectl print.
+func isTimeout(err error) bool {
+	if err == nil {
+		return false
+	}
+	return strings.Contains(err.Error(), "context deadline exceeded") || strings.Contains(err.Error(), "timed out waiting")
 }
 
 // This follows docs/guides/bad-release.md.
@@ -82,18 +121,24 @@ func TestABadReleaseIsHaltedAndAGoodOneGoesThrough(t *testing.T) {
 	t.Parallel()
 	c := installWorkerChart(t, "rolloutGuard: {}")
 	logs := c.FollowLogs("worker")
-	c.publishBacklog()
 
-	if c.upgrade("bad", "--wait", "--timeout=30s") == nil {
-		t.Fatal("helm took the bad release for a success")
+	if err := c.upgradeWithBacklog("bad", 30*time.Second); !isTimeout(err) {
+		t.Fatalf("helm did not wait for the bad release until its timeout: %v", err)
 	}
+	await.Until(t, cluster.Patience, func() error {
+		c.topUp()
+		if got := c.WorkQueue("tasks").Status.Revisions[0]; got.Verdict != v1alpha1.VerdictHalted {
+			return fmt.Errorf("the bad release is %+v", got)
+		}
+		return nil
+	})
 	c.awaitReason(v1alpha1.ConditionReady, v1alpha1.ReasonRolloutHalted)
-	if _, err := kube.Try("", "kubectl", "rollout", "status", "deployment/worker", "--namespace", c.Name, "--timeout=3s"); err == nil {
-		t.Error("kubectl rollout status succeeds")
+	if _, err := kube.Try("", "kubectl", "rollout", "status", "deployment/worker", "--namespace", c.Name, "--timeout=3s"); !isTimeout(err) {
+		t.Errorf("kubectl rollout status did not wait until its timeout: %v", err)
 	}
 	await.Until(t, 2*cluster.Patience, func() error {
-		if done := len(logs.Containing("done by first")); done != releaseBacklog {
-			return fmt.Errorf("the old pods have done %d jobs", done)
+		if done := len(logs.Containing("done by first")); done != c.published {
+			return fmt.Errorf("the old pods have done %d of %d jobs", done, c.published)
 		}
 		return nil
 	})
@@ -103,8 +148,7 @@ func TestABadReleaseIsHaltedAndAGoodOneGoesThrough(t *testing.T) {
 		t.Error("want 1 to 20")
 	}
 
-	c.publishBacklog()
-	must(t, c.upgrade("fixed", "--wait", "--timeout=2m"))
+	must(t, c.upgradeWithBacklog("fixed", 2*time.Minute))
 	c.awaitReason(v1alpha1.ConditionWorkersConfigured, v1alpha1.ReasonConfigured)
 	if got := c.WorkQueue("tasks").Status.Revisions[0]; got.Verdict != v1alpha1.VerdictPassed {
 		t.Errorf("the fix is %+v", got)
@@ -119,7 +163,7 @@ func BenchmarkGoodRelease(b *testing.B) {
 			for i := 0; b.Loop(); i++ {
 				b.StopTimer()
 				c.AwaitPods(4)
-				c.publishBacklog()
+				c.publish(releaseBacklog)
 				b.StartTimer()
 				began := time.Now()
 				must(b, c.upgrade(fmt.Sprint("good-", i)))

@@ -18,7 +18,8 @@ import (
 // Each job begins by dialling the test, so with that link down every job crashes the worker.
 func TestAnOutageThatCrashesEveryJobIsReportedAndLeavesNoMessageDead(t *testing.T) {
 	t.Parallel()
-	const outage = 40 * time.Second
+	// The outage goes on for this long once it has been reported, which is through the kubelet's next restarts.
+	const outage = 30 * time.Second
 	s := newSite(t)
 	dependency := newLink(t, s.address)
 	s.address = dependency.address
@@ -27,12 +28,11 @@ func TestAnOutageThatCrashesEveryJobIsReportedAndLeavesNoMessageDead(t *testing.
 	s.awaitIdle(2)
 
 	dependency.cut()
-	began := time.Now()
 	for range 30 {
 		s.submit(0)
 	}
 	s.awaitReason(v1alpha1.ConditionReady, v1alpha1.ReasonWorkerCrashing)
-	await.Throughout(t, outage-time.Since(began), func() error {
+	await.Throughout(t, outage, func() error {
 		conditions := s.WorkQueue("tasks").Status.Conditions
 		if !meta.IsStatusConditionFalse(conditions, v1alpha1.ConditionReady) {
 			return fmt.Errorf("no job can succeed, but the conditions are %v", conditions)
@@ -49,7 +49,8 @@ func TestAnOutageThatCrashesEveryJobIsReportedAndLeavesNoMessageDead(t *testing.
 // Both pods ask for no message for a while after the broker's return, although messages wait.
 func TestABusyPodAndOneThatReconnectsLateOutliveTheBrokersAbsence(t *testing.T) {
 	t.Parallel()
-	const absence = 20 * time.Second
+	// The broker stays away for this long once that has been reported.
+	const absence = 15 * time.Second
 	s := newSite(t)
 	messaging := newLink(t, kube.Broker.Address())
 	management := newLink(t, strings.TrimPrefix(kube.Broker.ManagementURL(), "http://"))
@@ -73,12 +74,11 @@ func TestABusyPodAndOneThatReconnectsLateOutliveTheBrokersAbsence(t *testing.T) 
 
 	messaging.cut()
 	management.cut()
-	began := time.Now()
 	for range 5 {
 		s.submit(0)
 	}
 	s.awaitReason(v1alpha1.ConditionReady, v1alpha1.ReasonBrokerUnreachable)
-	await.Throughout(t, absence-time.Since(began), keepsItsPods)
+	await.Throughout(t, absence, keepsItsPods)
 
 	messaging.restore()
 	management.restore()
