@@ -11,7 +11,7 @@
 package causes
 
 import (
-	"container/list"
+	"container/heap"
 	"slices"
 	"sync"
 	"time"
@@ -24,7 +24,8 @@ import (
 )
 
 const (
-	// budgetBytes is the memory for all records. The oldest make way, which are those that no message came for.
+	// budgetBytes is the memory for the records of all WorkQueues. Beyond it the oldest failures make way, since
+	// their messages are the likeliest to have been moved. After a restart, the sidecars send many of those again.
 	budgetBytes = 16 << 20
 	// recordBytes is what a record takes besides its text.
 	recordBytes = 512
@@ -46,9 +47,8 @@ type Store struct {
 
 	mu    sync.Mutex
 	byKey map[key][]*record
-	// byArrival has each *record, oldest first.
-	byArrival list.List
-	bytes     int
+	byAge oldestFirst
+	bytes int
 }
 
 // A key is what a record and its message have in common.
@@ -70,7 +70,8 @@ type record struct {
 	// exit is the pod's latest known, for a crash.
 	exit Exit
 
-	element *list.Element
+	// index is its place in Store.byAge.
+	index int
 }
 
 func (r *record) size() int { return recordBytes + len(r.key.queue) + len(r.pod) + len(r.text) }
@@ -109,11 +110,11 @@ func (s *Store) put(r *record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.byKey[r.key] = append(s.byKey[r.key], r)
-	r.element = s.byArrival.PushBack(r)
+	heap.Push(&s.byAge, r)
 	s.bytes += r.size()
 
-	for s.byArrival.Len() > 0 {
-		oldest := s.byArrival.Front().Value.(*record)
+	for len(s.byAge) > 0 {
+		oldest := s.byAge[0]
 		if s.bytes <= budgetBytes && time.Since(oldest.endedAt) <= contract.FailureRetention {
 			break
 		}
@@ -123,7 +124,7 @@ func (s *Store) put(r *record) {
 
 // remove is called with the lock held.
 func (s *Store) remove(r *record) {
-	s.byArrival.Remove(r.element)
+	heap.Remove(&s.byAge, r.index)
 	s.bytes -= r.size()
 	alike := s.byKey[r.key]
 	if len(alike) == 1 {
@@ -172,7 +173,7 @@ func (o ownerCauses) Take(queue string, m failure.Message, lastChance bool) *ret
 
 	dropDisputedPermanence(candidates, r)
 	s.remove(r)
-	return &retry.Match{
+	match := &retry.Match{
 		Reason: r.reason,
 		Cause: failure.Cause{
 			Error:     r.exit.explain(r.text, r.endedAt),
@@ -180,10 +181,17 @@ func (o ownerCauses) Take(queue string, m failure.Message, lastChance bool) *ret
 			StartedAt: r.endedAt.Add(-r.duration),
 			Duration:  r.duration,
 		},
-		// A record from another time may be another message's, and must not cost this one its retries.
-		Permanent: r.permanent && isTimely,
+		Permanent: r.permanent,
 		PutBack:   func() { s.put(r) },
 	}
+	// A record from another time may be another message's, and must not cost this one its retries.
+	if !isTimely {
+		match.Permanent = false
+		if match.Reason == failure.DeliveryLimit {
+			match.Reason = failure.Rejected
+		}
+	}
+	return match
 }
 
 // choose picks the record for a message that failed at this time by the broker's clock. A timely record is

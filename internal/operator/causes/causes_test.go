@@ -95,7 +95,7 @@ func TestARecordIsOnlyForItsOwnWorkQueueQueueAndAttempt(t *testing.T) {
 
 func TestALeftOverRecordGivesWayAndNeverSkipsRetries(t *testing.T) {
 	inScene(t, func(t *testing.T, s *scene) {
-		s.add(contract.Job{Error: "old", Permanent: true})
+		s.add(contract.Job{Error: "old", Permanent: true, Reason: contract.ReasonDeliveryLimit})
 		time.Sleep(time.Minute)
 		if match := s.take(false); match != nil {
 			t.Fatalf("the message took %+v without waiting for its own record", match)
@@ -104,7 +104,7 @@ func TestALeftOverRecordGivesWayAndNeverSkipsRetries(t *testing.T) {
 		if match := s.take(false); match.Cause.Error != "new" {
 			t.Errorf("got %+v", match)
 		}
-		if match := s.take(true); match.Cause.Error != "old" || match.Permanent {
+		if match := s.take(true); match.Cause.Error != "old" || match.Permanent || match.Reason != failure.Rejected {
 			t.Errorf("as a last resort got %+v", match)
 		}
 	})
@@ -170,11 +170,33 @@ func TestAPodsTextAndReasonStayData(t *testing.T) {
 		s.add(contract.Job{Reason: "expired", Error: "a\x1b[2J\x00\xff\u202e\r\n" + strings.Repeat("é", 1<<20)})
 		match := s.take(false)
 		text := match.Cause.Error
-		if !strings.HasPrefix(text, "a\ufffd[2J\ufffd\ufffd\ufffd\né") || !utf8.ValidString(text) || len(text) > contract.MaxErrorBytes {
+		if !strings.HasPrefix(text, "a?[2J???\né") || !utf8.ValidString(text) || len(text) > contract.MaxErrorBytes {
 			t.Errorf("got %d bytes: %.40q", len(text), text)
 		}
 		if match.Reason != failure.Rejected {
 			t.Errorf("the reason is %q", match.Reason)
+		}
+	})
+}
+
+func TestColouredOutputKeepsItsLastLine(t *testing.T) {
+	inScene(t, func(t *testing.T, s *scene) {
+		output := strings.Repeat("\x1b[31mat frame\x1b[0m\a\n", 100) + "\x1b[1;31mno such bucket\x1b[0m"
+		s.add(contract.Job{Error: output[len(output)-contract.MaxErrorBytes:]})
+		if text := s.take(false).Cause.Error; !strings.HasSuffix(text, "\nat frame?\nno such bucket") {
+			t.Errorf("got %q", text)
+		}
+	})
+}
+
+func TestOldRecordsThatAreSentAgainPushOutNoNewOne(t *testing.T) {
+	inScene(t, func(t *testing.T, s *scene) {
+		s.add(contract.Job{Error: "new"})
+		for i := range 2 * budgetBytes / recordBytes {
+			s.Add(owner, "pod-b", contract.JobRecord{Job: contract.Job{Fingerprint: uint64(i)}, Age: time.Minute})
+		}
+		if match := s.take(false); match == nil {
+			t.Error("the newest failure has lost its record")
 		}
 	})
 }

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// relatedExitAge is how much earlier than a crash an exit can be and still be worth a mention. A message
+// relatedExitAge is how long before or after a crash an exit can be and still be worth a mention. A message
 // is failed only after several crashes, and the kubelet waits at most this long between two.
 const relatedExitAge = 5 * time.Minute
 

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// endedJobsGap is how often the log is read for a stream. It holds this much of 20,000 jobs a second.
+	// endedJobsGap is how often a stream reads the log. At this interval no record is missed below 20,000 jobs a second.
 	endedJobsGap = 100 * time.Millisecond
 
 	// These bound the JSON of a record, in which one byte of text can take six. The frame is what surrounds
