@@ -11,6 +11,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"workqueue.dev/operator/api/v1alpha1"
 	"workqueue.dev/operator/test/await"
@@ -81,6 +83,12 @@ func TestScaleDownSparesBusyPods(t *testing.T) {
 	w.awaitReady(tasks)
 	w.publish(2, holdBriefly)
 	f.awaitCount(&f.started, 2)
+	// A ReplicaSet compares those times only roughly, and takes pods of about the same age in random order.
+	longAgo := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","status":"True","lastTransitionTime":%q}]}}`,
+		time.Now().Add(-time.Hour).Format(time.RFC3339))
+	for _, name := range w.pods() {
+		must(t, api.Status().Patch(t.Context(), &corev1.Pod{ObjectMeta: w.meta(name)}, client.RawPatch(types.MergePatchType, longAgo)))
+	}
 	w.publish(2, hold)
 	w.apply(tasks, scaled)
 	f.awaitCount(&f.started, 4)
