@@ -22,6 +22,7 @@ import (
 	"workqueue.dev/operator/internal/amqp/origin"
 	"workqueue.dev/operator/internal/broker/failure"
 	"workqueue.dev/operator/internal/broker/retry"
+	"workqueue.dev/operator/internal/broker/transfer"
 	"workqueue.dev/operator/test/await"
 	"workqueue.dev/operator/worker"
 )
@@ -282,11 +283,30 @@ func TestAMessageThatTheBrokerRefusesIsKeptAndJamsNothing(t *testing.T) {
 	setMaxSize(1000)
 	defer setMaxSize(hugeBody)
 
-	err := retry.Move(t.Context(), f.conn, f.Route, nil, f.count)
-	if err == nil || !strings.Contains(err.Error(), "message size 2000") {
+	ended := make(chan error, 1)
+	go func() { ended <- retry.Move(t.Context(), f.conn, f.Route, nil, f.count) }()
+	// Other messages keep failing, so the mover is never idle.
+	others := int64(60)
+	await.Until(t, timeout, func() error {
+		if len(ended) > 0 {
+			return nil
+		}
+		f.Publish(f.Failed, "another")
+		others++
+		return errors.New("the refused message has not been reported")
+	})
+	if err := <-ended; !errors.Is(err, transfer.ErrUnpublishable) || !strings.Contains(err.Error(), "message size 2000") {
 		t.Errorf("got %v, want the broker's reason", err)
 	}
-	f.awaitMoves(0, 60)
+
+	// The operator starts the next mover, which gets past the message again.
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	go func() { ended <- retry.Move(ctx, f.conn, f.Route, nil, f.count) }()
+	f.Publish(f.Failed, "the last")
+	f.awaitMoves(0, others+1)
+	stop()
+	_ = receive(t, ended) // It may have reported the message again.
 	f.awaitReady(f.Failed, 1)
 }
 

@@ -17,11 +17,16 @@ const (
 	maxPrefetch = 64
 	// idleTimeout is how long a mover is idle before it gives up its publishing channel and its prefetch.
 	idleTimeout = 5 * time.Second
+	// reportDelay is how long the other messages go on behind an unpublishable one, before the mover ends
+	// to report it. If the report has to be put off, that is by reportRecheckDelay.
+	reportDelay        = 5 * time.Second
+	reportRecheckDelay = time.Second
 )
 
 // Move consumes route.Failed, moves each message on, and calls onMoved for it. It returns nil when
 // ctx ends. After an error, the messages that were not moved are still in route.Failed. The error
-// wraps transfer.ErrUnpublishable if such a message is all that is left.
+// wraps transfer.ErrUnpublishable some seconds after it has met such a message, and meanwhile the
+// others go on.
 //
 // Causes is nil if no sidecar records the route's failures.
 //
@@ -71,6 +76,10 @@ type mover struct {
 	// unpublishable is the error for the first message that the broker would not take. Such a message
 	// stays unacked, so that those behind it go on.
 	unpublishable error
+	// lastUnpublishableAt is when the latest such message was met.
+	lastUnpublishableAt time.Time
+	// reportDue fires when it is time to report them. It is nil until there is one.
+	reportDue <-chan time.Time
 }
 
 // run starts one consumer after another, because a consumer's prefetch cannot be changed.
@@ -132,10 +141,13 @@ func (m *mover) moveDeliveries(ctx context.Context, consumer *client.Consumer, m
 			}
 			idle.Reset(idleTimeout)
 
-		case <-idle.C:
-			if m.unpublishable != nil {
-				return m.unpublishable // Everything behind it has moved, so it can now be reported.
+		case <-m.reportDue:
+			if !m.isAmongUnpublishable() {
+				return m.unpublishable
 			}
+			m.reportDue = time.After(reportRecheckDelay)
+
+		case <-idle.C:
 			m.publisher.Close()
 			memory.Shrink()
 			m.window = initialWindow()
@@ -209,10 +221,28 @@ func (m *mover) storeCopies(planned []move) (stored []move, firstErr error) {
 		case err == nil:
 			stored = append(stored, published[i])
 		case errors.Is(err, transfer.ErrUnpublishable):
-			m.unpublishable = cmp.Or(m.unpublishable, err)
+			m.noteUnpublishable(err)
 		default:
 			firstErr = cmp.Or(firstErr, err)
 		}
 	}
 	return stored, firstErr
+}
+
+func (m *mover) noteUnpublishable(err error) {
+	m.lastUnpublishableAt = time.Now()
+	if m.unpublishable == nil {
+		m.unpublishable = err
+		m.reportDue = time.After(reportDelay)
+	}
+}
+
+// isAmongUnpublishable reports whether the mover is still working through a backlog of such messages.
+// The next mover starts from the first of them again, so those behind them would never be reached.
+func (m *mover) isAmongUnpublishable() bool {
+	if time.Since(m.lastUnpublishableAt) >= reportDelay {
+		return false
+	}
+	ready, _ := m.source.CountReady() // If the channel has closed, there is nothing to go on with.
+	return ready > 0
 }
