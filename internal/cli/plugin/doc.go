@@ -8,6 +8,7 @@
 //
 //   - A [cluster] is the API server and the namespace. Top, why, the toggles and a plain redrive need
 //     nothing else: they read a WorkQueue's status or patch it, and the operator does the work.
+//     Top and why also look whether the operator runs, if the user may see that (operator.go).
 //   - A [brokerConn] is a connection to a WorkQueue's vhost. Its address and credentials come from the
 //     WorkQueue's Secret, and [brokerFlags] override them. If the address is that of a Service
 //     which cannot be reached from here, a [brokerDialer] forwards to it through the API server.

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/time/rate"
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/utils/ptr"
 
 	"workqueue.dev/operator/api/v1alpha1"
@@ -20,6 +22,8 @@ const (
 	minRefreshInterval     = 100 * time.Millisecond
 	// refreshTimeout is how long a live table may go on showing old counts.
 	refreshTimeout = 10 * time.Second
+	// operatorsInterval is how often a live table looks for the operator among the cluster's Deployments.
+	operatorsInterval = 15 * time.Second
 )
 
 type topCommand struct {
@@ -69,8 +73,16 @@ func (t *topCommand) run(cmd *cobra.Command, names []string) error {
 		say(t.plugin.ErrOut, "%s", t.selection.nothingFound(c))
 	default:
 		t.print(t.plugin.Out, workQueues, nil)
+		warnOfStoppedOperators(t.plugin.ErrOut, listOperators(ctx, c), workQueues)
 	}
 	return nil
+}
+
+func warnOfStoppedOperators(w io.Writer, operators []appsv1.Deployment, workQueues []v1alpha1.WorkQueue) {
+	for _, f := range findStoppedOperators(operators, workQueues...) {
+		say(w, "Warning: %s", f.title)
+		say(w, "%s", f.advice)
+	}
 }
 
 // refreshUntilInterrupted outlasts an API server that is away, and meanwhile shows the error in place of old counts.
@@ -80,6 +92,8 @@ func (t *topCommand) refreshUntilInterrupted(ctx context.Context, c cluster, wor
 	out := &screen{out: t.plugin.Out}
 	history := backlogHistory{}
 	var listErr error
+	var operators []appsv1.Deployment
+	readOperators := rate.Sometimes{Interval: operatorsInterval}
 
 	for ctx.Err() == nil {
 		var frame bytes.Buffer
@@ -91,6 +105,9 @@ func (t *topCommand) refreshUntilInterrupted(ctx context.Context, c cluster, wor
 			say(&frame, "%s", t.selection.nothingFound(c))
 		default:
 			history = history.withSamples(workQueues)
+			readOperators.Do(func() { operators = listOperators(ctx, c) })
+			// The warning comes first, because the screen cuts off the end of a long frame.
+			warnOfStoppedOperators(&frame, operators, workQueues)
 			t.print(&frame, workQueues, history)
 		}
 		out.show(frame.String())

@@ -32,7 +32,8 @@ func newWhyCommand(p *plugin) *cobra.Command {
 			printRevisions(p.Out, wq.Status.Revisions)
 			printPods(p.Out, wq)
 			printLongJobs(cmd.Context(), p.Out, c, wq)
-			printFindings(p.Out, wq, now)
+			stoppedOperators := findStoppedOperators(listOperators(cmd.Context(), c), *wq)
+			printFindings(p.Out, append(stoppedOperators, diagnose(wq, now)...))
 			return nil
 		},
 	}

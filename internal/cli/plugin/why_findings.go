@@ -20,8 +20,7 @@ type finding struct {
 	advice string
 }
 
-func printFindings(w io.Writer, wq *v1alpha1.WorkQueue, now time.Time) {
-	findings := diagnose(wq, now)
+func printFindings(w io.Writer, findings []finding) {
 	if len(findings) == 0 {
 		findings = []finding{{title: "Nothing is wrong."}}
 	}
