@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -36,11 +37,17 @@ var reasonDescriptions = map[failure.Reason]string{
 	failure.Unknown:       "it has no record of a failure",
 }
 
+// permanentCause matches the sidecar's own words at the start of a cause, for the status and the exit code
+// that skip the retries. No other header records that.
+var permanentCause = regexp.MustCompile(`^the (service answered 422|command exited with 65)\b`)
+
 // describeFailure claims no more than the record shows. The reason rejected is also that of a handler's
 // failure, and of a crash or a timeout whose record never reached the operator.
 func describeFailure(record failure.Record) string {
 	switch {
 	case record.Reason != failure.Rejected:
+	case permanentCause.MatchString(record.Cause.Error):
+		return "its handler failed it permanently, which skips any retries"
 	case record.Cause.Error != "":
 		return "its job failed"
 	case record.Cause.Pod == "":
@@ -132,7 +139,21 @@ func formatTime(t time.Time) string {
 
 func truncateValue(text string) string {
 	if len(text) > maxValueShown {
-		return text[:maxValueShown] + "..."
+		return trimPartialRune(text[:maxValueShown]) + "..."
+	}
+	return text
+}
+
+// trimPartialRune is for text whose end was cut off. It removes what is left of a character that was cut in two.
+func trimPartialRune(text string) string {
+	for start := len(text) - 1; start >= max(len(text)-utf8.UTFMax, 0); start-- {
+		if !utf8.RuneStart(text[start]) {
+			continue
+		}
+		if utf8.FullRuneInString(text[start:]) {
+			return text
+		}
+		return text[:start]
 	}
 	return text
 }
@@ -209,8 +230,12 @@ func writeDeadMessagesAsJSON(w io.Writer, messages []deadMessage) error {
 			Size:          m.Size,
 			Truncated:     !m.Whole(),
 		}
-		if utf8.Valid(m.Body) {
-			line.Body = new(string(m.Body))
+		text := string(m.Body)
+		if !m.Whole() {
+			text = trimPartialRune(text)
+		}
+		if utf8.ValidString(text) {
+			line.Body = &text
 		} else {
 			line.BodyBase64 = m.Body
 		}

@@ -10,6 +10,8 @@ import (
 	"workqueue.dev/operator/internal/amqp/client"
 	"workqueue.dev/operator/internal/amqp/origin"
 	"workqueue.dev/operator/internal/broker/failure"
+	"workqueue.dev/operator/internal/sidecar/flowcontrol"
+	"workqueue.dev/operator/internal/sidecar/handler/outcome"
 )
 
 func rejectedWith(text, pod string) deadMessage {
@@ -47,6 +49,40 @@ func TestAWorkerIsSaidToHaveRejectedAMessageOnlyIfThatIsKnown(t *testing.T) {
 		printDeadMessages(&out, []deadMessage{m}, false, time.Now())
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("%q is not in\n%s", want, &out)
+		}
+	}
+}
+
+func TestAFailureIsCalledPermanentIfTheSidecarSkipsItsRetries(t *testing.T) {
+	var outcomes []outcome.Outcome
+	for code := 1; code < 600; code++ {
+		outcomes = append(outcomes, outcome.OfStatus(code, "the service answered 422", 0), outcome.OfExit(code, ""), outcome.OfExit(code, "why"))
+	}
+	for _, o := range outcomes {
+		description := describeFailure(rejectedWith(o.Explanation.Text, "a").Failure)
+		isPermanent := o.Explanation.Kind == flowcontrol.FailedForGood
+		if strings.Contains(description, "skips any retries") != isPermanent {
+			t.Errorf("%q is described as %q", o.Explanation.Text, description)
+		}
+	}
+}
+
+func TestTextIsNeverCutInsideACharacter(t *testing.T) {
+	for _, character := range []string{"é", "あ", "😀"} {
+		for padding := range len(character) {
+			text := strings.Repeat("x", padding) + strings.Repeat(character, maxBodyShown)
+			message := client.Message{Body: []byte(text[:maxBodyShown]), Headers: amqp.Table{"h": text}}
+			messages := []deadMessage{{Message: failure.Read(&client.Delivery{Message: message, Size: len(text)})}}
+
+			var listing, line strings.Builder
+			printDeadMessages(&listing, messages, false, time.Now())
+			if strings.Count(listing.String(), character+"...\n") != 2 {
+				t.Errorf("%s after %d bytes: the header or the body does not end in a whole character", character, padding)
+			}
+			check(writeDeadMessagesAsJSON(&line, messages))
+			if !strings.Contains(line.String(), `"body":`) || !strings.HasSuffix(line.String(), character+"\"}\n") {
+				t.Errorf("%s after %d bytes: the JSON has no body that ends in a whole character", character, padding)
+			}
 		}
 	}
 }
