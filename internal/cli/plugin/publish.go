@@ -47,8 +47,9 @@ func newPublishCommand(p *plugin) *cobra.Command {
 		RunE:              pc.run,
 	}
 	pc.broker.addURLFlag(cmd)
-	cmd.Flags().StringVar(&pc.queue, "queue", "", "Publish to this one of the extraQueues, instead of the main queue")
+	cmd.Flags().StringVar(&pc.queue, "queue", "", "Publish everything to this queue (default: the main queue, or for a saved message the one in which it failed)")
 	cmd.Flags().StringVar(&pc.contentType, "content-type", "", "The messages' content type, such as application/json")
+	refuseRepeats(cmd, "queue")
 	return cmd
 }
 
@@ -71,22 +72,43 @@ func (pc *publishCommand) run(cmd *cobra.Command, args []string) error {
 
 	input := &publishInput{contentType: pc.contentType, user: broker.management.Endpoint.Username}
 	input.start(ctx, args[1:], pc.plugin.In)
-	publisher := &queuePublisher{conn: broker.amqp, queue: queue, abort: abort}
+	publisher := &queuePublisher{conn: broker.amqp, defaultQueue: queue, abort: abort, confirmedIn: map[string]int{}}
+	if pc.queue == "" {
+		publisher.ownQueues = wq.ConsumedQueues()
+	}
 	if err := publisher.publishAll(ctx, input); err != nil {
 		return fmt.Errorf("%w. The broker had confirmed %s", rootCause(ctx, err), plural(publisher.confirmed, "message"))
 	}
-	say(pc.plugin.Out, "published %s to queue %q", plural(publisher.confirmed, "message"), queue)
+	if publisher.confirmed == 0 {
+		say(pc.plugin.Out, "published 0 messages to queue %q", queue)
+	}
+	for _, name := range wq.ConsumedQueues() {
+		if count := publisher.confirmedIn[name]; count > 0 {
+			say(pc.plugin.Out, "published %s to queue %q", plural(count, "message"), name)
+		}
+	}
 	return nil
 }
 
-// A queuePublisher sends messages to one queue, and stops at the first batch that has a failure.
+// A queuePublisher sends messages to a WorkQueue's queues, and stops at the first batch that has a failure.
 type queuePublisher struct {
-	conn  *client.Conn
-	queue string
+	conn *client.Conn
+	// A saved message that failed in one of ownQueues goes back there. Any other goes to defaultQueue.
+	ownQueues    []string
+	defaultQueue string
 	// abort ends the context of publishAll, with the reason.
 	abort context.CancelCauseFunc
 
-	confirmed int
+	// confirmed is the sum of confirmedIn, which has a count for each queue.
+	confirmed   int
+	confirmedIn map[string]int
+}
+
+func (p *queuePublisher) queueFor(message inputMessage) string {
+	if slices.Contains(p.ownQueues, message.failedIn) {
+		return message.failedIn
+	}
+	return p.defaultQueue
 }
 
 func (p *queuePublisher) publishAll(ctx context.Context, input *publishInput) error {
@@ -113,9 +135,9 @@ func (p *queuePublisher) publishAll(ctx context.Context, input *publishInput) er
 	}
 }
 
-func (p *queuePublisher) publishBatch(confirming *client.Publisher, batch []client.Message) error {
+func (p *queuePublisher) publishBatch(confirming *client.Publisher, batch []inputMessage) error {
 	timeout := time.AfterFunc(confirmTimeout, func() {
-		p.abort(fmt.Errorf("queue %q has not answered for %s; the messages sent last may yet be stored", p.queue, confirmTimeout))
+		p.abort(fmt.Errorf("a queue has not answered for %s; the messages sent last may yet be stored", confirmTimeout))
 	})
 	defer timeout.Stop()
 
@@ -123,36 +145,38 @@ func (p *queuePublisher) publishBatch(confirming *client.Publisher, batch []clie
 	var outgoing []client.Outgoing
 	var packErr error
 	for _, message := range batch {
-		packed, err := transfer.Pack(p.conn, message)
+		packed, err := transfer.Pack(p.conn, message.Message)
 		if err != nil {
 			packErr = err
 			break
 		}
-		outgoing = append(outgoing, client.Outgoing{Queue: p.queue, Message: packed})
+		outgoing = append(outgoing, client.Outgoing{Queue: p.queueFor(message), Message: packed})
 	}
 
 	var publishErr error
 	firstNumber := p.confirmed + 1
 	for i, err := range confirming.Publish(outgoing) {
+		queue := outgoing[i].Queue
 		if err == nil {
 			p.confirmed++
+			p.confirmedIn[queue]++
 		} else if publishErr == nil {
-			publishErr = p.explain(err, firstNumber+i)
+			publishErr = explainPublishError(err, queue, firstNumber+i)
 		}
 	}
 	return cmp.Or(publishErr, packErr)
 }
 
-// explain words the error of the message with this number for the user.
-func (p *queuePublisher) explain(err error, number int) error {
+// explainPublishError words the error of the message with this number for the user.
+func explainPublishError(err error, queue string, number int) error {
 	if closed, ok := errors.AsType[*amqp.Error](err); ok {
 		return errors.New("the broker broke off: " + closed.Reason)
 	}
 	switch {
 	case errors.Is(err, client.ErrNoQueue):
-		return fmt.Errorf("there is no queue %q; kubectl workqueue why tells the cause", p.queue)
+		return fmt.Errorf("there is no queue %q; kubectl workqueue why tells the cause", queue)
 	case errors.Is(err, client.ErrRefused):
-		return fmt.Errorf("queue %q refused message %d: it is full or unavailable", p.queue, number)
+		return fmt.Errorf("queue %q refused message %d: it is full or unavailable", queue, number)
 	}
 	return err
 }

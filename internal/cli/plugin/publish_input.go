@@ -18,6 +18,13 @@ import (
 // maxLineBytes has room for the largest body in base64.
 const maxLineBytes = 2 * client.MaxBody
 
+// An inputMessage is one message to publish.
+type inputMessage struct {
+	client.Message
+	// failedIn is the work queue that a saved message came from, and "" for any other message.
+	failedIn string
+}
+
 // A publishInput is the messages to publish: the arguments, or else the lines of standard input.
 type publishInput struct {
 	// contentType is for the messages that are not saved ones.
@@ -25,7 +32,7 @@ type publishInput struct {
 	// user is the broker's user who publishes.
 	user string
 
-	messages chan client.Message
+	messages chan inputMessage
 	// err is why the input ended. It may be read once messages is closed.
 	err error
 }
@@ -34,22 +41,22 @@ type publishInput struct {
 func (in *publishInput) start(ctx context.Context, args []string, stdin io.Reader) {
 	fromStdin := len(args) == 0 || len(args) == 1 && args[0] == "-"
 	if fromStdin {
-		in.messages = make(chan client.Message, publishBatch)
+		in.messages = make(chan inputMessage, publishBatch)
 		go func() {
 			defer close(in.messages)
 			in.err = in.readLines(ctx, stdin)
 		}()
 		return
 	}
-	in.messages = make(chan client.Message, len(args))
+	in.messages = make(chan inputMessage, len(args))
 	for _, arg := range args {
 		in.messages <- in.plainMessage([]byte(arg))
 	}
 	close(in.messages)
 }
 
-func (in *publishInput) plainMessage(body []byte) client.Message {
-	return client.Message{DeliveryMode: amqp.Persistent, ContentType: in.contentType, Body: body}
+func (in *publishInput) plainMessage(body []byte) inputMessage {
+	return inputMessage{Message: client.Message{DeliveryMode: amqp.Persistent, ContentType: in.contentType, Body: body}}
 }
 
 // readLines takes either plain bodies or saved messages. After one saved message every line has to be
@@ -64,7 +71,7 @@ func (in *publishInput) readLines(ctx context.Context, stdin io.Reader) error {
 		line := lines.Bytes()
 		sawSaved = sawSaved || savedmessage.Detect(line)
 
-		var message client.Message
+		var message inputMessage
 		switch {
 		case len(line) == 0:
 			continue
@@ -77,11 +84,11 @@ func (in *publishInput) readLines(ctx context.Context, stdin io.Reader) error {
 			return fmt.Errorf("line %d is from purge --save, but those before it are not, and were sent as they are. "+
 				"Give only saved messages, one to a line", number)
 		default:
-			saved, err := savedmessage.Parse(line, in.user)
+			saved, failedIn, err := savedmessage.Parse(line, in.user)
 			if err != nil {
 				return fmt.Errorf("line %d is not a whole message as purge saves it, one to a line: %w", number, err)
 			}
-			message = saved
+			message = inputMessage{Message: saved, failedIn: failedIn}
 		}
 
 		select {
@@ -108,8 +115,8 @@ func scanLongLines() bufio.SplitFunc {
 }
 
 // nextBatch waits for one message, and adds those that are there already. It returns none at the end.
-func (in *publishInput) nextBatch(ctx context.Context) ([]client.Message, error) {
-	var batch []client.Message
+func (in *publishInput) nextBatch(ctx context.Context) ([]inputMessage, error) {
+	var batch []inputMessage
 	select {
 	case message, open := <-in.messages:
 		if !open {

@@ -23,6 +23,7 @@ type selection struct {
 func (s *selection) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&s.selector, "selector", "l", "", "Only the WorkQueues with these labels, such as team=media")
 	cmd.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
+	refuseRepeats(cmd, "selector")
 }
 
 func (s *selection) list(ctx context.Context, c cluster) ([]v1alpha1.WorkQueue, error) {

@@ -27,8 +27,9 @@ const formatVersion = 1
 // A Line is one saved message, to be marshalled as JSON.
 type Line struct {
 	Version int `json:"workqueue.dev/saved"`
-	// These three are for people and jq. Parse reads the failure from the headers.
-	Queue    string         `json:"queue"`
+	// Queue is the work queue in which the message failed.
+	Queue string `json:"queue"`
+	// These two are for people and jq. Parse reads the failure from the headers.
 	Reason   failure.Reason `json:"reason"`
 	FailedAt string         `json:"failedAt,omitempty"`
 
@@ -94,17 +95,17 @@ var versionKey = regexp.MustCompile(`"workqueue\.dev\\?/saved"\s*:`)
 // Detect reports whether data is meant to be a saved message, even if it is a damaged one.
 func Detect(data []byte) bool { return versionKey.Match(data) }
 
-// Parse returns the message to publish for a saved line. It is the copy that a redrive would make,
-// but keeps its expiration. It also keeps its user_id if that is the publishing user's, since the
-// broker takes no other.
-func Parse(data []byte, publishingUser string) (client.Message, error) {
+// Parse returns the message to publish for a saved line, and the work queue in which it failed. It is
+// the copy that a redrive would make, but keeps its expiration. It also keeps its user_id if that is the
+// publishing user's, since the broker takes no other.
+func Parse(data []byte, publishingUser string) (_ client.Message, workQueue string, _ error) {
 	line, err := decodeLine(data)
 	if err != nil {
-		return client.Message{}, err
+		return client.Message{}, "", err
 	}
 	headers, err := decodeTable(line.Headers)
 	if err != nil {
-		return client.Message{}, err
+		return client.Message{}, "", err
 	}
 
 	original := line.delivery(headers)
@@ -114,7 +115,7 @@ func Parse(data []byte, publishingUser string) (client.Message, error) {
 		message.UserID = publishingUser
 		delete(message.Headers, origin.HeaderUserID)
 	}
-	return message, nil
+	return message, line.Queue, nil
 }
 
 func decodeLine(data []byte) (Line, error) {

@@ -21,7 +21,7 @@ func TestASavedMessageKeepsWhatABrokerTestCannotSend(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := Parse(line, "guest")
+	got, _, err := Parse(line, "guest")
 	m.UserID = ""
 	maps.Copy(m.Headers, amqp.Table{"x-workqueue-user-id": "other", "x-workqueue-attempt": int32(1), "x-workqueue-exchange": "", "x-workqueue-routing-key": "key"})
 	if diff := cmp.Diff(m, got); err != nil || diff != "" {
@@ -39,7 +39,7 @@ func TestADamagedSavedLineIsNamed(t *testing.T) {
 		"1,\"body\":\"\xe9\"}":                     "not UTF-8",
 		`2,"body":"a"}`:                            "this plugin reads 1",
 	} {
-		if _, err := Parse([]byte(`{"workqueue.dev/saved":`+rest), ""); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := Parse([]byte(`{"workqueue.dev/saved":`+rest), ""); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", rest, err, want)
 		}
 	}
