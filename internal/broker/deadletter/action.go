@@ -63,7 +63,7 @@ func peekAction(bodyBytes int, show func(failure.Message)) action {
 func purgeAction(save func([]failure.Message) error) action {
 	if save == nil {
 		return action{
-			keepBody: keepNoBody,
+			keepBody: keepIdentityBody,
 			apply: func(messages []failure.Message) []outcome {
 				return sameForAll(messages, outcome{kind: removable})
 			},

@@ -24,6 +24,11 @@
 // because it has a rate limit or the work queue is full, is made of several passes. Between two passes
 // everything is requeued, and the next pass starts from the front of the queue again.
 //
+// # Asking before a purge
+//
+// Nothing is held while a person decides, so the queue can change meanwhile. [Scanner.List] makes a
+// [Listing] of the messages beforehand, and [Scanner.Only] keeps the purge to those.
+//
 // # Queues with a delivery limit
 //
 // The operator's dead-letter queues have no delivery limit in effect, but one that it adopted may.

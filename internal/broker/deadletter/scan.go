@@ -165,7 +165,7 @@ func (s *scan) finished() bool {
 // nextBatchSize asks for no message that is sure not to be needed, since each delivery is counted.
 func (s *scan) nextBatchSize() int {
 	size := min(s.window.Size(), s.progress.Total-s.progress.Seen)
-	if s.scanner.Match == nil {
+	if s.scanner.Match == nil && s.scanner.Only == nil {
 		size = min(size, s.scanner.Limit-s.progress.Done)
 	}
 	return size
@@ -214,6 +214,8 @@ func (s *scan) selectFrom(p *pass, batch []*client.Delivery) (selected []failure
 			s.progress.Seen++
 		case s.usesMemoryBudget() && !d.Whole():
 			skipped.Add(d.Tag, d.Size)
+		case s.scanner.Only != nil && !s.scanner.Only.has(m): // This needs the body.
+			s.progress.Seen++
 		default:
 			s.progress.Seen++
 			selected = append(selected, m)

@@ -27,6 +27,8 @@ type Scanner struct {
 	Queue string
 	// Match says which messages to select. If it is nil, all are.
 	Match func(failure.Message) bool
+	// Only, if it is not nil, keeps Purge from selecting any message that is not in it.
+	Only Listing
 	// Limit is the most messages to select.
 	Limit int
 	// Rate is the most messages to select in a second, or 0 for no limit.
@@ -82,6 +84,17 @@ func (s Scanner) Peek(ctx context.Context, conn *client.Conn, bodyBytes int, sho
 		return shown, fmt.Errorf("reading %q: %w", s.Queue, err)
 	}
 	return shown, nil
+}
+
+// List is a Peek that remembers the selected messages, so that a later Purge can keep to them. It
+// also returns their number, since messages that are alike in every way share an entry.
+func (s Scanner) List(ctx context.Context, conn *client.Conn) (Listing, int, error) {
+	listing := Listing{}
+	count, err := s.Peek(ctx, conn, identityBodyBytes, listing.add)
+	if err != nil {
+		return nil, 0, err
+	}
+	return listing, count, nil
 }
 
 // Purge removes the selected messages. If save is not nil, it removes a batch only once save has

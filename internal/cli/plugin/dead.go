@@ -39,6 +39,7 @@ func newDeadCommand(p *plugin) *cobra.Command {
 	d.flags.addLeaderTimeoutFlag(cmd)
 	cmd.Flags().Func("group-by", "Count the messages by this `key`: "+groupByKeys, d.groupBy.setKey)
 	cmd.Flags().StringVarP(&d.format, "output", "o", "", "The output format: json prints one object on each line")
+	refuseRepeats(cmd, "group-by")
 	return cmd
 }
 
@@ -56,10 +57,15 @@ func (d *deadCommand) run(cmd *cobra.Command, args []string) error {
 	defer session.close()
 	defer session.mentionUnmoved(ctx)
 
+	show := d.showMessages
 	if d.groupBy.isSet() {
-		return d.showGroups(ctx, session)
+		show = d.showGroups
 	}
-	return d.showMessages(ctx, session)
+	if err := show(ctx, session); err != nil {
+		return err
+	}
+	session.mentionLeftOut()
+	return nil
 }
 
 // complete checks the flags, and fills in the default limit.
@@ -103,9 +109,9 @@ func (d *deadCommand) showMessages(ctx context.Context, session *dlqSession) err
 	total, err := session.countAll(ctx)
 	switch {
 	case total > limit && d.flags.filter.isSet():
-		say(d.plugin.ErrOut, "These are the oldest %d that match. See more with --limit, or count them with --group-by.", limit)
+		say(d.plugin.ErrOut, "These are the first %d that match. See more with --limit, or count them with --group-by.", limit)
 	case total > limit:
-		say(d.plugin.ErrOut, "These are the oldest %d of %d. See more with --limit.", limit, total)
+		say(d.plugin.ErrOut, "These are the first %d of %d. See more with --limit.", limit, total)
 	}
 	return err
 }

@@ -43,7 +43,7 @@ func (u user) fail(v *broker.Vhost, queue string, messages ...amqp.Publishing) {
 func TestDeadShowsAnyMessageAsTextAndLeavesItInPlace(t *testing.T) {
 	u := newUser(t)
 	v := u.withDeadQueue()
-	u.run("dead tasks").ends(exitFailed, "has no dead-letter queue")
+	u.run("dead tasks").ends(exitFailed, "its dead-letter queue is not known")
 	u.report("tasks", declared+", messagesDead: 3")
 	u.run("dead tasks").ends(exitOK, "No dead messages")
 
@@ -54,7 +54,7 @@ func TestDeadShowsAnyMessageAsTextAndLeavesItInPlace(t *testing.T) {
 		amqp.Publishing{Body: []byte("\x9b\xff")}, amqp.Publishing{Body: []byte(large)})
 	u.run("dead tasks").ends(exitOK, "1. rejected on attempt 1", "no cause was recorded", `routing key "a b"`, `Header: é\x1b`,
 		`Body: é\x1b[2J\u009b\u202e\r\n`, `Body: \x9b\xff`, "102400 bytes", "x...\n")
-	u.run("dead tasks --limit 1").ends(exitOK, "the oldest 1 of 3")
+	u.run("dead tasks --limit 1").ends(exitOK, "the first 1 of 3")
 
 	var records []deadJSON
 	for line := range strings.Lines(u.run("dead tasks -o json").ends(exitOK)) {

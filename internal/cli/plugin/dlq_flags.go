@@ -8,9 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"workqueue.dev/operator/api/v1alpha1"
-	"workqueue.dev/operator/internal/contract"
 )
 
 const (
@@ -26,7 +23,7 @@ const (
 type dlqFlags struct {
 	filter messageFilter
 	broker brokerFlags
-	queue  string
+	queues []string
 	limit  int
 	// rate is a flag of redrive only.
 	rate float64
@@ -42,8 +39,10 @@ func (f *dlqFlags) addLeaderTimeoutFlag(cmd *cobra.Command) {
 func (f *dlqFlags) addFlags(cmd *cobra.Command, limitUsage string) {
 	f.filter.addFlags(cmd)
 	f.broker.addFlags(cmd)
-	cmd.Flags().StringVar(&f.queue, "queue", "", "Use only this queue's dead-letter queue (default: those of all declared queues)")
+	cmd.Flags().StringArrayVar(&f.queues, "queue", nil,
+		"Use only this `queue`'s dead-letter queue; may be repeated (default: those of all declared queues)")
 	cmd.Flags().IntVar(&f.limit, "limit", 0, limitUsage)
+	refuseRepeats(cmd, "limit")
 }
 
 // complete fills in the default limit. It refuses an empty or zero value, such as an unset shell
@@ -59,36 +58,10 @@ func (f *dlqFlags) complete(cmd *cobra.Command) error {
 		return usageError(cmd, fmt.Errorf("--limit is %d, but must be at least 1", f.limit))
 	case f.leaderTimeout < 0:
 		return usageError(cmd, fmt.Errorf("--leader-timeout is %s, but must not be negative", f.leaderTimeout))
-	case given("queue") && f.queue == "":
+	case slices.Contains(f.queues, ""):
 		return usageError(cmd, errors.New("--queue is empty"))
 	case given("rate") && !rateInRange:
 		return usageError(cmd, fmt.Errorf("--rate is %v, but must be from %v to %d messages a second", f.rate, minRate, maxRate))
 	}
 	return nil
-}
-
-// findQueues returns the dead-letter queues that --queue selects. That flag takes the name of a work
-// queue or of its dead-letter queue. It also takes a failed queue's, for a message that is stuck there.
-func (f *dlqFlags) findQueues(wq *v1alpha1.WorkQueue) ([]deadLetterQueue, error) {
-	var queues []deadLetterQueue
-	for _, declared := range wq.Status.Declared.All() {
-		name := contract.DeadQueue(declared.Name)
-		if f.queue == contract.FailedQueue(declared.Name) {
-			name = f.queue
-		}
-		selected := f.queue == "" || f.queue == declared.Name || f.queue == name
-		if selected && slices.Contains(declared.Helpers, name) {
-			queues = append(queues, deadLetterQueue{name: name, workQueue: declared.Name, classic: declared.Type == v1alpha1.QueueClassic})
-		}
-	}
-	if len(queues) > 0 {
-		return queues, nil
-	}
-
-	workQueues := wq.Status.Declared.WorkQueues()
-	if f.queue != "" && len(workQueues) > 0 && !slices.Contains(workQueues, f.queue) {
-		return nil, fmt.Errorf("WorkQueue %q declares no queue %q, only %q", wq.Name, f.queue, workQueues)
-	}
-	return nil, fmt.Errorf("WorkQueue %q has no dead-letter queue: it is not declared yet, discards failures, "+
-		"or sends them to your own dead-letter exchange", wq.Name)
 }

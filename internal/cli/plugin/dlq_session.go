@@ -48,6 +48,11 @@ type dlqSession struct {
 	queues []deadLetterQueue
 	broker brokerConn
 	errOut io.Writer
+
+	// held has the number of messages that others have left unacked, for each queue where that is known.
+	held map[string]int64
+	// notReached names the queues that the last scanEach did not come to, because of --limit.
+	notReached []string
 }
 
 // openDLQSession connects to the broker, if the access is safe. The caller must close the session.
@@ -56,13 +61,12 @@ func openDLQSession(ctx context.Context, p *plugin, name string, flags *dlqFlags
 	if err != nil {
 		return nil, err
 	}
-	operatorIsRedriving := isUnfinished(wq.Status.Redrive) && !wq.Spec.Suspend
-	if access.exclusive && operatorIsRedriving {
+	if access.exclusive && operatorIsRedriving(wq) {
 		return nil, fmt.Errorf("the operator is redriving these messages: %s\n"+
 			"Wait for it, or stop it with: kubectl annotate wq %s -n %s %s-",
 			describeRedrive(wq.Status.Redrive), wq.Name, wq.Namespace, v1alpha1.RedriveAnnotation)
 	}
-	queues, err := flags.findQueues(wq)
+	queues, err := findDeadLetterQueues(wq, flags.queues)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +84,14 @@ func openDLQSession(ctx context.Context, p *plugin, name string, flags *dlqFlags
 		}
 		queues[i].hasDeliveryLimit = risk != nil
 	}
-	return &dlqSession{flags: flags, wq: wq, queues: queues, broker: broker, errOut: p.ErrOut}, nil
+	session := &dlqSession{flags: flags, wq: wq, queues: queues, broker: broker, errOut: p.ErrOut, held: map[string]int64{}}
+	// Later on, the count would include the messages that this command holds.
+	session.countHeld(ctx, queues...)
+	return session, nil
+}
+
+func operatorIsRedriving(wq *v1alpha1.WorkQueue) bool {
+	return isUnfinished(wq.Status.Redrive) && !wq.Spec.Suspend
 }
 
 func (s *dlqSession) close() { s.broker.close() }
@@ -89,12 +100,17 @@ func (s *dlqSession) close() { s.broker.close() }
 // It returns that number, also with an error. The verb is for the progress, as in "moved 5".
 func (s *dlqSession) scanEach(verb string, scan func(deadLetterQueue, deadletter.Scanner) (int, error)) (int, error) {
 	total := 0
+	s.notReached = nil
 	for _, q := range s.queues {
+		if total == s.flags.limit {
+			s.notReached = append(s.notReached, q.name)
+			continue
+		}
 		scanner := s.newScanner(q, verb)
 		scanner.Limit = s.flags.limit - total
 		n, err := scan(q, scanner)
 		total += n
-		if err != nil || total == s.flags.limit {
+		if err != nil {
 			return total, err
 		}
 	}
@@ -132,7 +148,9 @@ func (s *dlqSession) newScanner(q deadLetterQueue, verb string) deadletter.Scann
 		Rate:             s.flags.rate,
 		Classic:          q.classic,
 		HasDeliveryLimit: q.hasDeliveryLimit,
-		ConfirmEmpty:     s.confirmEmpty,
+		ConfirmEmpty: func(ctx context.Context, _ string) error {
+			return s.confirmEmpty(ctx, q)
+		},
 		Report: func(p deadletter.Progress) error {
 			progress.report(p)
 			return wait.check(p.Waiting, time.Now())
@@ -146,14 +164,55 @@ func (s *dlqSession) newScanner(q deadLetterQueue, verb string) deadletter.Scann
 
 // confirmEmpty asks the management API. If that is out of reach, no wait would bring an answer, so
 // the command goes on and says what it could not check.
-func (s *dlqSession) confirmEmpty(ctx context.Context, queue string) error {
+func (s *dlqSession) confirmEmpty(ctx context.Context, q deadLetterQueue) error {
 	_, accessErr := s.broker.management.RecentAccess(ctx)
-	if accessErr == nil || ctx.Err() != nil {
-		return s.broker.management.ConfirmEmpty(ctx, queue)
+	if accessErr != nil && ctx.Err() == nil {
+		say(s.errOut, "Queue %q reads as empty, as a quorum queue without a leader also does. "+
+			"To have that checked, forward the management port too, or give --management-url. %v", q.name, accessErr)
+		return nil
 	}
-	say(s.errOut, "Queue %q reads as empty, as a quorum queue without a leader also does. "+
-		"To have that checked, forward the management port too, or give --management-url. %v", queue, accessErr)
+	if err := s.broker.management.ConfirmEmpty(ctx, q.name); err != nil {
+		return err
+	}
+	// A quorum queue's totals lag, and have only now caught up with whoever took its messages.
+	s.countHeld(ctx, q)
 	return nil
+}
+
+// countHeld asks the management API, since AMQP counts only the messages that are ready. Without that
+// API, the counts stay unknown.
+func (s *dlqSession) countHeld(ctx context.Context, queues ...deadLetterQueue) {
+	totals, err := s.broker.management.Totals(ctx)
+	if err != nil {
+		return
+	}
+	for _, row := range totals {
+		isWanted := slices.ContainsFunc(queues, func(q deadLetterQueue) bool { return q.name == row.Name })
+		if isWanted && row.Unacked != nil {
+			s.held[row.Name] = *row.Unacked
+		}
+	}
+}
+
+func (s *dlqSession) someAreHeld() bool {
+	return slices.ContainsFunc(s.queues, func(q deadLetterQueue) bool { return s.held[q.name] > 0 })
+}
+
+// mentionLeftOut names the messages and the queues that the last scanEach could not look at.
+func (s *dlqSession) mentionLeftOut() {
+	if len(s.notReached) > 0 {
+		say(s.errOut, "The queues are read one after another, and the limit of %d was reached before %q. Choose a queue with --queue.",
+			s.flags.limit, s.notReached)
+	}
+	for _, q := range s.queues {
+		if held := s.held[q.name]; held > 0 {
+			say(s.errOut, "Queue %q had %s held unacked a moment ago, as by a redrive or another command. "+
+				"Held messages are left out, so run this again when that has ended.", q.name, plural(held, "message"))
+		}
+	}
+	if operatorIsRedriving(s.wq) {
+		say(s.errOut, "The operator is redriving, and the messages that it holds are left out: %s", describeRedrive(s.wq.Status.Redrive))
+	}
 }
 
 // mentionUnmoved points to the failures that wait for an operator which is away or suspended.
@@ -177,8 +236,11 @@ func (s *dlqSession) printNoMessages() {
 	if len(s.queues) > 1 {
 		place = plural(len(s.queues), "queue")
 	}
-	if s.flags.filter.isSet() {
+	switch {
+	case s.flags.filter.isSet():
 		place += " match"
+	case s.someAreHeld() || operatorIsRedriving(s.wq):
+		place += " can be read just now"
 	}
 	say(s.errOut, "No dead messages in %s.", place)
 }

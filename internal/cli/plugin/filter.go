@@ -32,7 +32,7 @@ func (f *messageFilter) addFlags(cmd *cobra.Command) {
 	flags.Func("reason", fmt.Sprintf("Only messages that failed for this `reason`, one of %v", knownReasons()), f.addReasons)
 	flags.Func("header", "Only messages with this header, as `name=value`", f.addHeader)
 	flags.StringArrayVar(&f.routingKeys, "routing-key", nil, "Only messages that were first published with this routing `key`")
-	flags.Func("since", "Only messages that failed since this `time`, such as 2h or 2030-01-31T09:00:00Z", f.setSince)
+	flags.Func("since", "Only messages that failed since this `time`, such as 2h or 2030-01-31T09:00:00Z", f.addSince)
 }
 
 // addID refuses what an unset shell variable gives, which would match every message without an id.
@@ -65,17 +65,27 @@ func (f *messageFilter) addHeader(pair string) error {
 	return nil
 }
 
-func (f *messageFilter) setSince(text string) error {
+// addSince keeps the earliest time, because a message passes a repeated flag with any of its values.
+func (f *messageFilter) addSince(text string) error {
+	since, err := parseSince(text)
+	if err != nil {
+		return err
+	}
+	if f.since.IsZero() || since.Before(f.since) {
+		f.since = since
+	}
+	return nil
+}
+
+func parseSince(text string) (time.Time, error) {
 	if age, err := time.ParseDuration(text); err == nil && age > 0 {
-		f.since = time.Now().Add(-age)
-		return nil
+		return time.Now().Add(-age), nil
 	}
 	since, err := time.Parse(time.RFC3339, text)
 	if err != nil {
-		return errors.New("give a duration such as 90m or 48h, or a time such as 2030-01-31T09:00:00Z")
+		return time.Time{}, errors.New("give a duration such as 90m or 48h, or a time such as 2030-01-31T09:00:00Z")
 	}
-	f.since = since
-	return nil
+	return since, nil
 }
 
 // isSet reports whether any of the flags was given.

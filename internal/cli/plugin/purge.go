@@ -27,6 +27,15 @@ type purgeCommand struct {
 	yes      bool
 }
 
+// A removal is what one queue is to lose.
+type removal struct {
+	count int
+	// total is the number of messages that were ready in the queue.
+	total int
+	// listing says which messages those are. It is nil if they were only counted.
+	listing deadletter.Listing
+}
+
 func newPurgeCommand(p *plugin) *cobra.Command {
 	pc := &purgeCommand{plugin: p}
 	cmd := &cobra.Command{
@@ -37,10 +46,11 @@ func newPurgeCommand(p *plugin) *cobra.Command {
 		ValidArgsFunction: completeOneWorkQueue(p),
 		RunE:              pc.run,
 	}
-	pc.flags.addFlags(cmd, "Remove at most this many messages, oldest first")
+	pc.flags.addFlags(cmd, "Remove at most this many messages, from one queue after another")
 	pc.flags.addLeaderTimeoutFlag(cmd)
 	cmd.Flags().StringVar(&pc.savePath, "save", "", "First write each message to this new `file`, as a JSON line that publish reads back")
 	cmd.Flags().BoolVarP(&pc.yes, "yes", "y", false, "Do not ask for confirmation")
+	refuseRepeats(cmd, "save")
 	return cmd
 }
 
@@ -59,18 +69,25 @@ func (pc *purgeCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	defer session.close()
 
-	counts, err := pc.countToRemove(ctx, session)
+	removals, err := pc.plan(ctx, session)
 	if err != nil {
 		return err
 	}
-	if len(counts) == 0 {
+	if len(removals) == 0 {
 		session.printNoMessages()
+		session.mentionLeftOut()
 		return nil
 	}
-	if !pc.yes && !pc.confirm(ctx) {
-		return errors.New("nothing was removed. Answer y, or add --yes")
+	session.mentionLeftOut()
+	if !pc.yes {
+		if !pc.confirm(ctx) {
+			return errors.New("nothing was removed. Answer y, or add --yes")
+		}
+		if err := checkUnlistedQueues(ctx, session, removals); err != nil {
+			return err
+		}
 	}
-	return pc.remove(ctx, session, counts)
+	return pc.remove(ctx, session, removals)
 }
 
 func (pc *purgeCommand) checkSavePath(cmd *cobra.Command) error {
@@ -90,28 +107,52 @@ func (pc *purgeCommand) checkSavePath(cmd *cobra.Command) error {
 	return err
 }
 
-// countToRemove prints and returns how many messages each queue is to lose, for those that lose any.
-func (pc *purgeCommand) countToRemove(ctx context.Context, session *dlqSession) (map[string]int, error) {
-	counts := map[string]int{}
+// plan prints and returns what each queue is to lose, for those that lose anything.
+func (pc *purgeCommand) plan(ctx context.Context, session *dlqSession) (map[string]removal, error) {
+	removals := map[string]removal{}
 	_, err := session.scanEach("matched", func(q deadLetterQueue, scanner deadletter.Scanner) (int, error) {
 		total, err := scanner.Count(ctx, session.broker.amqp)
-		if err != nil {
+		if err != nil || total == 0 {
 			return 0, err
 		}
-		toRemove := min(total, scanner.Limit)
-		if pc.flags.filter.isSet() {
-			toRemove, err = scanner.Peek(ctx, session.broker.amqp, 0, func(failure.Message) {})
-			if err != nil {
-				return 0, err
-			}
+		r := removal{count: min(total, scanner.Limit), total: total}
+		// While the question waits for its answer, other messages can take the place of these.
+		mustList := pc.flags.filter.isSet() || !pc.yes
+		if mustList && !q.hasDeliveryLimit {
+			r.listing, r.count, err = scanner.List(ctx, session.broker.amqp)
 		}
-		if toRemove > 0 {
-			counts[q.name] = toRemove
-			say(pc.plugin.ErrOut, "To remove from queue %q: %d of %s.", q.name, toRemove, plural(total, "message"))
+		if err != nil || r.count == 0 {
+			return 0, err
 		}
-		return toRemove, nil
+
+		removals[q.name] = r
+		say(pc.plugin.ErrOut, "To remove from queue %q: %d of %s.", q.name, r.count, plural(total, "message"))
+		if mustList && r.listing == nil {
+			say(pc.plugin.ErrOut, "That queue may have a delivery limit, so its messages were counted but not read. "+
+				"If it still has %d when you answer, the first %d go, whichever they are by then.", total, r.count)
+		}
+		return r.count, nil
 	})
-	return counts, err
+	return removals, err
+}
+
+// checkUnlistedQueues fails if a queue whose messages were only counted has changed its length since.
+func checkUnlistedQueues(ctx context.Context, session *dlqSession, removals map[string]removal) error {
+	for _, q := range session.queues {
+		r, isPlanned := removals[q.name]
+		if !isPlanned || r.listing != nil {
+			continue
+		}
+		total, err := session.newScanner(q, "matched").Count(ctx, session.broker.amqp)
+		if err != nil {
+			return err
+		}
+		if total != r.total {
+			return fmt.Errorf("nothing was removed, because queue %q had %s and now has %d. Run this again, or add --yes",
+				q.name, plural(r.total, "message"), total)
+		}
+	}
+	return nil
 }
 
 // confirm asks the user. The end of the input, or an interrupt, counts as no.
@@ -134,8 +175,8 @@ func (pc *purgeCommand) confirm(ctx context.Context) bool {
 	}
 }
 
-// remove purges no more than the counts that the user has agreed to, even if more messages have come since.
-func (pc *purgeCommand) remove(ctx context.Context, session *dlqSession, counts map[string]int) error {
+// remove purges what the user has agreed to, and leaves the messages that have come since.
+func (pc *purgeCommand) remove(ctx context.Context, session *dlqSession, removals map[string]removal) error {
 	var file *os.File
 	savedIn := ""
 	if pc.savePath != "" {
@@ -148,8 +189,15 @@ func (pc *purgeCommand) remove(ctx context.Context, session *dlqSession, counts 
 		savedIn = ", saved in " + pc.savePath
 	}
 
+	planned := 0
 	removed, err := session.scanEach("removed", func(q deadLetterQueue, scanner deadletter.Scanner) (int, error) {
-		scanner.Limit = counts[q.name]
+		r, isPlanned := removals[q.name]
+		if !isPlanned {
+			return 0, nil
+		}
+		planned += r.count
+		scanner.Limit = r.count
+		scanner.Only = r.listing
 		if file == nil {
 			return scanner.Purge(ctx, session.broker.amqp, nil)
 		}
@@ -159,6 +207,10 @@ func (pc *purgeCommand) remove(ctx context.Context, session *dlqSession, counts 
 		return fmt.Errorf("%w. It had removed %s%s", err, plural(removed, "message"), savedIn)
 	}
 	say(pc.plugin.Out, "%s purged: removed %s%s", qualifiedName(session.wq), plural(removed, "message"), savedIn)
+	if removed < planned {
+		say(pc.plugin.ErrOut, "Something else, such as a redrive, had taken %d of the %s since they were counted. "+
+			"No others were removed in their place.", planned-removed, plural(planned, "message"))
+	}
 	return nil
 }
 

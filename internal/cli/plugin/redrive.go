@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,10 +38,11 @@ func newRedriveCommand(p *plugin) *cobra.Command {
 		ValidArgsFunction: completeOneWorkQueue(p),
 		RunE:              r.run,
 	}
-	r.flags.addFlags(cmd, "Move at most this many messages, oldest first")
+	r.flags.addFlags(cmd, "Move at most this many messages, from one queue after another")
 	cmd.Flags().Float64Var(&r.flags.rate, "rate", 0, "Move at most this many messages a second, so as not to overload the workers")
 	cmd.Flags().BoolVar(&r.wait, "wait", true, "Show the progress until the redrive has ended")
 	cmd.Flags().DurationVar(&r.timeout, "timeout", 0, "Stop waiting after this long; 0 is no limit")
+	refuseRepeats(cmd, "rate")
 	return cmd
 }
 
@@ -72,6 +74,9 @@ func (r *redriveCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if !r.wait {
+		if _, err := findDeadLetterQueues(wq, nil); err != nil {
+			r.plugin.warn("There may be nothing to move: %s", strings.ReplaceAll(err.Error(), "\n", " "))
+		}
 		say(r.plugin.Out, "%s redrive requested", qualifiedName(wq))
 		return nil
 	}
@@ -79,7 +84,7 @@ func (r *redriveCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 func (r *redriveCommand) isSelective() bool {
-	selectsMessages := r.flags.filter.isSet() || r.flags.queue != ""
+	selectsMessages := r.flags.filter.isSet() || len(r.flags.queues) > 0
 	isLimited := r.flags.limit < unlimited || r.flags.rate > 0
 	return selectsMessages || isLimited
 }
@@ -100,6 +105,7 @@ func (r *redriveCommand) redriveSelected(ctx context.Context, name string) error
 		return fmt.Errorf("%w. It had moved %s; run it again for the rest", rootCause(ctx, err), plural(moved, "message"))
 	}
 	say(r.plugin.Out, "%s redriven: moved %s", qualifiedName(session.wq), plural(moved, "message"))
+	session.mentionLeftOut()
 	return nil
 }
 
@@ -133,8 +139,7 @@ func (r *redriveCommand) waitForOperator(ctx context.Context, c cluster, request
 			}
 		}
 		if isAbout(status, request) && status.CompletionTime != nil {
-			say(r.plugin.Out, "%s redriven: %s", qualifiedName(wq), describeRedrive(status))
-			return true, nil
+			return true, r.printResult(wq)
 		}
 		if line := describeWait(wq, request); line != lastLine {
 			say(r.plugin.ErrOut, "%s", line)
@@ -147,6 +152,16 @@ func (r *redriveCommand) waitForOperator(ctx context.Context, c cluster, request
 			context.Cause(ctx), requested.Name, requested.Namespace)
 	}
 	return err
+}
+
+// printResult fails if the redrive had no queue to take messages from. That is not checked beforehand,
+// because the operator also redrives a <queue>.dead that the user has made, which the status does not list.
+func (r *redriveCommand) printResult(wq *v1alpha1.WorkQueue) error {
+	if _, err := findDeadLetterQueues(wq, nil); err != nil && wq.Status.Redrive.Total == 0 {
+		return fmt.Errorf("nothing was moved: %w", err)
+	}
+	say(r.plugin.Out, "%s redriven: %s", qualifiedName(wq), describeRedrive(wq.Status.Redrive))
+	return nil
 }
 
 // describeWait says how a request that is not complete stands.
