@@ -32,6 +32,13 @@ type Match struct {
 	PutBack func()
 }
 
+// putBack does nothing for a message that has no match.
+func (m *Match) putBack() {
+	if m != nil {
+		m.PutBack()
+	}
+}
+
 // A matcher finds the records of one failed queue's messages.
 //
 // A record leaves its sidecar before the reject does. So once the matcher has waited in vain, the
@@ -47,10 +54,12 @@ type matcher struct {
 }
 
 // match gives a record or nil for each message. CountBacklog gives the number of messages behind these.
-func (m *matcher) match(ctx context.Context, messages []failure.Message, countBacklog func() int) []*Match {
+//
+// It fails, and takes no record, if ctx ends the wait for one. The next mover may get that record in time.
+func (m *matcher) match(ctx context.Context, messages []failure.Message, countBacklog func() int) ([]*Match, error) {
 	matches := make([]*Match, len(messages))
 	if m.causes == nil {
-		return matches
+		return matches, nil
 	}
 	waited := min(m.alreadyWaited, len(messages))
 	m.alreadyWaited -= waited
@@ -59,31 +68,38 @@ func (m *matcher) match(ctx context.Context, messages []failure.Message, countBa
 	newMessages := messages[waited:]
 	newMatches := matches[waited:]
 	if foundAll := m.take(newMessages, newMatches, false); foundAll {
-		return matches
+		return matches, nil
 	}
 	if m.causes.Expect() > 0 {
 		backlog := countBacklog()
-		if foundAll := m.await(ctx, newMessages, newMatches); !foundAll {
+		foundAll, err := m.await(ctx, newMessages, newMatches)
+		if err != nil {
+			for _, match := range matches {
+				match.putBack()
+			}
+			return nil, err
+		}
+		if !foundAll {
 			m.alreadyWaited = backlog
 		}
 	}
 	m.take(newMessages, newMatches, true)
-	return matches
+	return matches, nil
 }
 
-func (m *matcher) await(ctx context.Context, messages []failure.Message, matches []*Match) (foundAll bool) {
+func (m *matcher) await(ctx context.Context, messages []failure.Message, matches []*Match) (foundAll bool, _ error) {
 	began := time.Now()
 	for pause := firstPause; time.Since(began) < m.causes.Expect(); pause = min(2*pause, longestPause) {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return false
+			return false, ctx.Err()
 		}
 		if m.take(messages, matches, false) {
-			return true
+			return true, nil
 		}
 	}
-	return false
+	return false, nil
 }
 
 // take fills in the matches that are missing, as far as it can.

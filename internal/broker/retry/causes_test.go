@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -52,9 +53,9 @@ func TestHowLongAThousandFailuresWaitForTheirRecords(t *testing.T) {
 			began := time.Now()
 			m := &matcher{causes: lateCauses{from: began.Add(c.recordsIn), expected: c.expected}}
 			for behind := 999; behind >= 0; behind-- {
-				matches := m.match(t.Context(), []failure.Message{failure.ReadNew(died(c.reason, nil))}, func() int { return behind })
-				if matched := !slices.Contains(matches, nil); matched != c.matched {
-					t.Fatalf("%s: matched is %t", name, matched)
+				matches, err := m.match(t.Context(), []failure.Message{failure.ReadNew(died(c.reason, nil))}, func() int { return behind })
+				if matched := !slices.Contains(matches, nil); err != nil || matched != c.matched {
+					t.Fatalf("%s: matched is %t (%v)", name, matched, err)
 				}
 			}
 			if waited := time.Since(began); waited > c.waits {
@@ -62,6 +63,18 @@ func TestHowLongAThousandFailuresWaitForTheirRecords(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAMessageIsLeftForTheNextMoverIfTheWaitForItsRecordIsCutShort(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := context.WithTimeout(t.Context(), recordTimeout/4)
+		defer stop()
+		m := &matcher{causes: lateCauses{from: time.Now().Add(recordTimeout / 2), expected: true}}
+		matches, err := m.match(ctx, []failure.Message{failure.ReadNew(died(failure.Rejected, nil))}, func() int { return 0 })
+		if err == nil {
+			t.Errorf("it would be moved with %v", matches)
+		}
+	})
 }
 
 func TestTheRecordDecidesWhetherAFailureIsRetriedAndTravelsWithIt(t *testing.T) {

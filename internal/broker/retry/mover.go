@@ -180,8 +180,12 @@ func (m *mover) moveBatch(ctx context.Context, deliveries []*client.Delivery, co
 		ready, _ := m.source.CountReady() // If the channel has closed, the acks say so.
 		return ready + len(consumer.Deliveries)
 	}
+	matches, err := m.matcher.match(ctx, messages, countBacklog)
+	if err != nil {
+		return 0, err
+	}
 	var planned []move
-	for i, match := range m.matcher.match(ctx, messages, countBacklog) {
+	for i, match := range matches {
 		planned = append(planned, planMove(m.route, m.frameSize, messages[i], match))
 	}
 
@@ -196,6 +200,9 @@ func (m *mover) moveBatch(ctx context.Context, deliveries []*client.Delivery, co
 	ackErr := m.source.Ack(tags)
 	for _, mv := range stored {
 		m.onMoved(mv.destination)
+		if ackErr != nil {
+			mv.match.putBack() // The message will come again, and must then go the same way.
+		}
 	}
 	return len(stored), cmp.Or(publishErr, ackErr)
 }
@@ -214,8 +221,8 @@ func (m *mover) storeCopies(planned []move) (stored []move, firstErr error) {
 	}
 
 	for i, err := range m.publisher.Publish(copies) {
-		if match := published[i].match; err != nil && match != nil {
-			match.PutBack()
+		if err != nil {
+			published[i].match.putBack()
 		}
 		switch {
 		case err == nil:
