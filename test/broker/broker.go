@@ -4,7 +4,6 @@ package broker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -201,7 +200,8 @@ func (b *Broker) Start() error {
 		case <-exited:
 			return fmt.Errorf("rabbitmq-server ended:\n%s", &output)
 		case <-ctx.Done():
-			return errors.New("rabbitmq-server did not start in time")
+			b.Kill()
+			return fmt.Errorf("rabbitmq-server did not start in time:\n%s", &output)
 		case <-time.After(200 * time.Millisecond):
 		}
 	}
