@@ -93,7 +93,9 @@ func TestAPassRefreshesOnlySoManyPodsWithTheCanariesFirstAndEachInItsTurn(t *tes
 		stored.changedAt = time.Now().Add(time.Hour)
 		api.writtenPods = nil
 		p.nextPass = 0
-		p.refreshPods(t.Context(), list, stored, &r)
+		if refused := p.refreshPods(t.Context(), list, stored, &r); refused.Exists() {
+			t.Fatal(refused)
+		}
 		if len(api.writtenPods) != refreshesPerPass || !slices.Contains(api.writtenPods, canary.Name) {
 			t.Fatalf("it patched %v", api.writtenPods)
 		}
@@ -114,7 +116,9 @@ func TestASlowPassIsNotFollowedByTheSameRefreshesAtOnce(t *testing.T) {
 	var r refresher
 	for _, began := range []time.Time{p.now.Add(-time.Minute), p.now} {
 		p.now = began
-		p.refreshPods(t.Context(), outdatedPods("pod", 1), storedSettings(), &r)
+		if refused := p.refreshPods(t.Context(), outdatedPods("pod", 1), storedSettings(), &r); refused.Exists() {
+			t.Fatal(refused)
+		}
 	}
 	if len(api.writtenPods) != 1 {
 		t.Errorf("it patched %v", api.writtenPods)
