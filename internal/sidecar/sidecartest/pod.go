@@ -1,6 +1,5 @@
 //go:build unix
 
-// Package sidecartest plays the kubelet's part for tests of the sidecar.
 package sidecartest
 
 import (
@@ -20,13 +19,6 @@ import (
 
 	"workqueue.dev/operator/internal/contract"
 	"workqueue.dev/operator/test/await"
-)
-
-const (
-	// Patience is how long a test waits for what should happen.
-	Patience = time.Minute
-	// Glance is how long a test watches for what should not.
-	Glance = 300 * time.Millisecond
 )
 
 // A Pod is what surrounds a sidecar. Its methods fail the test on an error.
