@@ -134,7 +134,20 @@ func withStart(summary, output string) string {
 // withEnd follows a summary with as much of the output's end as fits.
 func withEnd(summary, output string) string {
 	output = strings.TrimSpace(output)
-	return join(summary, output[max(len(output)-roomAfter(summary), 0):])
+	return join(summary, tail(output, roomAfter(summary)))
+}
+
+// tail is at most the last size bytes of a text. It starts at a line, unless that would lose half of them,
+// because a cut within a line can split a word or a colour code.
+func tail(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	text = text[len(text)-size:]
+	if cutLine, wholeLines, found := strings.Cut(text, "\n"); found && len(cutLine) < len(wholeLines) {
+		return wholeLines
+	}
+	return text
 }
 
 func roomAfter(summary string) int { return contract.MaxErrorBytes - len(summary) - len(separator) }

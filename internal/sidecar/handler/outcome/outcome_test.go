@@ -53,6 +53,21 @@ func TestACauseKeepsTheStartOfAReplyAndTheEndOfStandardError(t *testing.T) {
 	}
 }
 
+func TestLongStandardErrorIsCutAtALine(t *testing.T) {
+	const line = "\x1b[31mstill trying\x1b[0m\n"
+	for padding := range len(line) {
+		cause := OfExit(1, strings.Repeat(line, 100)+strings.Repeat("!", padding)).Explanation.Text
+		if !strings.HasPrefix(cause, "the command exited with 1: "+line) {
+			t.Errorf("the cause starts within a line: %.60q", cause)
+		}
+	}
+
+	cause := OfExit(1, strings.Repeat("x", 2000)+" the real error\nexit status 1").Explanation.Text
+	if !strings.HasSuffix(cause, "the real error\nexit status 1") {
+		t.Errorf("the end of a long line is lost: %q", cause)
+	}
+}
+
 func TestRetryAfterCountsOnlyForARefusalAndUpToAnHour(t *testing.T) {
 	if got := OfStatus(503, "", 48*time.Hour).RetryAfter; got != time.Hour {
 		t.Errorf("a 503 stops the pod for %s", got)
