@@ -180,8 +180,8 @@ func TestTheLimitEndsWithTheBacklog(t *testing.T) {
 	p.runUntil(t, bottleneck.Holding)
 	p.waiting = 0
 	p.run(time.Second)
-	if caveat := p.last.Caveat; caveat.Reason != v1alpha1.ReasonTargetMissed || strings.Contains(caveat.Message, "maxReplicas") {
-		t.Errorf("the status says %+v", caveat)
+	if caveat := p.last.Caveat; caveat.Reason != v1alpha1.ReasonTargetMissed || !strings.HasSuffix(caveat.Message, "was saturated.") {
+		t.Errorf("the status should give the past cause and no advice, but says %+v", caveat)
 	}
 	p.waiting = hugeBacklog
 	if p.run(time.Second); p.last.Decision.Replicas != 10 {

@@ -93,7 +93,8 @@ func explain(p *config.Policy, s *metrics.Snapshot, cause Cause) string {
 		return "the queue has a single active consumer, so one pod does all its work. " +
 			"Raise spec.workers.concurrency, if the order of jobs allows."
 	case CauseBottleneck:
-		return "more pods got no more jobs done. Give what the jobs depend on more capacity."
+		// This outlasts the bottleneck by some minutes, so the advice is left to DependencySaturated.
+		return "messages waited while something that the jobs share was saturated."
 	case CausePrefetch:
 		return "messages wait inside pods, where no new pod can take them. Lower spec.workers.prefetch."
 	case CausePodsCannotRun:
