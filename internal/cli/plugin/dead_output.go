@@ -28,7 +28,7 @@ type deadMessage struct {
 
 var reasonDescriptions = map[failure.Reason]string{
 	failure.Rejected:      "a worker rejected it",
-	failure.Crashed:       "its worker kept crashing on it, while other messages succeeded",
+	failure.Crashed:       "its worker kept crashing or disconnecting on it, while other messages succeeded",
 	failure.Requeued:      "its worker kept giving it back, while other messages succeeded",
 	failure.Timeout:       "its job ran past the timeout",
 	failure.Expired:       "it waited longer than its TTL",

@@ -102,7 +102,7 @@ func outage(in Input, _ pods.List, timers *progress) problem.Problem {
 	case contract.MishapCrashed:
 		reason = v1alpha1.ReasonWorkerCrashing
 		how = "the worker goes away in the middle of them"
-		log = "kubectl logs --previous"
+		log = "kubectl logs, with --previous if the container has restarted"
 	case contract.MishapClosed:
 		how = "the worker's channel is closed in the middle of them"
 	case contract.MishapRefused:
