@@ -143,7 +143,7 @@ func (t *Tracker) suspected(r *revision, in Input) problem.Problem {
 	return problem.New(v1alpha1.ReasonJobsFailing,
 		"Revision %d has failed all its jobs while the old pods got theirs done, but too few messages came to halt it. "+
 			"The rollout guard holds it for now, and lets it through if no more come. See the workers' log, and undo it with: %s",
-		r.number, undoCommand(in, r, t.lastTrusted()))
+		r.number, undoCommand(in, t.lastTrusted()))
 }
 
 func (t *Tracker) halted(r *revision, in Input) problem.Problem {
@@ -155,7 +155,7 @@ func (t *Tracker) halted(r *revision, in Input) problem.Problem {
 	return problem.New(v1alpha1.ReasonRolloutHalted,
 		"Revision %d is halted, and takes no more messages: %s %s Release a fix, or undo it with: %s. "+
 			"To let it through instead: kubectl annotate --overwrite workqueue/%s -n %s %s=%d",
-		r.number, r.message, meanwhile, undoCommand(in, r, previous),
+		r.number, r.message, meanwhile, undoCommand(in, previous),
 		in.WorkQueue.Name, in.WorkQueue.Namespace, v1alpha1.AcceptRevisionAnnotation, r.number)
 }
 
@@ -167,7 +167,7 @@ func (t *Tracker) blame(r *revision, in Input) problem.Problem {
 			// The message has no figures, since each change to it would be written at once.
 			return problem.New(v1alpha1.ReasonJobsFailing,
 				"Jobs fail in revision %d, and did not fail like that in revision %d, so the release is the likely cause. "+
-					"See the workers' log, and undo it with: %s", r.number, earlier.number, undoCommand(in, r, earlier))
+					"See the workers' log, and undo it with: %s", r.number, earlier.number, undoCommand(in, earlier))
 		}
 	}
 	return problem.Problem{}

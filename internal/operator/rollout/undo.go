@@ -13,19 +13,16 @@ const (
 	helmReleaseNamespace = "meta.helm.sh/release-namespace"
 )
 
-// undoCommand says how to go back from one revision to another, or to the one before if to is nil.
+// undoCommand says how to go back to a revision, or to the one before if to is nil.
 //
 // What Helm has released must be undone with Helm. An undo by kubectl takes over the fields that it
 // changes, and Helm's server-side apply then fails on them in every later upgrade.
-func undoCommand(in Input, from, to *revision) string {
+func undoCommand(in Input, to *revision) string {
 	wq := in.WorkQueue
 	release := in.Annotations[helmReleaseName]
 	namespace := cmp.Or(in.Annotations[helmReleaseNamespace], wq.Namespace)
 	if isName(release) && isName(namespace) {
-		if to == nil || to.number == from.number-1 {
-			return fmt.Sprintf("helm rollback %s -n %s", release, namespace)
-		}
-		// Helm numbers its revisions by itself.
+		// Helm numbers its revisions by itself, and its previous one is bad too if a pipeline has tried twice.
 		return fmt.Sprintf("helm rollback %s REVISION -n %s, with the last good revision in helm history", release, namespace)
 	}
 
