@@ -4,6 +4,7 @@ package problem
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"workqueue.dev/operator/api/v1alpha1"
 )
@@ -33,7 +34,7 @@ func From(err error, otherwise v1alpha1.Reason) Problem {
 // Exists tells a problem from the zero value.
 func (p Problem) Exists() bool { return p.Reason != "" }
 
-// And keeps the first reason and both messages.
+// And keeps the first reason and both messages. The first gets a full stop if it ends in a command or an error.
 func (p Problem) And(next Problem) Problem {
 	switch {
 	case !p.Exists():
@@ -41,7 +42,7 @@ func (p Problem) And(next Problem) Problem {
 	case !next.Exists() || next == p:
 		return p
 	}
-	return Problem{Reason: p.Reason, Message: p.Message + " " + next.Message}
+	return Problem{Reason: p.Reason, Message: strings.TrimSuffix(p.Message, ".") + ". " + next.Message}
 }
 
 func (p Problem) Error() string { return p.Message }

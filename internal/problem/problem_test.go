@@ -26,6 +26,7 @@ func TestAndKeepsTheFirstReasonAndBothMessages(t *testing.T) {
 	for _, c := range [][3]problem.Problem{
 		{none, none, none}, {none, first, first}, {first, none, first}, {first, first, first},
 		{first, second, {Reason: "First", Message: "It is 1. It is 2."}},
+		{problem.New("First", "Run: ls"), second, {Reason: "First", Message: "Run: ls. It is 2."}},
 	} {
 		if got := c[0].And(c[1]); got != c[2] {
 			t.Errorf("%#v and %#v: got %#v", c[0], c[1], got)
