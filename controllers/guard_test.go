@@ -215,7 +215,7 @@ func TestAReleaseThatCrashesIsHaltedUntilItIsUndoneOrLetThrough(t *testing.T) {
 	r.releaseImage(crashingImage)
 	bad += 2 // the undo has taken a number too
 	r.awaitVerdict(bad, v1alpha1.VerdictHalted)
-	accept := fmt.Sprint(v1alpha1.AcceptRevisionAnnotation, "=", bad)
+	accept := fmt.Sprint(v1alpha1.AcceptTemplateAnnotation, "=", w.wq(tasks).Status.Revisions[0].Template)
 	w.awaitTrouble(tasks, v1alpha1.ReasonRolloutHalted, accept)
 
 	w.kubectl("", "annotate", "workqueue/tasks", accept)

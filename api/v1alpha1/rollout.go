@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// AcceptRevisionAnnotation has, on a WorkQueue, the number of a revision that the rollout guard is to let through.
-	AcceptRevisionAnnotation = "workqueue.dev/accept-revision"
+	// AcceptTemplateAnnotation has, on a WorkQueue, the pod-template-hash of a revision that the rollout guard is to
+	// let through. A revision's number would not do, since a Deployment that is made anew uses the same numbers again.
+	AcceptTemplateAnnotation = "workqueue.dev/accept-template"
 	// DefaultRolloutMaxWait is well within the five minutes for which Helm waits.
 	DefaultRolloutMaxWait = 2 * time.Minute
 	// MaxRevisionStatuses is the most entries in status.revisions.

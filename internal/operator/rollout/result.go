@@ -154,9 +154,9 @@ func (t *Tracker) halted(r *revision, in Input) problem.Problem {
 	}
 	return problem.New(v1alpha1.ReasonRolloutHalted,
 		"Revision %d is halted, and takes no more messages: %s %s Release a fix, or undo it with: %s. "+
-			"To let it through instead: kubectl annotate --overwrite workqueue/%s -n %s %s=%d",
+			"To let it through instead: kubectl annotate --overwrite workqueue/%s -n %s %s=%s",
 		r.number, r.message, meanwhile, undoCommand(in, previous),
-		in.WorkQueue.Name, in.WorkQueue.Namespace, v1alpha1.AcceptRevisionAnnotation, r.number)
+		in.WorkQueue.Name, in.WorkQueue.Namespace, v1alpha1.AcceptTemplateAnnotation, r.template)
 }
 
 // blame names the latest revision that did clearly better than this one.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"k8s.io/utils/ptr"
@@ -209,8 +208,8 @@ func (t *Tracker) guard(current *revision, in Input, result *Result) {
 		}
 	}
 	if current != nil && current.verdict.HoldsRollout() && !wq.Spec.Suspend {
-		if wq.Annotations[v1alpha1.AcceptRevisionAnnotation] == strconv.FormatInt(current.number, 10) {
-			current.ruling = rule(v1alpha1.VerdictAccepted, "The annotation %s lets it through.", v1alpha1.AcceptRevisionAnnotation)
+		if wq.Annotations[v1alpha1.AcceptTemplateAnnotation] == current.template {
+			current.ruling = rule(v1alpha1.VerdictAccepted, "The annotation %s lets it through.", v1alpha1.AcceptTemplateAnnotation)
 		} else if current.verdict == v1alpha1.VerdictJudging {
 			t.judge(current, in)
 		}

@@ -38,7 +38,7 @@ func wantMentions(t *testing.T, message string, parts ...string) {
 func TestAHaltOutlastsRestartsAndTheLastOldPod(t *testing.T) {
 	w := haltedWorld(t)
 	wantMentions(t, w.result.Halted.Message, "Revision 2 is halted", "Revision 1 does the work",
-		"kubectl rollout undo deployment/worker -n shop --to-revision=1", "workqueue.dev/accept-revision=2")
+		"kubectl rollout undo deployment/worker -n shop --to-revision=1", "workqueue.dev/accept-template=new")
 
 	w.tracker = rollout.Restore(w.result.Revisions)
 	for _, pod := range w.podsOf(newTemplate) {
@@ -79,12 +79,12 @@ func TestAFixClearsAHalt(t *testing.T) {
 
 func TestTheAnnotationLetsOnlyItsRevisionThrough(t *testing.T) {
 	w := haltedWorld(t)
-	w.wq.Annotations = map[string]string{v1alpha1.AcceptRevisionAnnotation: "1"}
+	w.wq.Annotations = map[string]string{v1alpha1.AcceptTemplateAnnotation: oldTemplate}
 	w.pass(2 * time.Second)
 	if !w.isHeld(newTemplate) {
-		t.Fatal("the number of another revision has let it through")
+		t.Fatal("the template of another revision has let it through")
 	}
-	w.wq.Annotations[v1alpha1.AcceptRevisionAnnotation] = "2"
+	w.wq.Annotations[v1alpha1.AcceptTemplateAnnotation] = newTemplate
 	w.pass(2 * time.Second)
 	if w.isHeld(newTemplate) || w.result.Halted.Exists() || w.newest().Verdict != v1alpha1.VerdictAccepted {
 		t.Errorf("it is %+v", w.newest())
