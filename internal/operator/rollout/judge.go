@@ -29,6 +29,8 @@ const (
 	// success and one failure for each.
 	shareOfAnOutage = 0.5
 
+	// stalledJobTimes is how many of their usual jobs the old pods must have had time for, before they seem to hang.
+	stalledJobTimes = 2
 	// idleTimeout is how long a rollout waits for a message.
 	idleTimeout = 10 * time.Second
 	// reportsTimeout is how long no pod may report, as after a restart of the operator.
@@ -100,6 +102,7 @@ func (e *evidence) onlyOldPodsSucceed() bool {
 // A judge compares the canaries of one revision with the old pods.
 type judge struct {
 	evidence
+	template   string
 	allowances allowances
 
 	// waitingSince is when a canary first asked for work, and is zero until then.
@@ -116,8 +119,8 @@ type judge struct {
 }
 
 // newJudge takes over the latest jobs of the new revision and of the old ones.
-func newJudge(inherited, old outcomes) *judge {
-	j := &judge{allowances: allowances{}}
+func newJudge(template string, inherited, old outcomes) *judge {
+	j := &judge{template: template, allowances: allowances{}}
 	j.inherited = inherited.rounded()
 	if j.inherited.failed > 0 {
 		j.oldSuccesses = int64(old.jobs - old.failed)
@@ -152,8 +155,8 @@ func (j *judge) observe(canaries, old pods.List, in Input) ruling {
 		return rule(v1alpha1.VerdictUnjudged, "%s", why)
 	}
 
-	awaitingSample := j.outcomes().minus(j.compared).failed
-	j.allowances.grant(canaries, failuresPerRound-int64(min(awaitingSample, failuresPerRound)))
+	extraRounds := j.extraRounds(old, maxWait, now)
+	j.allowances.grant(canaries, j.failuresLeft(extraRounds))
 	if workers.Paused {
 		return rule(v1alpha1.VerdictJudging, "The workers are paused. Unless they are unpaused in time, it goes on unjudged.")
 	}
@@ -164,11 +167,43 @@ func (j *judge) observe(canaries, old pods.List, in Input) ruling {
 		return rule(v1alpha1.VerdictJudging,
 			"All its jobs have failed, but they are too few to halt it. It waits for more messages, and goes on if no job ends for %s.", evidenceTimeout)
 	}
+	if extraRounds > 0 {
+		return rule(v1alpha1.VerdictJudging,
+			"Some of its jobs have failed, and the old pods end no job to compare it with, so it tries a few more now and then. "+
+				"To let it through, annotate the WorkQueue with %s=%s.", v1alpha1.AcceptTemplateAnnotation, j.template)
+	}
 	if j.total().isWorseThan(j.old) {
 		return rule(v1alpha1.VerdictJudging,
 			"Some of its jobs have failed. Its pods are not ready until more jobs of both revisions show whether it is the worse one.")
 	}
 	return rule(v1alpha1.VerdictJudging, "Its pods are not ready until they have done %d jobs about as well as the old ones.", jobsToPass)
+}
+
+// failuresLeft is how many more jobs the canaries may fail before they have to wait for the old pods.
+func (j *judge) failuresLeft(extraRounds int) int64 {
+	awaitingSample := j.outcomes().minus(j.compared).failed
+	left := float64(failuresPerRound*(1+extraRounds)) - awaitingSample
+	return int64(min(max(left, 0), failuresPerRound))
+}
+
+// extraRounds is 0 unless the old pods are busy with jobs that take far longer than theirs usually do.
+func (j *judge) extraRounds(old pods.List, maxWait time.Duration, now time.Time) int {
+	if j.sample == nil || !j.oldPodsAreBusy {
+		return 0
+	}
+	return j.sample.extraRounds(max(maxWait, stalledJobTimes*meanJobTime(old)), now)
+}
+
+// meanJobTime is 0 if none of the pods has timed a job.
+func meanJobTime(list pods.List) time.Duration {
+	var all pods.Jobs
+	for _, pod := range list {
+		if pod.Report != nil {
+			total := pod.Report.Total()
+			all.Add(pods.Jobs{Timed: total.Timed, Time: total.JobTime})
+		}
+	}
+	return all.Time / time.Duration(max(all.Timed, 1))
 }
 
 // ruleForPause lets a revision through that the pause has kept from being judged.
@@ -206,14 +241,14 @@ func (j *judge) count(canaries, old pods.List, now time.Time) {
 		if round.failed == 0 {
 			return
 		}
-		j.sample = &sample{beginsAt: now.Add(reportLag)}
+		j.sample = &sample{beginsAt: now.Add(reportLag), progressedAt: now}
 	}
 
 	for _, pod := range old {
 		j.oldSuccesses += pod.Ended.Done
 	}
 	s := j.sample
-	s.add(old)
+	s.add(old, now)
 	if !s.hasBegun() && !now.Before(s.beginsAt) {
 		s.begin(round, old)
 	}

@@ -201,7 +201,7 @@ func TestARolloutGoesOnInTime(t *testing.T) {
 			5 * time.Second, v1alpha1.VerdictUnjudged, "task_acks_late=True",
 		},
 		"with acks that come at once": {
-			func(w *world) { w.podsOf(newTemplate)[0].queue.Timed = 1 },
+			func(w *world) { w.jobTime = 100 * time.Microsecond },
 			5 * time.Second, v1alpha1.VerdictUnjudged, "acks before the job",
 		},
 		"with no-ack": {
@@ -238,13 +238,53 @@ func TestARolloutGoesOnInTime(t *testing.T) {
 }
 
 func TestAFailingReleaseWaitsForTheOldPodsLongJobs(t *testing.T) {
+	for name, c := range map[string]struct{ jobTime, before time.Duration }{
+		"before any has ended": {jobTime: 5 * time.Minute, before: time.Second},
+		"once they are timed":  {jobTime: 15 * time.Minute, before: time.Hour},
+	} {
+		w := newWorld(1)
+		w.jobTime = c.jobTime
+		w.fails = newRevisionFails
+		w.pass(c.before)
+		w.release(newTemplate, 2)
+		if got := w.awaitVerdict(6 * time.Hour); got.Verdict != v1alpha1.VerdictHalted || w.failedIn(newTemplate) > 16 {
+			t.Errorf("%s: after %s and %d failures it is %s: %s", name, w.now, w.failedIn(newTemplate), got.Verdict, got.Message)
+		}
+	}
+}
+
+// hungWorld has old pods that have done quick jobs, and now all hang.
+func hungWorld() *world {
 	w := newWorld(1)
-	w.jobTime = 5 * time.Minute
-	w.fails = newRevisionFails
-	w.pass(time.Second)
+	w.pass(10 * time.Second)
+	quick := w.jobTime
+	w.jobTime = 1000 * time.Hour
+	w.pass(2 * time.Second)
+	w.jobTime = quick
+	return w
+}
+
+func TestAFixPassesTheBadMessagesOnWhichTheOldPodsHang(t *testing.T) {
+	w := hungWorld()
+	lastBad := w.taken + 8
+	w.fails = func(_ *worker, n int) bool { return n <= lastBad }
 	w.release(newTemplate, 2)
-	if got := w.awaitVerdict(2 * time.Hour); got.Verdict != v1alpha1.VerdictHalted || w.failedIn(newTemplate) > 20 {
-		t.Errorf("after %s and %d failures it is %s: %s", w.now, w.failedIn(newTemplate), got.Verdict, got.Message)
+	got := w.awaitVerdict(v1alpha1.DefaultRolloutMaxWait + 10*time.Second)
+	wantMentions(t, got.Message, "the old pods end no job", "workqueue.dev/accept-template=new")
+	if got := w.awaitVerdict(v1alpha1.DefaultRolloutMaxWait + 30*time.Second); got.Verdict != v1alpha1.VerdictPassed {
+		t.Errorf("after %s it is %s: %s", w.now, got.Verdict, got.Message)
+	}
+}
+
+func TestABadReleaseFailsFewJobsWhileTheOldPodsHang(t *testing.T) {
+	w := hungWorld()
+	w.fails = newRevisionFails
+	w.release(newTemplate, 2)
+	if got := w.awaitVerdict(30 * time.Minute); got.Verdict != v1alpha1.VerdictJudging || w.failedIn(newTemplate) > 20 {
+		t.Errorf("after %d failures it is %s: %s", w.failedIn(newTemplate), got.Verdict, got.Message)
+	}
+	if got := w.awaitVerdict(time.Hour); got.Verdict != v1alpha1.VerdictUnjudged {
+		t.Errorf("after %s it is still %s: %s", w.now, got.Verdict, got.Message)
 	}
 }
 

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"math/bits"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -21,6 +22,8 @@ const (
 // can show that jobs still succeed. Those that they held already may be from before an outage.
 type sample struct {
 	beginsAt time.Time
+	// progressedAt is when an old pod last ended a job, or else when the sample was asked for.
+	progressedAt time.Time
 	// canaries are the outcomes that it is compared with.
 	canaries outcomes
 	// heldBefore is how many of each old pod's next outcomes may be of messages that it had at the
@@ -41,9 +44,12 @@ func (s *sample) begin(canaries outcomes, old pods.List) {
 	}
 }
 
-func (s *sample) add(old pods.List) {
+func (s *sample) add(old pods.List, now time.Time) {
 	for _, pod := range old {
 		ended := outcomesOf(pod.Ended)
+		if ended.jobs > 0 {
+			s.progressedAt = now
+		}
 		s.all = s.all.plus(ended)
 		if !s.hasBegun() {
 			continue
@@ -54,6 +60,13 @@ func (s *sample) add(old pods.List) {
 		fresh := ended.jobs - earlier
 		s.fresh = s.fresh.plus(outcomes{jobs: fresh, failed: min(ended.failed, fresh)})
 	}
+}
+
+// extraRounds is how many more rounds the canaries get because the old pods end no job. Those may all hang on
+// bad messages, which the new revision is right to reject. It is one after the patience, and one more
+// each time that the wait has doubled, so that a bad release gets few.
+func (s *sample) extraRounds(patience time.Duration, now time.Time) int {
+	return bits.Len(uint(max(now.Sub(s.progressedAt), 0) / patience))
 }
 
 func (s *sample) size() float64 { return min(max(s.canaries.jobs, smallestSample), largestSample) }

@@ -247,7 +247,7 @@ func (t *Tracker) judge(r *revision, in Input) {
 				old = old.plus(other.recent)
 			}
 		}
-		r.judge = newJudge(r.earlier, old)
+		r.judge = newJudge(r.template, r.earlier, old)
 	}
 	r.ruling = r.judge.observe(r.pods, t.trustedPods(), in)
 }

@@ -77,6 +77,7 @@ type worker struct {
 }
 
 type job struct {
+	startedAt     time.Duration
 	endsAt        time.Duration
 	fails         bool
 	isRedelivered bool
@@ -199,6 +200,8 @@ func (p *worker) endJobs(w *world) {
 			}
 		} else {
 			p.queue.Acked++
+			p.queue.Timed++
+			p.queue.JobTime += j.endsAt - j.startedAt
 			p.gate.Succeeded()
 		}
 		return true
@@ -214,7 +217,7 @@ func (p *worker) takeJobs(w *world) {
 		p.queue.Delivered++
 		w.backlog--
 		w.taken++
-		j := job{fails: w.fails(p, w.taken), isRedelivered: w.redelivers}
+		j := job{startedAt: w.now, fails: w.fails(p, w.taken), isRedelivered: w.redelivers}
 		takes := w.jobTime
 		if j.fails {
 			takes = w.failureTime
