@@ -195,7 +195,7 @@ func (p *pass) workerFindings(f facts, applied appliedSettings, monitor *health.
 	warnings := workersConfigured.Warnings(
 		noAck,
 		health.Hazards(staying, spec, p.now),
-		health.IgnoresSIGTERM(f.target.pods, p.now),
+		health.LingeringPods(f.target.pods, p.now),
 		applied.oldCredentials,
 		workload.ShortGracePeriod(spec.Workers, d, staying),
 		applied.oldSidecar,

@@ -146,11 +146,27 @@ func reportMissing(staying pods.List, spec *v1alpha1.WorkQueueSpec, now time.Tim
 			"Let the operator reach port %d of the pods.", silent, fields, contract.DrainPort)
 }
 
-// IgnoresSIGTERM names the pods that stay although their drain is over.
-func IgnoresSIGTERM(list pods.List, now time.Time) problem.Problem {
+// LingeringPods names the pods that stay although their drain is over.
+func LingeringPods(list pods.List, now time.Time) problem.Problem {
 	lingering := list.Where(func(p *pods.Pod) bool {
 		return p.Terminating && p.Report != nil && pods.Lasted(p.DrainedSince, exitTimeout, now)
 	})
+	hung := lingering.Where(func(p *pods.Pod) bool { return p.Overdue > 0 })
+	others := lingering.Where(func(p *pods.Pod) bool { return p.Overdue == 0 })
+	return waitsForHungJob(hung).And(ignoresSIGTERM(others))
+}
+
+// waitsForHungJob is all that can be done for such pods, because a second delete does not shorten a grace period.
+func waitsForHungJob(hung pods.List) problem.Problem {
+	if len(hung) == 0 {
+		return problem.Problem{}
+	}
+	return problem.New(v1alpha1.ReasonJobTimedOut,
+		"A job passed its timeout in %s, which was already shutting down, and the worker has not exited on SIGTERM. "+
+			"Kubernetes kills it when the grace period ends, and the job fails then. To shorten that in future, lower spec.workers.drainTimeout.", hung)
+}
+
+func ignoresSIGTERM(lingering pods.List) problem.Problem {
 	if len(lingering) == 0 {
 		return problem.Problem{}
 	}

@@ -33,7 +33,7 @@ func TestAPodIsProtectedOnlyWhereWorkIsKnownToPassThroughTheSidecar(t *testing.T
 func TestWhatCanCutAJobShortOrKeepAPodIsNamed(t *testing.T) {
 	s := newScene(t, "a")
 	s.pass(time.Minute)
-	s.want(Hazards(s.Pods, s.input.Spec, s.Now).And(IgnoresSIGTERM(s.Pods, s.Now)), "")
+	s.want(Hazards(s.Pods, s.input.Spec, s.Now).And(LingeringPods(s.Pods, s.Now)), "")
 	s.Pods[0].SkipsDrain, s.Queue("a").NoAck = []string{"istio-proxy"}, true
 	s.pass(time.Second)
 	s.want(NoAckWarning(s.Pods), v1alpha1.ReasonMayDropMessages, "pod a", "no-ack", "accepts such losses")
@@ -41,9 +41,12 @@ func TestWhatCanCutAJobShortOrKeepAPodIsNamed(t *testing.T) {
 
 	s.Pods[0].Terminating, s.Reports["a"].Gate = true, contract.GateDrained
 	s.pass(exitTimeout)
-	s.want(IgnoresSIGTERM(s.Pods, s.Now), "")
+	s.want(LingeringPods(s.Pods, s.Now), "")
 	s.pass(time.Second)
-	s.want(IgnoresSIGTERM(s.Pods, s.Now), v1alpha1.ReasonIgnoresSIGTERM, "shareProcessNamespace")
+	s.want(LingeringPods(s.Pods, s.Now), v1alpha1.ReasonIgnoresSIGTERM, "shareProcessNamespace")
+	s.Queue("a").Held, s.Queue("a").Overdue = 1, 1
+	s.pass(time.Second)
+	s.want(LingeringPods(s.Pods, s.Now), v1alpha1.ReasonJobTimedOut, "pod a", "drainTimeout")
 }
 
 func TestSettingsThatAPodDoesNotFollowAreNamed(t *testing.T) {
