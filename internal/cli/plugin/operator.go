@@ -3,6 +3,7 @@ package plugin
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -20,7 +21,7 @@ const operatorsTimeout = 5 * time.Second
 var operatorLabels = client.MatchingLabels{"app.kubernetes.io/name": "workqueue-operator"}
 
 // listOperators returns the operator's Deployments, of which there can be one for each namespace. It
-// returns none if they cannot be read, since top and why need no more than the right to read WorkQueues.
+// returns none if they cannot be read, since no command needs the right to see them.
 //
 // The status of an idle WorkQueue is never written, so its age does not show whether the operator runs.
 func listOperators(ctx context.Context, c cluster) []appsv1.Deployment {
@@ -42,7 +43,7 @@ func findStoppedOperators(operators []appsv1.Deployment, workQueues ...v1alpha1.
 			continue
 		}
 		f := finding{
-			title: "The operator has no ready pod, so the status may be out of date, and scaling and retries have to wait.",
+			title: "The operator has no ready pod, so the status may be out of date, and scaling, retries and any change have to wait.",
 			advice: fmt.Sprintf("Check it with: kubectl describe deployment %s -n %s, and kubectl get pods -n %[2]s",
 				stopped.Name, stopped.Namespace),
 		}
@@ -51,6 +52,13 @@ func findStoppedOperators(operators []appsv1.Deployment, workQueues ...v1alpha1.
 		}
 	}
 	return findings
+}
+
+func warnOfStoppedOperators(w io.Writer, operators []appsv1.Deployment, workQueues []v1alpha1.WorkQueue) {
+	for _, f := range findStoppedOperators(operators, workQueues...) {
+		say(w, "Warning: %s", f.title)
+		say(w, "%s", f.advice)
+	}
 }
 
 // stoppedOperatorOf returns nil if an operator of the namespace is ready. It also does so if there is

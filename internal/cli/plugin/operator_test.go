@@ -57,6 +57,15 @@ func TestWhyAndTopSayThatTheirOperatorIsDown(t *testing.T) {
 	u.run("why tasks").ends(exitOK, "Nothing is wrong.")
 }
 
+func TestCommandsThatNeedTheOperatorSayThatItIsDown(t *testing.T) {
+	const warning = "The operator has no ready pod"
+	u := newUser(t)
+	u.create("tasks", "workers: {targetRef: {name: a}, sidecar: {}}")
+	u.installOperator("ours", u.namespace)
+	u.run("pause tasks").ends(exitOK, "tasks paused", warning)
+	u.run("redrive tasks --wait=false").ends(exitOK, "redrive requested", warning)
+}
+
 func TestWhyAndTopNeedNoRightToSeeTheOperator(t *testing.T) {
 	u := newUser(t)
 	u.create("tasks", "")

@@ -73,6 +73,7 @@ func (r *redriveCommand) run(cmd *cobra.Command, args []string) error {
 	if err := requestRedrive(ctx, c, wq); err != nil {
 		return err
 	}
+	warnOfStoppedOperators(r.plugin.ErrOut, listOperators(ctx, c), []v1alpha1.WorkQueue{*wq})
 	if !r.wait {
 		if _, err := findDeadLetterQueues(wq, nil); err != nil {
 			r.plugin.warn("There may be nothing to move: %s", strings.ReplaceAll(err.Error(), "\n", " "))

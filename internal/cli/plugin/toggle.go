@@ -134,6 +134,7 @@ func (t *toggleCommand) run(cmd *cobra.Command, names []string) error {
 		}
 		say(t.plugin.Out, "%s %s%s", qualifiedName(&wq), t.pastTense, t.whatStillHolds(&wq))
 	}
+	warnOfStoppedOperators(t.plugin.ErrOut, listOperators(ctx, c), workQueues)
 	return errors.Join(errs...)
 }
 

@@ -78,13 +78,6 @@ func (t *topCommand) run(cmd *cobra.Command, names []string) error {
 	return nil
 }
 
-func warnOfStoppedOperators(w io.Writer, operators []appsv1.Deployment, workQueues []v1alpha1.WorkQueue) {
-	for _, f := range findStoppedOperators(operators, workQueues...) {
-		say(w, "Warning: %s", f.title)
-		say(w, "%s", f.advice)
-	}
-}
-
 // refreshUntilInterrupted outlasts an API server that is away, and meanwhile shows the error in place of old counts.
 func (t *topCommand) refreshUntilInterrupted(ctx context.Context, c cluster, workQueues []v1alpha1.WorkQueue) {
 	ticker := time.NewTicker(t.interval)
