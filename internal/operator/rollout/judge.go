@@ -79,23 +79,13 @@ func (e *evidence) onlyGaveBack() bool {
 	return e.ended.Requeued > 0 && !hasOtherOutcome
 }
 
-// failedAttempts leaves out the crashes and requeues of a message that was redelivered. Each retry is an attempt.
-func (e *evidence) failedAttempts() int64 { return e.failuresWithout(0) }
-
-// failuresWithout is failedAttempts without those that may be the retries of one message, since no report tells
-// a retry from a new message. One attempt can both crash or be requeued, and be rejected in the end.
-func (e *evidence) failuresWithout(retries int64) int64 {
-	rejects := e.ended.Failed - e.ended.Requeued
-	return max(rejects-retries, 0) + max(e.ended.FirstMishaps-retries, 0)
-}
-
 // total is all of the revision's jobs, with those from before a restart of the operator. Status messages quote it.
 func (e *evidence) total() outcomes { return outcomesOf(e.ended).plus(e.inherited) }
 
 // onlyOldPodsSucceed is true if the canaries have failed several attempts and done no job, while the old pods got on.
 func (e *evidence) onlyOldPodsSucceed() bool {
 	total := e.total()
-	failedSeveral := float64(e.failedAttempts())+e.inherited.failed >= failuresToHalt
+	failedSeveral := float64(failedAttempts(e.ended, 0))+e.inherited.failed >= failuresToHalt
 	return total.failed == total.jobs && failedSeveral && e.oldSuccesses >= smallestSample
 }
 
@@ -139,8 +129,7 @@ func (j *judge) observe(canaries, old pods.List, in Input) ruling {
 	}
 	maxWait := workers.RolloutGuard.MaxWait.Or(v1alpha1.DefaultRolloutMaxWait)
 	mayBeWarmingUp := j.onlyGaveBack() && !pods.Lasted(j.waitingSince, maxWait/2, now)
-	retries := int64(len(in.WorkQueue.Spec.Failures.RetryDelays))
-	if found := j.weigh(canaries, retries); found.verdict != "" && !mayBeWarmingUp {
+	if found := j.weigh(canaries, in.retries()); found.verdict != "" && !mayBeWarmingUp {
 		return found
 	}
 	evidenceTimeout := j.evidenceTimeout(maxWait, workers.EffectiveDrainTimeout())
@@ -308,7 +297,7 @@ func (j *judge) whyUnsupported(canaries, old pods.List, now time.Time) string {
 	return ""
 }
 
-// weigh gives no verdict while the evidence allows none. retries is how many a failed message gets.
+// weigh gives no verdict while the evidence allows none.
 func (j *judge) weigh(canaries pods.List, retries int64) ruling {
 	all := j.outcomes()
 	total := j.total()
@@ -319,7 +308,7 @@ func (j *judge) weigh(canaries pods.List, retries int64) ruling {
 	}
 	hasDoneEnough := all.jobs >= jobsToPass
 	if isWorse {
-		hasDoneEnough = j.ended.Done+j.failedAttempts() >= mostJobs
+		hasDoneEnough = j.ended.Done+failedAttempts(j.ended, 0) >= mostJobs
 	}
 	if !hasDoneEnough {
 		return ruling{}
@@ -351,7 +340,7 @@ func (j *judge) describeCrashes() string {
 }
 
 func (j *judge) isClearlyWorse(retries int64) bool {
-	isRepeated := j.worseRounds >= worseRoundsToHalt && j.failuresWithout(retries) >= failuresToHalt
+	isRepeated := j.worseRounds >= worseRoundsToHalt && isMoreThanOneMessage(j.ended, retries)
 	return isRepeated && j.compared.chanceOfFailingAsOften(j.old) < chanceToHalt
 }
 

@@ -21,6 +21,19 @@ func outcomesOf(ended pods.Jobs) outcomes {
 	return outcomes{jobs: float64(ended.Done) + failed, failed: failed}
 }
 
+// failedAttempts leaves out the crashes and requeues of a message that was redelivered. It also leaves out so many
+// retries of one message, since no report tells a retry from a new message. One attempt can both crash or be
+// requeued, and be rejected in the end.
+func failedAttempts(ended pods.Jobs, retries int64) int64 {
+	rejects := ended.Failed - ended.Requeued
+	return max(rejects-retries, 0) + max(ended.FirstMishaps-retries, 0)
+}
+
+// isMoreThanOneMessage tells whether more has failed than one poison message can explain.
+func isMoreThanOneMessage(ended pods.Jobs, retries int64) bool {
+	return failedAttempts(ended, retries) >= failuresToHalt
+}
+
 func (o outcomes) plus(more outcomes) outcomes {
 	return outcomes{jobs: o.jobs + more.jobs, failed: o.failed + more.failed}
 }

@@ -161,6 +161,9 @@ func (t *Tracker) halted(r *revision, in Input) problem.Problem {
 
 // blame names the latest revision that did clearly better than this one.
 func (t *Tracker) blame(r *revision, in Input) problem.Problem {
+	if !isMoreThanOneMessage(r.ended, in.retries()) {
+		return problem.Problem{}
+	}
 	for _, earlier := range t.revisions[1:] {
 		didBetter := earlier.failuresInARow < failuresOfAnOutage && r.recent.isWorseThan(earlier.recent)
 		if didBetter && r.recent.chanceOfFailingAsOften(earlier.recent) < chanceToBlame {

@@ -40,6 +40,9 @@ type Input struct {
 	Latest  int64
 }
 
+// retries is how many a failed message gets.
+func (in Input) retries() int64 { return int64(len(in.WorkQueue.Spec.Failures.RetryDelays)) }
+
 // A Tracker follows the revisions of one Deployment. Its zero value is ready for use.
 type Tracker struct {
 	// revisions are from the newest to the oldest.
@@ -55,6 +58,8 @@ type revision struct {
 	// recent are its latest jobs, and earlier is what recent was before this observation.
 	recent  outcomes
 	earlier outcomes
+	// ended is all its jobs. Of those before a restart of the operator, it has only the latest failures.
+	ended pods.Jobs
 	// failuresInARow tell a revision that was failing at its end, although most of its recent jobs succeeded.
 	failuresInARow float64
 
@@ -69,10 +74,12 @@ func Restore(stored []v1alpha1.RevisionStatus) Tracker {
 	var t Tracker
 	for _, s := range stored {
 		jobs := float64(s.Jobs)
+		failed := jobs * float64(ptr.Deref(s.FailurePercent, 0)) / 100
 		t.revisions = append(t.revisions, &revision{
 			number:   s.Revision,
 			template: s.Template,
-			recent:   outcomes{jobs: jobs, failed: jobs * float64(ptr.Deref(s.FailurePercent, 0)) / 100},
+			recent:   outcomes{jobs: jobs, failed: failed},
+			ended:    pods.Jobs{Failed: int64(failed)},
 			ruling:   ruling{verdict: s.Verdict, message: s.Message},
 		})
 	}
@@ -156,6 +163,7 @@ func (r *revision) count(all pods.List) {
 			continue
 		}
 		r.hasPods = true
+		r.ended.Add(pod.Ended)
 		ended = ended.plus(outcomesOf(pod.Ended))
 		if !pod.Terminating {
 			r.pods = append(r.pods, pod)

@@ -171,6 +171,22 @@ func TestAnOutageIsNotBlamedOnARelease(t *testing.T) {
 	})
 }
 
+func TestAPoisonMessageIsNotBlamedOnARelease(t *testing.T) {
+	w := unguardedWorld()
+	w.fails = newRevisionFails
+	w.requeues = true
+	w.redelivers = true
+	w.replaceAllPods(newTemplate)
+	w.pass(10 * time.Second)
+	if w.result.Blame.Exists() {
+		t.Error(w.result.Blame)
+	}
+
+	w.redelivers = false
+	w.pass(time.Second)
+	wantMentions(t, w.result.Blame.Message, "the release is the likely cause")
+}
+
 func TestFewRevisionsAreKeptHoweverManyFail(t *testing.T) {
 	w := unguardedWorld()
 	w.fails = failsAtRandom(w, 1)
