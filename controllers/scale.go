@@ -118,7 +118,7 @@ func (p *pass) autoscalerInput(f facts, monitor *health.Monitor, s *scaler) metr
 			KeepsOldPodsAt: f.target.rollout.FewestReplicas(d),
 			MixedTemplates: workload.MixedTemplates(f.workers.Pods),
 			CannotGrow:     workload.CannotGrow(d, staying),
-			Crashing:       workload.Crashing(staying),
+			Crashing:       workload.Crashing(staying, f.target.pods),
 			AckTimeouts:    monitor.CheckAckTimeouts(&p.wq.Spec, f.workers.Outcomes, p.now).Exists(),
 		},
 	}

@@ -172,7 +172,7 @@ func (p *pass) scale() {
 			KeepsOldPodsAt: p.rollout.FewestReplicas(d),
 			MixedTemplates: workload.MixedTemplates(p.workers.Pods),
 			CannotGrow:     workload.CannotGrow(d, p.staying),
-			Crashing:       workload.Crashing(p.staying),
+			Crashing:       workload.Crashing(p.staying, p.workers.Pods),
 			AckTimeouts:    p.monitor.CheckAckTimeouts(p.spec(), p.workers.Outcomes, p.time).Exists(),
 		},
 	})

@@ -62,15 +62,20 @@ func CannotGrow(d *appsv1.Deployment, staying pods.List) string {
 		return "pods cannot be made"
 	case staying.Any(func(p *pods.Pod) bool { return p.Failing != "" && !p.Crashing }):
 		return "pods cannot start"
-	case Crashing(staying):
+	case mostCrash(staying):
 		return "pods keep crashing"
 	}
 	return ""
 }
 
-// Crashing tells whether most pods are in a crash loop.
-func Crashing(staying pods.List) bool {
-	return staying.Majority(func(p *pods.Pod) bool { return p.Crashing }) != nil
+// Crashing tells whether most added pods would be in a crash loop. New pods that crash as they start keep their
+// rollout from going on, and Kubernetes then adds old pods too. So the old ones count while they work.
+func Crashing(staying, all pods.List) bool {
+	return mostCrash(staying) && mostCrash(all.Live())
+}
+
+func mostCrash(list pods.List) bool {
+	return list.Majority(func(p *pods.Pod) bool { return p.Crashing }) != nil
 }
 
 // Health is what keeps a configured Deployment from having working pods.
