@@ -47,7 +47,7 @@ func printLongJobs(ctx context.Context, w io.Writer, c cluster, wq *v1alpha1.Wor
 		}
 	}
 	if count > maxLongJobsShown {
-		say(w, "So have %d more.", count-maxLongJobsShown)
+		say(w, "In all, %d jobs have run for unusually long.", count)
 	}
 	if count > 0 {
 		say(w, "See all with: kubectl workqueue jobs %s -n %s", wq.Name, wq.Namespace)
