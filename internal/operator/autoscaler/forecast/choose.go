@@ -17,7 +17,8 @@ const (
 	// may be late in it. So too if it has few arrivals: half as many may be late at fewArrivals.
 	matureSpan  = 900
 	fewArrivals = 30
-	// A spell of late jobs is a one-off if it has oneOffRatio times as many as any other.
+	// A spell of late jobs is a one-off if it has oneOffRatio times as many as any other. In a young
+	// history it must stand out by more, since there has been little time for another like it.
 	oneOffRatio = 5
 )
 
@@ -60,7 +61,7 @@ func chooseRule(test *backtest, present rule, budget *lateBudget, otherJobs floa
 	without := test.play(rule{}, unlimited)
 	worst, second := test.run.late.twoWorst()
 	canAffordTheRisk := maturity(arrivals) == 1 && !budget.isOverdrawn()
-	test.forgivesWorstSpell = worst > oneOffRatio*second || canAffordTheRisk
+	test.forgivesWorstSpell = maturity(arrivals)*worst >= oneOffRatio*second || canAffordTheRisk
 	without.lateJobs = test.run.late.count(test.forgivesWorstSpell)
 	if without.lateJobs <= mayBeLate {
 		return choice{rule: chooseWithoutWarmPods(test, score{podSeconds: without.podSeconds, lateJobs: mayBeLate})}

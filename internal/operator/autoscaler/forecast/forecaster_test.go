@@ -227,3 +227,22 @@ func TestTheBudgetFollowsTheJobsThatAreReallyLate(t *testing.T) {
 		t.Errorf("the budget is %.3f after none was late, and %.3f after a fifth were", calm.share(), troubled.share())
 	}
 }
+
+func TestTheLargestBurstOfAYoungHistoryIsAOneOffOnlyIfItDwarfsTheOthers(t *testing.T) {
+	warmPodsAfter := func(jobsAt map[time.Duration]float64) int32 {
+		const span = 5 * time.Minute
+		var f Forecaster
+		for since := time.Duration(0); since <= span; since += time.Second {
+			sample := sampleAt(begin.Add(since), jobsAt[since])
+			sample.Queues[0].Waiting = jobsAt[since]
+			f.Observe(slowPods(), sample)
+		}
+		return f.At(begin.Add(span)).Warm.Pods
+	}
+	if got := warmPodsAfter(map[time.Duration]float64{0: 1, 200 * time.Second: 150}); got > 1 {
+		t.Errorf("one burst keeps %d pods warm", got)
+	}
+	if got := warmPodsAfter(map[time.Duration]float64{0: 20, 200 * time.Second: 150}); got < 20 {
+		t.Errorf("a small and a large burst keep %d pods warm, which is too few for the large one", got)
+	}
+}
