@@ -11,6 +11,10 @@ func TestWhatHelmHasReleasedIsUndoneWithHelm(t *testing.T) {
 	w.pass(time.Second)
 	wantMentions(t, w.result.Halted.Message, "undo it with: helm rollback billing REVISION -n releases, with the last good")
 
+	delete(w.annotations, "meta.helm.sh/release-namespace")
+	w.pass(time.Second)
+	wantMentions(t, w.result.Halted.Message, "helm rollback billing REVISION -n shop")
+
 	w.annotations["meta.helm.sh/release-name"] = "billing; echo"
 	w.pass(time.Second)
 	wantMentions(t, w.result.Halted.Message, "undo it with: kubectl rollout undo")
