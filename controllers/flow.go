@@ -127,6 +127,5 @@ func recentJobTime(workers pods.State) time.Duration {
 	if recent.Timed == 0 {
 		return 0
 	}
-	mean := recent.Time / time.Duration(recent.Timed)
-	return max(mean.Round(time.Millisecond), time.Millisecond)
+	return max(recent.MeanTime().Round(time.Millisecond), time.Millisecond)
 }

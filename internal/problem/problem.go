@@ -34,7 +34,7 @@ func From(err error, otherwise v1alpha1.Reason) Problem {
 // Exists tells a problem from the zero value.
 func (p Problem) Exists() bool { return p.Reason != "" }
 
-// And keeps the first reason and both messages. The first gets a full stop if it ends in a command or an error.
+// And keeps the first reason and both messages. The first message gets a full stop if it lacks one.
 func (p Problem) And(next Problem) Problem {
 	switch {
 	case !p.Exists():

@@ -156,7 +156,7 @@ func (p *pass) configure() status.Findings {
 func (p *pass) scale() {
 	if p.spec().Scaling == nil {
 		if recent := p.workers.Outcomes.Recent; recent.Timed > 0 {
-			p.durations.Job = max(recent.Time/time.Duration(recent.Timed), time.Millisecond)
+			p.durations.Job = max(recent.MeanTime(), time.Millisecond)
 		}
 		return
 	}

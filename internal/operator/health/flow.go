@@ -115,7 +115,7 @@ func seemsToAckEarly(in Input) string {
 	recent := in.State.Outcomes.Recent
 	// A handler's jobs are acked by the sidecar, and a worker that rejects any has run it first.
 	mayAckFirst := in.Spec.Workers.Handler == nil && recent.Failed == 0
-	if mayAckFirst && recent.Timed >= fewestJobs && recent.Time/time.Duration(recent.Timed) < instant {
+	if mayAckFirst && recent.Timed >= fewestJobs && recent.MeanTime() < instant {
 		return v1alpha1.RemarkEarlyAcks
 	}
 	return ""

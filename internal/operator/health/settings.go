@@ -156,7 +156,7 @@ func LingeringPods(list pods.List, now time.Time) problem.Problem {
 	return waitsForHungJob(hung).And(ignoresSIGTERM(others))
 }
 
-// waitsForHungJob is all that can be done for such pods, because a second delete does not shorten a grace period.
+// waitsForHungJob only warns. Deleting such a pod again would not help, since that does not shorten its grace period.
 func waitsForHungJob(hung pods.List) problem.Problem {
 	if len(hung) == 0 {
 		return problem.Problem{}

@@ -30,6 +30,14 @@ type Jobs struct {
 	Time  time.Duration
 }
 
+// MeanTime is how long a timed job took on average, or 0 if none was timed.
+func (j *Jobs) MeanTime() time.Duration {
+	if j.Timed == 0 {
+		return 0
+	}
+	return j.Time / time.Duration(j.Timed)
+}
+
 // Add counts more jobs.
 func (j *Jobs) Add(more Jobs) {
 	j.Done += more.Done

@@ -85,7 +85,7 @@ func (e *evidence) total() outcomes { return outcomesOf(e.ended).plus(e.inherite
 // onlyOldPodsSucceed is true if the canaries have failed several attempts and done no job, while the old pods got on.
 func (e *evidence) onlyOldPodsSucceed() bool {
 	total := e.total()
-	failedSeveral := float64(failedAttempts(e.ended, 0))+e.inherited.failed >= failuresToHalt
+	failedSeveral := float64(failedAttempts(e.ended))+e.inherited.failed >= failuresToHalt
 	return total.failed == total.jobs && failedSeveral && e.oldSuccesses >= smallestSample
 }
 
@@ -175,12 +175,20 @@ func (j *judge) failuresLeft(extraRounds int) int64 {
 	return int64(min(max(left, 0), failuresPerRound))
 }
 
-// extraRounds is 0 unless the old pods are busy with jobs that take far longer than theirs usually do.
+// extraRounds is how many more rounds the canaries get because the old pods are busy but end no job. Those may
+// all hang on bad messages, which the new revision is right to reject. Each round comes after twice as long
+// a wait as the one before, so that a bad release gets few.
 func (j *judge) extraRounds(old pods.List, maxWait time.Duration, now time.Time) int {
 	if j.sample == nil || !j.oldPodsAreBusy {
 		return 0
 	}
-	return j.sample.extraRounds(max(maxWait, stalledJobTimes*meanJobTime(old)), now)
+	waited := now.Sub(j.sample.progressedAt)
+	firstAfter := max(maxWait, stalledJobTimes*meanJobTime(old))
+	rounds := 0
+	for after := firstAfter; after <= waited; after *= 2 {
+		rounds++
+	}
+	return rounds
 }
 
 // meanJobTime is 0 if none of the pods has timed a job.
@@ -192,7 +200,7 @@ func meanJobTime(list pods.List) time.Duration {
 			all.Add(pods.Jobs{Timed: total.Timed, Time: total.JobTime})
 		}
 	}
-	return all.Time / time.Duration(max(all.Timed, 1))
+	return all.MeanTime()
 }
 
 // ruleForPause lets a revision through that the pause has kept from being judged.
@@ -308,7 +316,7 @@ func (j *judge) weigh(canaries pods.List, retries int64) ruling {
 	}
 	hasDoneEnough := all.jobs >= jobsToPass
 	if isWorse {
-		hasDoneEnough = j.ended.Done+failedAttempts(j.ended, 0) >= mostJobs
+		hasDoneEnough = j.ended.Done+failedAttempts(j.ended) >= mostJobs
 	}
 	if !hasDoneEnough {
 		return ruling{}
@@ -348,7 +356,7 @@ func (j *judge) isClearlyWorse(retries int64) bool {
 // be set up right, or have very short jobs, so this is no fault to warn of.
 func (j *judge) doubtAcks(canaries pods.List) ruling {
 	isCelery := canaries.Any(func(p *pods.Pod) bool { return p.Report != nil && p.Report.Client == contract.CeleryClient })
-	acksAtOnce := j.ended.Timed > 0 && j.ended.Time/time.Duration(j.ended.Timed) < earlyAckTime
+	acksAtOnce := j.ended.Timed > 0 && j.ended.MeanTime() < earlyAckTime
 	switch {
 	case j.ended.Failed > 0:
 		// It does reject.

@@ -21,18 +21,20 @@ func outcomesOf(ended pods.Jobs) outcomes {
 	return outcomes{jobs: float64(ended.Done) + failed, failed: failed}
 }
 
-// failedAttempts leaves out the crashes and requeues of a message that was redelivered. It also leaves out so many
-// retries of one message, since no report tells a retry from a new message. One attempt can both crash or be
-// requeued, and be rejected in the end.
-func failedAttempts(ended pods.Jobs, retries int64) int64 {
-	rejects := ended.Failed - ended.Requeued
-	return max(rejects-retries, 0) + max(ended.FirstMishaps-retries, 0)
+// failedAttempts leaves out the crashes and requeues of a message that was redelivered. Each retry is an attempt.
+func failedAttempts(ended pods.Jobs) int64 { return rejects(ended) + ended.FirstMishaps }
+
+// isMoreThanOneMessage tells whether more has failed than one poison message can explain. No report tells a
+// retry from a new message, so it discounts one message's retries. It does so twice, because an attempt can
+// crash or be requeued, and then be rejected too.
+func isMoreThanOneMessage(ended pods.Jobs, retries int64) bool {
+	otherRejects := max(rejects(ended)-retries, 0)
+	otherMishaps := max(ended.FirstMishaps-retries, 0)
+	return otherRejects+otherMishaps >= failuresToHalt
 }
 
-// isMoreThanOneMessage tells whether more has failed than one poison message can explain.
-func isMoreThanOneMessage(ended pods.Jobs, retries int64) bool {
-	return failedAttempts(ended, retries) >= failuresToHalt
-}
+// rejects are the failed jobs whose messages did not go back to their queue.
+func rejects(ended pods.Jobs) int64 { return max(ended.Failed-ended.Requeued, 0) }
 
 func (o outcomes) plus(more outcomes) outcomes {
 	return outcomes{jobs: o.jobs + more.jobs, failed: o.failed + more.failed}

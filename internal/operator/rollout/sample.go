@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"math/bits"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -60,13 +59,6 @@ func (s *sample) add(old pods.List, now time.Time) {
 		fresh := ended.jobs - earlier
 		s.fresh = s.fresh.plus(outcomes{jobs: fresh, failed: min(ended.failed, fresh)})
 	}
-}
-
-// extraRounds is how many more rounds the canaries get because the old pods end no job. Those may all hang on
-// bad messages, which the new revision is right to reject. It is one after the patience, and one more
-// each time that the wait has doubled, so that a bad release gets few.
-func (s *sample) extraRounds(patience time.Duration, now time.Time) int {
-	return bits.Len(uint(max(now.Sub(s.progressedAt), 0) / patience))
 }
 
 func (s *sample) size() float64 { return min(max(s.canaries.jobs, smallestSample), largestSample) }

@@ -60,8 +60,9 @@ func chooseRule(test *backtest, present rule, budget *lateBudget, otherJobs floa
 	// What has happened once need not happen again, and the worst of many spells would set the cost of all.
 	without := test.play(rule{}, unlimited)
 	worst, second := test.run.late.twoWorst()
+	isOneOff := maturity(arrivals)*worst >= oneOffRatio*second
 	canAffordTheRisk := maturity(arrivals) == 1 && !budget.isOverdrawn()
-	test.forgivesWorstSpell = maturity(arrivals)*worst >= oneOffRatio*second || canAffordTheRisk
+	test.forgivesWorstSpell = isOneOff || canAffordTheRisk
 	without.lateJobs = test.run.late.count(test.forgivesWorstSpell)
 	if without.lateJobs <= mayBeLate {
 		return choice{rule: chooseWithoutWarmPods(test, score{podSeconds: without.podSeconds, lateJobs: mayBeLate})}
